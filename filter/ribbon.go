@@ -1,0 +1,177 @@
+package filter
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"math/bits"
+)
+
+const (
+	bandRows   = 128
+	maxColumns = 32
+)
+
+// band is 128 bits, one for each of 128 consecutive rows.
+type band struct{ lo, hi uint64 }
+
+func (b band) parityWith(c band) uint64 {
+	return uint64(bits.OnesCount64(b.lo&c.lo^b.hi&c.hi) & 1)
+}
+
+// Shifts by 64 or more give zero in Go, which these rely on; n is at most 128.
+func (b band) left(n uint) band  { return band{b.lo << n, b.hi<<n | b.lo>>(64-n) | b.lo<<(n-64)} }
+func (b band) right(n uint) band { return band{b.lo>>n | b.hi<<(64-n) | b.hi>>(n-64), b.hi >> n} }
+
+// Ribbon is a homogeneous Ribbon filter (Dillinger and Walzer, 2021). It cannot
+// be added to, and for the same memory it has a sixth of LineBloom's false
+// positives at 10 bits an item.
+//
+// It is a matrix of bits with a little over one row an item. A hash picks some
+// of 128 consecutive rows, and the matrix is solved so that for each stored
+// hash those rows XOR to zero. Any other hash passes each column half the time.
+type Ribbon struct {
+	// The matrix is cut into blocks of 128 rows, each stored column by column.
+	// The first narrow blocks lack the last column, so that any size is usable.
+	words                   []band
+	blocks, columns, narrow int
+}
+
+// equation returns the first row that a hash may pick, and the rows it picks.
+func (f *Ribbon) equation(hash uint64) (start int, rows band) {
+	const stir = 0xd6e8feb86659fd93
+	high, low := bits.Mul64(hash, golden)
+	high2, low2 := bits.Mul64(hash, stir)
+	return reduce(hash, (f.blocks-1)*bandRows+1), band{high ^ low | 1, high2 ^ low2}
+}
+
+// block returns the columns of block i.
+func (f *Ribbon) block(i int) []band {
+	first := i*f.columns - min(i, f.narrow)
+	if i < f.narrow {
+		return f.words[first : first+f.columns-1]
+	}
+	return f.words[first : first+f.columns]
+}
+
+// BuildRibbon returns a filter of about bitsPerItem bits an item that holds the
+// hashes. It cannot fail, since zero solves any homogeneous system.
+func BuildRibbon(hashes []uint64, bitsPerItem float64) *Ribbon {
+	if !(bitsPerItem > 0) {
+		bitsPerItem = 0
+	}
+	// Too few spare rows leave stretches of the matrix that pass every hash.
+	n := float64(len(hashes))
+	spare := (4 + min(bitsPerItem, maxColumns)/4) / bandRows
+	blocks := int(n*(1+spare)+bandRows/2)/bandRows + 1
+	words := max(blocks, int(math.Round(min(n*bitsPerItem/bandRows, float64(blocks*maxColumns)))))
+	f := newRibbon(blocks, words)
+	f.solve(f.eliminate(hashes))
+	return f
+}
+
+func newRibbon(blocks, words int) *Ribbon {
+	columns := (words + blocks - 1) / blocks
+	return &Ribbon{words: make([]band, words), blocks: blocks, columns: columns, narrow: blocks*columns - words}
+}
+
+// eliminate is Gaussian elimination: it leaves at most one equation that starts
+// at each row. One that cancels out, as a duplicate's does, already holds.
+func (f *Ribbon) eliminate(hashes []uint64) []band {
+	equations := make([]band, f.blocks*bandRows)
+	for _, hash := range hashes {
+		row, eq := f.equation(hash)
+		for eq != (band{}) {
+			other := equations[row]
+			if other.lo == 0 {
+				equations[row] = eq
+				break
+			}
+			eq = band{eq.lo ^ other.lo, eq.hi ^ other.hi}
+			skip := uint(bits.TrailingZeros64(eq.lo))
+			if skip == 64 {
+				skip += uint(bits.TrailingZeros64(eq.hi))
+			}
+			row, eq = row+int(skip), eq.right(skip)
+		}
+	}
+	return equations
+}
+
+// solve fills the matrix from the last row up. A row with no equation gets
+// arbitrary bits, which is what makes other hashes fail.
+func (f *Ribbon) solve(equations []band) {
+	below := make([]band, f.columns) // for each column, the 128 rows from this one on
+	for row := len(equations) - 1; row >= 0; row-- {
+		eq, free := equations[row], uint64(0)
+		if eq.lo == 0 {
+			var seed [8]byte
+			binary.LittleEndian.PutUint64(seed[:], uint64(row))
+			free = Hash(seed[:])
+		}
+		for c, column := range below {
+			column = column.left(1)
+			column.lo |= column.parityWith(eq) | free&1
+			below[c], free = column, free>>1
+		}
+		if row%bandRows == 0 {
+			copy(f.block(row/bandRows), below)
+		}
+	}
+}
+
+// MayContain reports whether the hash's rows XOR to zero in every column.
+func (f *Ribbon) MayContain(hash uint64) bool {
+	_, column := f.FirstOdd(hash)
+	return column < 0
+}
+
+// FirstOdd explains a "no": it returns the first of the hash's 128 rows, and
+// the first column in which they do not cancel, or -1 if there is none.
+func (f *Ribbon) FirstOdd(hash uint64) (row, column int) {
+	row, eq := f.equation(hash)
+	i, shift := row/bandRows, uint(row%bandRows)
+	here, next := f.block(i), f.block(min(i+1, f.blocks-1))
+	eqHere, eqNext := eq.left(shift), eq.right(bandRows-shift)
+	for c := range here {
+		if here[c].parityWith(eqHere) != next[c].parityWith(eqNext) {
+			return row, c
+		}
+	}
+	return row, -1
+}
+
+// Rate returns the expected false-positive rate.
+func (f *Ribbon) Rate() float64 {
+	narrowShare := float64(f.narrow*bandRows) / float64((f.blocks-1)*bandRows+1)
+	return math.Ldexp(1+narrowShare, -f.columns)
+}
+
+// AppendBinary appends the block count and then the matrix. It adds no version
+// or checksum: those are the container's job.
+func (f *Ribbon) AppendBinary(dst []byte) ([]byte, error) {
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(f.blocks))
+	for _, w := range f.words {
+		dst = binary.LittleEndian.AppendUint64(dst, w.lo)
+		dst = binary.LittleEndian.AppendUint64(dst, w.hi)
+	}
+	return dst, nil
+}
+
+// UnmarshalBinary replaces f with the filter that AppendBinary wrote.
+func (f *Ribbon) UnmarshalBinary(data []byte) error {
+	malformed := errors.New("malformed Ribbon filter")
+	if len(data)%16 != 4 {
+		return malformed
+	}
+	blocks, words := int64(binary.LittleEndian.Uint32(data)), int64(len(data)/16)
+	if blocks < 1 || blocks > math.MaxInt/bandRows || words < blocks || words > blocks*maxColumns {
+		return malformed
+	}
+	*f = *newRibbon(int(blocks), int(words))
+	for i := range f.words {
+		w := data[4+16*i:]
+		f.words[i] = band{binary.LittleEndian.Uint64(w), binary.LittleEndian.Uint64(w[8:])}
+	}
+	return nil
+}

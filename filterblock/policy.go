@@ -1,0 +1,85 @@
+// Package filterblock decides which filter a table gets and how many bits it
+// may spend, and encodes that filter as a block of the table.
+//
+// A Policy and a PrefixRule are all that users of the store need from it.
+package filterblock
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Kind names a sort of filter.
+type Kind string
+
+// The kinds of filter.
+const (
+	KindNone   Kind = "none"
+	KindBloom  Kind = "bloom"
+	KindRibbon Kind = "ribbon"
+)
+
+// The range of a policy's bits a key.
+const (
+	MinBitsPerKey = 1
+	MaxBitsPerKey = 64
+)
+
+// Policy is a kind of filter and a memory budget. The zero Policy means "as
+// last set". Every table names its own kind, so a store may change its policy.
+type Policy struct {
+	kind       Kind
+	bitsPerKey float64
+}
+
+// Bloom gives each table a Bloom filter. The budget is an average over all
+// table entries, tombstones included: small levels get more than large ones.
+func Bloom(bitsPerKey float64) Policy { return Policy{KindBloom, bitsPerKey} }
+
+// Ribbon gives each table a Ribbon filter. On the same budget as Bloom it lets
+// through about a sixth as many absent keys, and takes longer to build and ask.
+func Ribbon(bitsPerKey float64) Policy { return Policy{KindRibbon, bitsPerKey} }
+
+// None writes no filters and consults none.
+func None() Policy { return Policy{kind: KindNone} }
+
+// Kind returns the kind of filter that new tables get.
+func (p Policy) Kind() Kind { return p.kind }
+
+// BitsPerKey returns the budget.
+func (p Policy) BitsPerKey() float64 { return p.bitsPerKey }
+
+// Validate reports a budget that is out of range.
+func (p Policy) Validate() error {
+	if p.kind == "" || p.kind == KindNone || p.bitsPerKey >= MinBitsPerKey && p.bitsPerKey <= MaxBitsPerKey {
+		return nil
+	}
+	return fmt.Errorf("filter policy %v: bits a key must be from %d to %d", p, MinBitsPerKey, MaxBitsPerKey)
+}
+
+// String returns "bloom:10", "ribbon:7.5" or "none", and "" for the zero Policy.
+func (p Policy) String() string {
+	if p.kind == "" || p.kind == KindNone {
+		return string(p.kind)
+	}
+	return fmt.Sprintf("%s:%v", p.kind, p.bitsPerKey)
+}
+
+// MarshalText returns what String does.
+func (p Policy) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText reads what String returns.
+func (p *Policy) UnmarshalText(text []byte) error {
+	name, budget, hasBudget := strings.Cut(string(text), ":")
+	bits, err := strconv.ParseFloat(budget, 64)
+	switch kind := Kind(name); {
+	case (kind == "" || kind == KindNone) && !hasBudget:
+		*p = Policy{kind: kind}
+	case (kind == KindBloom || kind == KindRibbon) && err == nil:
+		*p = Policy{kind, bits}
+	default:
+		return fmt.Errorf("filter policy %q: want bloom:BITS, ribbon:BITS or none", text)
+	}
+	return p.Validate()
+}

@@ -1,0 +1,40 @@
+package memtable
+
+import "github.com/siftkv/siftkv/internal/entry"
+
+// AppendIterators appends iterators that between them cover every entry added
+// so far. Those with newer entries come first.
+func (m *Memtable) AppendIterators(dst []entry.Iterator) []entry.Iterator {
+	if m.Size() == 0 {
+		return dst
+	}
+	a, runs := m.sortedRuns()
+	for i := len(runs) - 1; i >= 0; i-- {
+		dst = append(dst, &iterator{arena: a, run: runs[i]})
+	}
+	return dst
+}
+
+type iterator struct {
+	arena arena
+	run   []ref
+	at    int
+	entry entry.Entry
+}
+
+func (it *iterator) moveTo(i int) *entry.Entry {
+	if it.at = i; i < 0 || i >= len(it.run) {
+		return nil
+	}
+	it.arena.read(it.run[i], &it.entry)
+	return &it.entry
+}
+
+func (it *iterator) SeekGE(key []byte) *entry.Entry { return it.moveTo(it.arena.search(it.run, key)) }
+func (it *iterator) SeekLT(key []byte) *entry.Entry {
+	return it.moveTo(it.arena.search(it.run, key) - 1)
+}
+func (it *iterator) Last() *entry.Entry { return it.moveTo(len(it.run) - 1) }
+func (it *iterator) Next() *entry.Entry { return it.moveTo(it.at + 1) }
+func (it *iterator) Prev() *entry.Entry { return it.moveTo(it.at - 1) }
+func (it *iterator) Err() error         { return nil }

@@ -1,0 +1,198 @@
+// Package memtable is the store's write buffer.
+//
+// Entries are appended to one byte array. A hash table finds a key's newest
+// entry, behind a Bloom filter that is small enough to stay in the processor's
+// cache. Nothing is sorted until an iterator or a flush asks, so writes and
+// point lookups never pay for order.
+package memtable
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/maphash"
+	"iter"
+	"sync"
+	"sync/atomic"
+
+	"github.com/siftkv/siftkv/filter"
+	"github.com/siftkv/siftkv/internal/entry"
+)
+
+// EntryOverhead is what an entry takes beyond its key and value: its sequence
+// number and kind (8 bytes), the key's previous entry, and two lengths (4 each).
+const EntryOverhead = 20
+
+const (
+	firstArenaBytes = 64 << 10
+	firstSlots      = 256
+	// The filter has this many bits for each typical entry of a full memtable.
+	filterBits, typicalEntryBytes = 8, 96
+)
+
+var le = binary.LittleEndian
+
+// ref is where an entry starts in the arena, plus one, so that zero means none.
+type ref uint32
+
+// arena holds entries back to back. Bytes, once written, never change.
+type arena []byte
+
+func (a arena) key(r ref) []byte {
+	record := a[r-1:]
+	return record[EntryOverhead:][:le.Uint32(record[12:])]
+}
+
+func (a arena) older(r ref) ref { return ref(le.Uint32(a[r-1+8:])) }
+
+// read fills e and returns the entry that was added after it.
+func (a arena) read(r ref, e *entry.Entry) (next ref) {
+	record := a[r-1:]
+	keyEnd := EntryOverhead + le.Uint32(record[12:])
+	end := keyEnd + le.Uint32(record[16:])
+	e.Seq, e.Kind = entry.Unpack(le.Uint64(record))
+	e.Key, e.Value = record[EntryOverhead:keyEnd], record[keyEnd:end]
+	return r + ref(end)
+}
+
+// Memtable holds less than 2 GiB of entries. One goroutine at a time may Add,
+// while any number read without locks.
+type Memtable struct {
+	filter *filter.LineBloom
+	// The hash table has a random seed of its own, so that keys chosen to
+	// collide under the filters' fixed hash cannot make it slow.
+	seed maphash.Seed
+
+	// Both grow by being copied. A reader loads a ref first and the arena
+	// after it, so that the arena is new enough to hold that entry.
+	arena atomic.Pointer[arena]
+	slots atomic.Pointer[[]atomic.Uint64] // 32 bits of hash, then a ref; linear probing
+
+	size     atomic.Int64
+	capacity int64
+	keys     int
+
+	sortMu     sync.Mutex
+	sorted     [][]ref // oldest first; each is immutable
+	sortedSize int64
+}
+
+// New returns a memtable that expects to hold capacity bytes, and can hold more.
+func New(capacity int64) *Memtable {
+	m := &Memtable{
+		filter:   filter.NewLineBloom(int(capacity/typicalEntryBytes), filterBits),
+		seed:     maphash.MakeSeed(),
+		capacity: capacity,
+	}
+	m.arena.Store(new(arena))
+	m.slots.Store(new(make([]atomic.Uint64, firstSlots)))
+	return m
+}
+
+// Size returns the bytes that the entries take, overhead included.
+func (m *Memtable) Size() int64 { return m.size.Load() }
+
+// Add copies in an entry that is newer than all the others.
+func (m *Memtable) Add(seq uint64, kind entry.Kind, key, value []byte) {
+	start := m.size.Load()
+	end := start + EntryOverhead + int64(len(key)+len(value))
+	record := m.grownTo(end)[start:end]
+	hash := m.hash(key)
+	slot, older := m.find(key, hash)
+
+	le.PutUint64(record, entry.Pack(seq, kind))
+	le.PutUint32(record[8:], uint32(older))
+	le.PutUint32(record[12:], uint32(len(key)))
+	le.PutUint32(record[16:], uint32(len(value)))
+	copy(record[EntryOverhead:], key)
+	copy(record[EntryOverhead+len(key):], value)
+
+	slot.Store(uint64(hash)<<32 | uint64(start+1))
+	m.size.Store(end)
+	if older == 0 {
+		m.filter.Add(filter.Hash(key))
+		if m.keys++; 2*m.keys > len(*m.slots.Load()) {
+			m.growSlots()
+		}
+	}
+}
+
+// grownTo returns an arena of at least size bytes. It starts small, so that an
+// idle store is cheap, and then goes to full size in one step.
+func (m *Memtable) grownTo(size int64) arena {
+	old := *m.arena.Load()
+	if size <= int64(len(old)) {
+		return old
+	}
+	want := min(firstArenaBytes, m.capacity)
+	if size > want {
+		want = m.capacity
+	}
+	if size > want {
+		want = size + size/4
+	}
+	grown := make(arena, want)
+	copy(grown, old)
+	m.arena.Store(&grown)
+	return grown
+}
+
+func (m *Memtable) growSlots() {
+	old := *m.slots.Load()
+	slots := make([]atomic.Uint64, 4*len(old))
+	mask := uint64(len(slots) - 1)
+	for i := range old {
+		if word := old[i].Load(); word != 0 {
+			j := word >> 32 & mask
+			for slots[j].Load() != 0 {
+				j = (j + 1) & mask
+			}
+			slots[j].Store(word)
+		}
+	}
+	m.slots.Store(&slots)
+}
+
+func (m *Memtable) hash(key []byte) uint32 { return uint32(maphash.Bytes(m.seed, key)) }
+
+// find returns the key's slot and its newest entry, or an empty slot and zero.
+func (m *Memtable) find(key []byte, hash uint32) (*atomic.Uint64, ref) {
+	slots := *m.slots.Load()
+	for i := hash; ; i++ {
+		slot := &slots[i&uint32(len(slots)-1)]
+		word := slot.Load()
+		if word == 0 || uint32(word>>32) == hash && bytes.Equal(m.arena.Load().key(ref(word)), key) {
+			return slot, ref(word)
+		}
+	}
+}
+
+// MayContain asks the filter about a key's filter.Hash.
+func (m *Memtable) MayContain(hash uint64) bool { return m.Size() > 0 && m.filter.MayContain(hash) }
+
+// Get returns the newest entry for key that seq can see, or entry.None. The
+// value is read-only.
+func (m *Memtable) Get(key []byte, seq uint64) ([]byte, entry.Kind) {
+	_, r := m.find(key, m.hash(key))
+	a := *m.arena.Load()
+	for ; r != 0; r = a.older(r) {
+		var e entry.Entry
+		if a.read(r, &e); e.Seq <= seq {
+			return e.Value, e.Kind
+		}
+	}
+	return nil, entry.None
+}
+
+// Between yields, oldest first, the entries added while Size went from one
+// value to another.
+func (m *Memtable) Between(fromSize, toSize int64) iter.Seq[*entry.Entry] {
+	return func(yield func(*entry.Entry) bool) {
+		var e entry.Entry
+		a := *m.arena.Load()
+		for r := ref(fromSize + 1); r <= ref(toSize); {
+			if r = a.read(r, &e); !yield(&e) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package memtable
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"sort"
+
+	"github.com/siftkv/siftkv/internal/entry"
+)
+
+// runRatio keeps each sorted run this many times longer than the next, so that
+// there are few runs and yet an entry is merged only a few times.
+const runRatio = 16
+
+// sortedRuns sorts what was added since the last call, and returns every entry
+// in sorted runs, oldest run first.
+func (m *Memtable) sortedRuns() (arena, [][]ref) {
+	m.sortMu.Lock()
+	defer m.sortMu.Unlock()
+	size := m.Size()
+	a := *m.arena.Load()
+	if size > m.sortedSize {
+		run, kept := a.sortRange(m.sortedSize, size), m.sorted
+		for len(kept) > 0 && len(kept[len(kept)-1]) < runRatio*len(run) {
+			run, kept = a.merge(kept[len(kept)-1], run), kept[:len(kept)-1]
+		}
+		m.sorted, m.sortedSize = append(slices.Clip(kept), run), size
+	}
+	return a, m.sorted
+}
+
+// merge joins two runs. It searches the older one by doubling steps, because
+// that is usually much the longer.
+func (a arena) merge(older, newer []ref) []ref {
+	merged := make([]ref, 0, len(older)+len(newer))
+	for _, r := range newer {
+		key, reach := a.key(r), 1
+		for reach < len(older) && bytes.Compare(a.key(older[reach]), key) < 0 {
+			reach *= 2
+		}
+		before := a.search(older[:min(reach, len(older))], key)
+		merged, older = append(append(merged, older[:before]...), r), older[before:]
+	}
+	return append(merged, older...)
+}
+
+// search returns how many entries of the run have a key below key.
+func (a arena) search(run []ref, key []byte) int {
+	return sort.Search(len(run), func(i int) bool { return bytes.Compare(a.key(run[i]), key) >= 0 })
+}
+
+// item lets a sort compare numbers and leave the arena alone.
+type item struct {
+	head uint64
+	ref  ref
+}
+
+func (a arena) sortRange(fromSize, toSize int64) []ref {
+	var e entry.Entry
+	var run []ref
+	for r := ref(fromSize + 1); r <= ref(toSize); r = a.read(r, &e) {
+		run = append(run, r)
+	}
+	items := make([]item, 2*len(run))
+	items, scratch := items[:len(run)], items[len(run):]
+	for i, r := range run {
+		items[len(run)-1-i].ref = r // newest first, which the stable sort keeps
+	}
+	a.sortItems(items, scratch, 0)
+	for i := range run {
+		run[i] = items[i].ref
+	}
+	return run
+}
+
+// sortItems sorts entries whose keys agree in their first depth bytes. It sorts
+// by the next bytes in which they differ, and then does the same to each tie.
+func (a arena) sortItems(items, scratch []item, depth int) {
+	shared := a.key(items[0].ref)[depth:]
+	for i := 1; i < len(items) && len(shared) > 0; i++ {
+		if key := a.key(items[i].ref)[depth:]; !bytes.HasPrefix(key, shared) {
+			shared = shared[:entry.SharedPrefix(shared, key)]
+		}
+	}
+	depth += len(shared)
+	for i := range items {
+		items[i].head = entry.Head(a.key(items[i].ref)[depth:])
+	}
+	sortHeads(items, scratch, 56)
+	for len(items) > 0 {
+		tied := 1
+		for tied < len(items) && items[tied].head == items[0].head {
+			tied++
+		}
+		if tied > 1 && entry.IsLong(items[0].head) {
+			a.sortItems(items[:tied], scratch, depth+entry.HeadBytes)
+		}
+		items = items[tied:]
+	}
+}
+
+// sortHeads is a stable radix sort on the byte at shift and those below it.
+func sortHeads(items, scratch []item, shift int) {
+	if len(items) <= 20 {
+		slices.SortStableFunc(items, func(x, y item) int { return cmp.Compare(x.head, y.head) })
+		return
+	}
+	var next [256]int32
+	for _, it := range items {
+		next[uint8(it.head>>shift)]++
+	}
+	start := int32(0)
+	for b, count := range next {
+		next[b], start = start, start+count
+	}
+	for _, it := range items {
+		b := uint8(it.head >> shift)
+		scratch[next[b]] = it
+		next[b]++
+	}
+	copy(items, scratch)
+	start = 0
+	for _, end := range next {
+		if end-start > 1 && shift > 0 {
+			sortHeads(items[start:end], scratch, shift-8)
+		}
+		start = end
+	}
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package vfs
+
+func (osFile) Advise(Advice, int64, int64) {}
