@@ -1,0 +1,153 @@
+// Package cache keeps decoded data blocks in a bounded amount of memory.
+//
+// Each table has a Shelf with one slot for each of its blocks, so a hit is one
+// atomic load: there is no shared map and no lock. Eviction is CLOCK.
+package cache
+
+import (
+	"bytes"
+	"container/list"
+	"sync"
+	"sync/atomic"
+)
+
+// TailBytes is how much of a block's end is also kept in its Block.
+const TailBytes = 100
+
+const (
+	blockOverhead = 128 + 8 // a Block, and its place in Shelf.resident
+	// The cache remembers one recent miss for this many bytes of capacity.
+	bytesPerGhost = 32 << 10
+)
+
+// Block is a cached block. Its bytes never change and its memory is never
+// reused, so a reader may keep it after it is evicted.
+type Block struct {
+	Data []byte
+	used atomic.Bool
+	// Tail repeats the end of Data, where a block lists its entries, so that a
+	// lookup can go straight to its entry and save a miss in the processor's cache.
+	Tail [TailBytes]byte
+}
+
+// Cache is safe for concurrent use.
+type Cache struct {
+	capacity int64
+	size     atomic.Int64
+	ghosts   []atomic.Uint32
+	shelfIDs atomic.Uint32
+
+	mu      sync.Mutex
+	shelves list.List // those with blocks; the clock's hand is at the front one
+}
+
+// New returns a cache that holds at most capacity bytes, overhead included.
+func New(capacity int64) *Cache {
+	return &Cache{capacity: capacity, ghosts: make([]atomic.Uint32, min(capacity/bytesPerGhost+8, 1<<20))}
+}
+
+// Size returns the bytes held.
+func (c *Cache) Size() int64 { return c.size.Load() }
+
+// Shelf holds the cached blocks of one table.
+type Shelf struct {
+	slots []atomic.Pointer[Block]
+	cache *Cache
+	id    uint32
+
+	// Guarded by cache.mu.
+	resident []int32 // the slots in use
+	hand     int     // in resident
+	place    *list.Element
+	dropped  bool
+}
+
+// NewShelf returns an empty shelf for that many blocks.
+func (c *Cache) NewShelf(blocks int) *Shelf {
+	return &Shelf{slots: make([]atomic.Pointer[Block], blocks), cache: c, id: c.shelfIDs.Add(1)}
+}
+
+// Get returns block i, or nil.
+func (s *Shelf) Get(i int) *Block {
+	b := s.slots[i].Load()
+	if b != nil && !b.used.Load() {
+		b.used.Store(true)
+	}
+	return b
+}
+
+// Offer gives the cache a chance to copy block i, which was just read. While
+// there is room it does. Once it is full it takes only a block that missed a
+// short while ago too, and none that a scan came across, so that blocks read
+// once neither push out hot ones nor feed the garbage collector.
+func (s *Shelf) Offer(i int, data []byte, scanning bool) {
+	c := s.cache
+	need := int64(len(data)+len(data)/4) + blockOverhead // the allocator rounds up
+	if need > c.capacity || c.Size()+need > c.capacity && (scanning || !s.missedRecently(i)) {
+		return
+	}
+	b := &Block{Data: bytes.Clone(data)}
+	copy(b.Tail[max(0, TailBytes-len(data)):], data[max(0, len(data)-TailBytes):])
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s.dropped || s.slots[i].Load() != nil || b.cost() > c.capacity {
+		return
+	}
+	for c.Size()+b.cost() > c.capacity {
+		c.stepClock()
+	}
+	if s.place == nil {
+		s.place = c.shelves.PushBack(s)
+	}
+	s.resident = append(s.resident, int32(i))
+	c.size.Add(b.cost())
+	s.slots[i].Store(b)
+}
+
+func (b *Block) cost() int64 { return int64(cap(b.Data)) + blockOverhead }
+
+// missedRecently records a miss, and reports whether the last miss recorded in
+// the same place was for the same block.
+func (s *Shelf) missedRecently(i int) bool {
+	hash := (uint64(s.id)<<32 | uint64(i)) * 0x9e3779b97f4a7c15
+	mark := uint32(hash >> 32)
+	ghosts := s.cache.ghosts
+	return ghosts[uint64(mark)*uint64(len(ghosts))>>32].Swap(mark) == mark
+}
+
+// stepClock looks at one block. It evicts it unless it was used since the hand
+// last came by.
+func (c *Cache) stepClock() {
+	s := c.shelves.Front().Value.(*Shelf)
+	switch {
+	case s.hand >= len(s.resident):
+		s.hand = 0
+		c.shelves.MoveToBack(s.place)
+	case s.slots[s.resident[s.hand]].Load().used.Swap(false):
+		s.hand++
+	default:
+		s.evict(s.hand)
+		s.hand++ // past the newest block, which evict moved here
+	}
+}
+
+func (s *Shelf) evict(at int) {
+	s.cache.size.Add(-s.slots[s.resident[at]].Swap(nil).cost())
+	last := len(s.resident) - 1
+	s.resident[at], s.resident = s.resident[last], s.resident[:last]
+	if last == 0 {
+		s.cache.shelves.Remove(s.place)
+		s.resident, s.hand, s.place = nil, 0, nil
+	}
+}
+
+// Drop evicts the shelf's blocks and refuses later ones.
+func (s *Shelf) Drop() {
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	s.dropped = true
+	for len(s.resident) > 0 {
+		s.evict(0)
+	}
+}

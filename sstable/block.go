@@ -1,0 +1,123 @@
+package sstable
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/siftkv/siftkv/internal/cache"
+	"github.com/siftkv/siftkv/internal/entry"
+)
+
+// A data block is its entries and then a directory of them:
+//
+//	entry ... | start of each (2 bytes) | tag of each (1 byte) | count (2 bytes)
+//
+// An entry is:
+//
+//	key length (uvarint) | sequence number and kind (uvarint) | key | value
+//
+// A tag is one byte of the key's hash, so a lookup finds its entry with one
+// vectorised byte search and, nearly always, one key comparison. Every entry
+// starts within BlockBytes, however long the last one is.
+
+func tagOf(hash uint64) byte { return byte(hash) }
+
+func directoryBytes(count int) int { return 3*count + 2 }
+
+type blockBuilder struct {
+	entries, starts, tags []byte
+}
+
+// fits reports whether e belongs in this block. Going over BlockBytes wastes
+// memory in the cache, so that is kept for blocks that would be too empty. A
+// large entry stands alone, so that its neighbours stay cheap to read.
+func (b *blockBuilder) fits(e *entry.Entry) bool {
+	const entryOverhead = 10
+	used := int64(len(b.entries) + directoryBytes(len(b.tags)))
+	return used+e.Size()+entryOverhead <= BlockBytes || used < BlockBytes*3/4 && e.Size() < BlockBytes
+}
+
+func (b *blockBuilder) add(e *entry.Entry, hash uint64) {
+	b.starts = le.AppendUint16(b.starts, uint16(len(b.entries)))
+	b.tags = append(b.tags, tagOf(hash))
+	entries := binary.AppendUvarint(b.entries, uint64(len(e.Key)))
+	entries = binary.AppendUvarint(entries, entry.Pack(e.Seq, e.Kind))
+	b.entries = append(append(entries, e.Key...), e.Value...)
+}
+
+// finish returns the block, which is valid until the next add.
+func (b *blockBuilder) finish() []byte {
+	data := le.AppendUint16(append(append(b.entries, b.starts...), b.tags...), uint16(len(b.tags)))
+	b.entries, b.starts, b.tags = data[:0], b.starts[:0], b.tags[:0]
+	return data
+}
+
+// block is a parsed data block. Each entry is checked as it is read.
+type block struct {
+	entries, starts, tags []byte
+}
+
+// parse points b at data. It reads the directory from tail, a copy of the end
+// of data, if it is all there.
+func (b *block) parse(data, tail []byte) bool {
+	if len(data) < directoryBytes(1) {
+		return false
+	}
+	count := int(le.Uint16(tail[len(tail)-2:]))
+	size := directoryBytes(count)
+	if count == 0 || size > len(data) {
+		return false
+	}
+	if size > len(tail) {
+		tail = data
+	}
+	directory := tail[len(tail)-size:]
+	b.entries, b.starts, b.tags = data[:len(data)-size], directory[:2*count], directory[2*count:3*count]
+	return true
+}
+
+// parseCached cannot fail, because only blocks that parsed are cached.
+func (b *block) parseCached(cached *cache.Block) { b.parse(cached.Data, cached.Tail[:]) }
+
+func (b *block) count() int { return len(b.tags) }
+
+// read fills e with entry i, and reports whether it is well formed and of a
+// known kind. The entry points into the block.
+func (b *block) read(i int, e *entry.Entry) bool {
+	start, end := int(le.Uint16(b.starts[2*i:])), len(b.entries)
+	if i+1 < b.count() {
+		end = int(le.Uint16(b.starts[2*i+2:]))
+	}
+	if start > end || end > len(b.entries) {
+		return false
+	}
+	data := b.entries[start:end]
+	keyBytes, n := binary.Uvarint(data)
+	if n <= 0 {
+		return false
+	}
+	word, m := binary.Uvarint(data[n:])
+	if m <= 0 || keyBytes > uint64(len(data)-n-m) {
+		return false
+	}
+	data = data[n+m:]
+	e.Key, e.Value = data[:keyBytes], data[keyBytes:]
+	e.Seq, e.Kind = entry.Unpack(word)
+	return e.Kind.Known()
+}
+
+// search returns how many entries have a key below key. It reads them into e.
+func (b *block) search(key []byte, e *entry.Entry) (below int, ok bool) {
+	for end := b.count(); below < end; {
+		middle := (below + end) / 2
+		if !b.read(middle, e) {
+			return 0, false
+		}
+		if bytes.Compare(e.Key, key) < 0 {
+			below = middle + 1
+		} else {
+			end = middle
+		}
+	}
+	return below, true
+}

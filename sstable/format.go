@@ -1,0 +1,93 @@
+// Package sstable writes and reads tables: immutable files of sorted entries.
+//
+//	data block ... | filter | prefix filter | index | properties | footer
+//
+// A lookup asks the filter, and only if that says "maybe" asks the index for
+// the one data block that can hold the key. docs/formats.md gives every byte.
+package sstable
+
+import (
+	"encoding/binary"
+
+	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/internal/damage"
+)
+
+const (
+	magic       = "SIFT-SST"
+	version     = 1
+	footerBytes = 28
+
+	// BlockBytes is the size at which a data block is cut. Small blocks are
+	// quick to check and decompress; below 2 KiB the index grows for no gain.
+	BlockBytes = 2048
+)
+
+// The names of the blocks that Properties.Blocks can list.
+const (
+	indexBlock        = "index"
+	filterBlock       = "filter"
+	prefixFilterBlock = "prefix-filter"
+)
+
+var le = binary.LittleEndian
+
+// Extent is where a block stands in its file, frame included.
+type Extent struct {
+	Offset int64 `json:"offset"`
+	Length int64 `json:"length"`
+}
+
+// FilterInfo describes one of a table's filters. It is zero if there is none.
+type FilterInfo struct {
+	Kind  filterblock.Kind `json:"kind"`
+	Bytes int64            `json:"bytes"`
+	Rate  float64          `json:"rate"` // of false positives, expected
+}
+
+// Properties is what a table says about itself.
+type Properties struct {
+	// Requires lists the features that a reader must know. A reader ignores
+	// any other field or block that it does not know.
+	Requires []string          `json:"requires,omitempty"`
+	Blocks   map[string]Extent `json:"blocks"`
+
+	Smallest []byte `json:"smallest"`
+	Largest  []byte `json:"largest"`
+	MaxSeq   uint64 `json:"max_seq"`
+
+	Entries    int64 `json:"entries"`
+	Tombstones int64 `json:"tombstones"`
+	// These measure keys and values before compression.
+	RawBytes     int64 `json:"raw_bytes"`
+	StaleBytes   int64 `json:"stale_bytes"` // in versions that a newer one in this table hides
+	LargestEntry int64 `json:"largest_entry"`
+
+	Filter       FilterInfo             `json:"filter,omitzero"`
+	PrefixFilter FilterInfo             `json:"prefix_filter,omitzero"`
+	PrefixRule   filterblock.PrefixRule `json:"prefix_rule,omitzero"`
+}
+
+// footer ends every table. The version and the magic keep their distance from
+// the end of the file in every format version.
+type footer struct {
+	propertiesOffset int64
+	fingerprint      uint32 // a checksum of all the blocks' checksums
+}
+
+func (f footer) appendTo(dst []byte) []byte {
+	start := len(dst)
+	dst = le.AppendUint64(dst, uint64(f.propertiesOffset))
+	dst = le.AppendUint32(le.AppendUint32(dst, f.fingerprint), version)
+	dst = le.AppendUint32(dst, damage.Checksum(0, dst[start:]))
+	return append(dst, magic...)
+}
+
+func parseFooter(name string, offset int64, data []byte) (footer, error) {
+	if string(data[20:]) != magic {
+		return footer{}, damage.At(name, offset, "no table footer")
+	}
+	intact := le.Uint32(data[16:]) == damage.Checksum(0, data[:16])
+	f := footer{propertiesOffset: int64(le.Uint64(data)), fingerprint: le.Uint32(data[8:])}
+	return f, damage.CheckVersion(name, offset, le.Uint32(data[12:]), version, intact)
+}
