@@ -1,0 +1,162 @@
+// Package engine puts Sift and its peers behind one interface, each set up as
+// its own experts would.
+package engine
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Settings that all engines share.
+const (
+	MemtableSize = 32 << 20
+	bitsPerKey   = 10
+	maxOpenFiles = 10_000 // more than any dataset has tables
+	settlePoll   = 5 * time.Millisecond
+)
+
+// Engine is a kind of store.
+type Engine struct {
+	Name string
+	Open func(Config) (Store, error)
+
+	BTree         bool // loaded in sorted order, and spared the other write works
+	Ribbon        bool // honours Config.Ribbon
+	Seeks         bool // honours ReadOptions.Seek
+	LosesUnsynced bool // a killed process loses its unsynced writes
+}
+
+// All lists the engines in this build.
+var All = append([]Engine{
+	{Name: "sift", Open: openSift, Ribbon: true},
+	{Name: "pebble", Open: openPebble, Seeks: true, LosesUnsynced: true},
+	{Name: "badger", Open: openBadger},
+	{Name: "goleveldb", Open: openLevelDB},
+	{Name: "bbolt", Open: openBolt, BTree: true},
+}, cgoEngines...)
+
+// Names returns the names of All.
+func Names() []string {
+	var names []string
+	for _, e := range All {
+		names = append(names, e.Name)
+	}
+	return names
+}
+
+// Named returns the engine of that name.
+func Named(name string) (Engine, error) {
+	for _, e := range All {
+		if e.Name == name {
+			return e, nil
+		}
+	}
+	return Engine{}, fmt.Errorf("unknown engine %q; choose from %v (rocksdb needs -tags rocksdb)", name, Names())
+}
+
+// Config says how to open a store.
+type Config struct {
+	Dir       string
+	CacheSize int64 // bytes for data blocks
+	IndexSize int64 // further bytes for engines that keep filters and indexes in the same cache
+	Sync      bool  // every write is durable when it returns
+	Ribbon    bool  // Ribbon filters of the same size in place of Bloom filters
+	Count     bool  // keep what Counter needs, even if that slows reads
+}
+
+// Store is an open store. Put may be called concurrently; Write may not.
+type Store interface {
+	Put(key, value []byte) error
+	Write(keys, values [][]byte) error
+	// Settle flushes the memtable and waits for the compactions that the engine
+	// starts of its own accord. No Reader or Scanner may be open.
+	Settle() error
+	NewReader(ReadOptions) (Reader, error)
+	NewScanner(backward bool) (Scanner, error)
+	Close() error
+}
+
+// ReadOptions selects a way to look keys up.
+type ReadOptions struct {
+	Snapshot bool // read from a snapshot
+	Seek     bool // seek with a reused iterator
+	Fresh    bool // see concurrent writes, which rules out a reused transaction
+}
+
+// Reader looks keys up for one goroutine. A nil value means that the key is absent.
+type Reader interface {
+	// Find is the engine's fastest lookup. The value is valid until the next call.
+	Find(key []byte) ([]byte, error)
+	Close() error
+}
+
+// Scanner is a reusable iterator that runs in one direction.
+type Scanner interface {
+	// Scan visits the n entries that follow the absent key from, or as many as there are.
+	Scan(from []byte, n int, visit func(key, value []byte)) error
+	Close() error
+}
+
+// Counter is a Store that accounts for its filters.
+type Counter interface {
+	Counts() (Counts, error)
+}
+
+// Counts is what a Counter knows.
+type Counts struct {
+	FalsePositives int64 // meaningful while only absent keys are looked up
+	FilterBytes    int64
+	IndexBytes     int64 // zero if not known
+	CacheBytes     int64 // set along with IndexBytes
+}
+
+// GetFunc returns r's lookup that yields the caller's own copy.
+func GetFunc(r Reader) func(key []byte) ([]byte, error) {
+	if native, ok := r.(interface{ Get([]byte) ([]byte, error) }); ok {
+		return native.Get
+	}
+	return func(key []byte) ([]byte, error) {
+		value, err := r.Find(key)
+		return bytes.Clone(value), err
+	}
+}
+
+// HasFunc returns r's cheapest test for a key.
+func HasFunc(r Reader) func(key []byte) (bool, error) {
+	if native, ok := r.(interface{ Has([]byte) (bool, error) }); ok {
+		return native.Has
+	}
+	return func(key []byte) (bool, error) {
+		value, err := r.Find(key)
+		return value != nil, err
+	}
+}
+
+// GetManyFunc returns r's batched lookup, or a loop if it has none.
+func GetManyFunc(r Reader) func(keys [][]byte) ([][]byte, error) {
+	if native, ok := r.(interface {
+		GetMany([][]byte) ([][]byte, error)
+	}); ok {
+		return native.GetMany
+	}
+	get := GetFunc(r)
+	return func(keys [][]byte) (values [][]byte, err error) {
+		values = make([][]byte, len(keys))
+		for i, key := range keys {
+			if values[i], err = get(key); err != nil {
+				return nil, err
+			}
+		}
+		return values, nil
+	}
+}
+
+// unless returns err, or nil if err only says that a key is absent.
+func unless(err, notFound error) error {
+	if errors.Is(err, notFound) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,98 @@
+package result
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const missing = "-"
+
+// Markdown formats results as a table for each dataset.
+func Markdown(results []Result) string {
+	lines := []string{"Less is better. A ratio is the peer's figure over Sift's, so below 1 Sift is behind."}
+	for _, t := range Tables(results) {
+		lines = append(lines, "", "### "+t.Dataset.String(), "")
+		lines = append(lines, t.figures()...)
+		lines = append(lines, t.deviceReads()...)
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func (t Table) figures() []string {
+	lines := header("Work", slices.Concat([]string{"Unit"}, t.Engines, []string{"Best LSM / Sift", "bbolt / Sift"}))
+	var notes []string
+	for _, row := range t.Rows {
+		cells := t.cells(row, func(r Result) string {
+			if r.Caveat == "" {
+				return number(r.Value)
+			}
+			notes = append(notes, fmt.Sprintf("- %s: %s is in brackets and in no ratio, as %s.", row.Title, r.Engine, r.Caveat))
+			return "(" + number(r.Value) + ")"
+		})
+		ratios := []string{ratio(row.VersusLSM()), ratio(row.VersusBolt())}
+		lines = append(lines, line(row.Title, slices.Concat([]string{row.Unit}, cells, ratios)))
+	}
+	if notes != nil {
+		lines = append(append(lines, ""), notes...)
+	}
+	return lines
+}
+
+// deviceReads shows how much each engine really fetched in the works that read from the device.
+func (t Table) deviceReads() []string {
+	var lines []string
+	for _, row := range t.Rows {
+		if strings.HasPrefix(row.Work, "device") {
+			lines = append(lines, line(row.Title, t.cells(row, func(r Result) string {
+				return fmt.Sprintf("%.2f, %.1f", r.ReadCalls, r.DeviceBytes/1024)
+			})))
+		}
+	}
+	if lines == nil {
+		return nil
+	}
+	return slices.Concat([]string{""}, header("Read calls, and KiB from the device, a key", t.Engines), lines)
+}
+
+func (t Table) cells(row Row, format func(Result) string) []string {
+	cells := make([]string, len(t.Engines))
+	for i, engine := range t.Engines {
+		cells[i] = missing
+		if r, ok := row.Cells[engine]; ok {
+			cells[i] = format(r)
+		}
+	}
+	return cells
+}
+
+func header(first string, rest []string) []string {
+	return []string{line(first, rest), "|---|" + strings.Repeat("--:|", len(rest))}
+}
+
+func line(first string, rest []string) string {
+	return "| " + first + " | " + strings.Join(rest, " | ") + " |"
+}
+
+func ratio(r float64, ok bool) string {
+	switch {
+	case !ok:
+		return missing
+	case r < 1:
+		return fmt.Sprintf("**%.2f, behind**", r)
+	default:
+		return fmt.Sprintf("%.2f", r)
+	}
+}
+
+func number(v float64) string {
+	if v < 100 {
+		return strconv.FormatFloat(v, 'f', 1, 64)
+	}
+	digits := strconv.FormatFloat(v, 'f', 0, 64)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}

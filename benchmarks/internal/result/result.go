@@ -1,0 +1,122 @@
+// Package result holds measurements, and compares Sift's with its peers'.
+package result
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/siftkv/siftkv/benchmarks/internal/dataset"
+)
+
+// The engines that comparisons single out. All others are LSM peers.
+const (
+	sift  = "sift"
+	bbolt = "bbolt"
+)
+
+// Result is one engine's figure for one work. Less is better.
+type Result struct {
+	Dataset dataset.Set `json:"dataset"`
+	Engine  string      `json:"engine"`
+	Work    string      `json:"work"`
+	Title   string      `json:"title"`
+	Unit    string      `json:"unit"`
+	Value   float64     `json:"value"` // the median, if there are rounds
+	Rounds  []float64   `json:"rounds,omitempty"`
+	// The kernel's counts for each operation, which show what served the reads.
+	ReadCalls   float64 `json:"read_calls,omitempty"`
+	DeviceBytes float64 `json:"device_bytes,omitempty"`
+	// Caveat says why the figure is not like Sift's. Ratios leave it out.
+	Caveat string `json:"caveat,omitempty"`
+}
+
+// Run is what one use of the benchmark produced.
+type Run struct {
+	Args    []string `json:"args"`
+	Machine string   `json:"machine"`
+	Results []Result `json:"results"`
+}
+
+// Read loads a run that Write saved.
+func Read(path string) (Run, error) {
+	var run Run
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return run, err
+	}
+	if err := json.Unmarshal(data, &run); err != nil {
+		return run, fmt.Errorf("%s: %w", path, err)
+	}
+	return run, nil
+}
+
+// Write saves the run as JSON.
+func (r Run) Write(path string) error {
+	data, err := json.MarshalIndent(r, "", " ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(data, '\n'), 0o644)
+}
+
+// Table holds the results for one dataset.
+type Table struct {
+	Dataset dataset.Set
+	Engines []string
+	Rows    []Row
+}
+
+// Row holds the results for one work, by engine.
+type Row struct {
+	Work, Title, Unit string
+	Cells             map[string]Result
+}
+
+// Tables arranges results in order of first appearance. Of two for the same
+// dataset, work and engine, the later counts.
+func Tables(results []Result) []Table {
+	var tables []Table
+	for _, r := range results {
+		table := findOrAdd(&tables, Table{Dataset: r.Dataset}, func(t Table) bool { return t.Dataset == r.Dataset })
+		if !slices.Contains(table.Engines, r.Engine) {
+			table.Engines = append(table.Engines, r.Engine)
+		}
+		empty := Row{r.Work, r.Title, r.Unit, map[string]Result{}}
+		findOrAdd(&table.Rows, empty, func(row Row) bool { return row.Work == r.Work }).Cells[r.Engine] = r
+	}
+	return tables
+}
+
+func findOrAdd[T any](list *[]T, empty T, match func(T) bool) *T {
+	i := slices.IndexFunc(*list, match)
+	if i < 0 {
+		i, *list = len(*list), append(*list, empty)
+	}
+	return &(*list)[i]
+}
+
+// VersusLSM returns the best LSM peer's figure over Sift's: above 1, Sift is
+// ahead. It returns false if either is missing.
+func (r Row) VersusLSM() (ratio float64, ok bool) {
+	return r.versus(func(engine string) bool { return engine != sift && engine != bbolt })
+}
+
+// VersusBolt is like VersusLSM, for bbolt.
+func (r Row) VersusBolt() (ratio float64, ok bool) {
+	return r.versus(func(engine string) bool { return engine == bbolt })
+}
+
+func (r Row) versus(isPeer func(engine string) bool) (ratio float64, ok bool) {
+	var peers []float64
+	for engine, cell := range r.Cells {
+		if isPeer(engine) && cell.Caveat == "" {
+			peers = append(peers, cell.Value)
+		}
+	}
+	if len(peers) == 0 || r.Cells[sift].Value == 0 {
+		return 0, false
+	}
+	return slices.Min(peers) / r.Cells[sift].Value, true
+}

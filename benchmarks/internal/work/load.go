@@ -1,0 +1,97 @@
+package work
+
+import (
+	"time"
+
+	"github.com/siftkv/siftkv/benchmarks/internal/dataset"
+	"github.com/siftkv/siftkv/benchmarks/internal/engine"
+	"github.com/siftkv/siftkv/benchmarks/internal/result"
+)
+
+const batchEntries = 1000
+
+// batcher writes the entries that a cursor names.
+type batcher struct {
+	set          dataset.Set
+	cursor       *dataset.Cursor
+	keys, values [batchEntries][]byte
+}
+
+func newBatcher(set dataset.Set, cursor *dataset.Cursor) *batcher {
+	b := &batcher{set: set, cursor: cursor}
+	buf := make([]byte, batchEntries*set.ValueSize)
+	for i := range b.values {
+		b.values[i] = buf[i*set.ValueSize:][:set.ValueSize]
+	}
+	return b
+}
+
+// write stores the next n entries, in batches.
+func (b *batcher) write(store engine.Store, n int) error {
+	for ; n > 0; n -= batchEntries {
+		size := min(n, batchEntries)
+		for i := range size {
+			key, rank := b.cursor.Next()
+			b.keys[i] = key
+			b.set.FillValue(b.values[i], rank, key)
+		}
+		if err := store.Write(b.keys[:size], b.values[:size]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// load is the first work, so the store that it times serves all the others.
+func load(s *session) error {
+	elapsed, err := s.fill(s.configFor(cached), func(f func() error) error { return s.profile(engine.ReadOptions{}, f) })
+	if err != nil {
+		return err
+	}
+	r := result.Result{Value: float64(elapsed) / float64(s.Dataset.Keys)}
+	if s.engine.BTree {
+		r.Caveat = "it is loaded in sorted order"
+	}
+	return s.report(engine.ReadOptions{}, r)
+}
+
+// ensureLoaded loads the store that c names, unless that has been done.
+func (s *session) ensureLoaded(c engine.Config) error {
+	if s.loaded[c.Dir] {
+		return nil
+	}
+	state := cached
+	if c.Ribbon {
+		state = ribbonCached
+	}
+	_, err := s.fill(s.configFor(state), func(f func() error) error { return f() })
+	return err
+}
+
+// fill writes the dataset to a new store and lets it settle, all inside around.
+func (s *session) fill(c engine.Config, around func(func() error) error) (elapsed time.Duration, err error) {
+	keys := s.lists[shuffled]
+	if s.engine.BTree {
+		keys = s.Dataset.Sorted
+	}
+	b := newBatcher(s.Dataset, keys().Cursor(0))
+	store, err := s.open(c)
+	if err != nil {
+		return 0, err
+	}
+	defer closing(store, &err)
+	s.loaded[c.Dir] = true
+	err = around(func() error {
+		start := time.Now()
+		if err := b.write(store, s.Dataset.Keys); err != nil {
+			return err
+		}
+		err := store.Settle()
+		elapsed = time.Since(start)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return elapsed, s.findAll(store, engine.ReadOptions{}, keys().Cursor(0), min(s.Dataset.Keys, readBackKeys))
+}

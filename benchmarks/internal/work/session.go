@@ -1,0 +1,107 @@
+package work
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/siftkv/siftkv/benchmarks/internal/dataset"
+	"github.com/siftkv/siftkv/benchmarks/internal/engine"
+	"github.com/siftkv/siftkv/benchmarks/internal/result"
+)
+
+// Job is what one process measures: one engine on one dataset.
+type Job struct {
+	Engine     string
+	Dataset    dataset.Set
+	Works      []string // as for Select
+	Dir        string   // empty, and the caller's to remove
+	Rounds     int
+	RoundTime  time.Duration
+	ProfileDir string // if set, gets a CPU profile of each timed work
+}
+
+// keyChoice names one of a session's lists of keys.
+type keyChoice int
+
+const (
+	uniform keyChoice = iota
+	zipfian
+	absent
+	shuffled
+	keyChoices
+)
+
+// session is a Job in progress.
+type session struct {
+	Job
+	engine engine.Engine
+	emit   func(result.Result) error
+	lists  [keyChoices]func() *dataset.List // each made on first use
+
+	work   Work
+	state  state
+	config engine.Config
+	store  engine.Store    // nil while the state is closed
+	loaded map[string]bool // the directories that hold the dataset
+}
+
+// Run does the job and passes each result to emit. A wrong answer ends it with an error.
+func (j Job) Run(emit func(result.Result) error) (err error) {
+	e, err := engine.Named(j.Engine)
+	if err != nil {
+		return err
+	}
+	works, err := Select(j.Works)
+	if err != nil {
+		return err
+	}
+	s := &session{Job: j, engine: e, emit: emit, loaded: map[string]bool{}}
+	s.lists[uniform] = sync.OnceValue(j.Dataset.Uniform)
+	s.lists[zipfian] = sync.OnceValue(j.Dataset.Zipfian)
+	s.lists[absent] = sync.OnceValue(j.Dataset.Absent)
+	s.lists[shuffled] = sync.OnceValue(j.Dataset.Shuffled)
+	defer func() { err = errors.Join(err, s.enter(closed)) }()
+
+	for _, s.work = range works {
+		if !s.work.suits(e) {
+			continue
+		}
+		if err := s.enter(s.work.state); err != nil {
+			return fmt.Errorf("preparing for %s: %w", s.work.Name, err)
+		}
+		if err := s.work.run(s); err != nil {
+			return fmt.Errorf("%s: %w", s.work.Name, err)
+		}
+	}
+	return nil
+}
+
+// report emits a figure for the current work, as read with o.
+func (s *session) report(o engine.ReadOptions, r result.Result) error {
+	r.Dataset, r.Engine = s.Dataset, s.column(o)
+	r.Work, r.Title, r.Unit = s.work.Name, s.work.Title, s.work.Unit
+	return s.emit(r)
+}
+
+// column names the engine, and its way of reading if it has two.
+func (s *session) column(o engine.ReadOptions) string {
+	if o.Seek {
+		return s.Engine + "-seek"
+	}
+	return s.Engine
+}
+
+// cursor returns one thread's place in a list. Each work starts elsewhere, so
+// that none finds in a cache just the keys that the last one left there.
+func (s *session) cursor(keys keyChoice, thread, threads int) *dataset.Cursor {
+	list := s.lists[keys]()
+	start := int(crc32.ChecksumIEEE([]byte(s.work.Name)))
+	return list.Cursor(start + thread*list.Len()/threads)
+}
+
+// closing closes c and adds its error to *err.
+func closing(c io.Closer, err *error) { *err = errors.Join(*err, c.Close()) }

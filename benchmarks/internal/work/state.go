@@ -1,0 +1,137 @@
+package work
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/siftkv/siftkv/benchmarks/internal/engine"
+)
+
+// state is the condition of the store that a work needs.
+type state int
+
+const (
+	closed         state = iota // no store is open
+	counting                    // next to no cache, counters on
+	cold                        // indexes in memory; the files leave the page cache before each round
+	smallCache                  // the files in the page cache
+	cached                      // every block in the engine's cache
+	unsynced                    // an empty store
+	synced                      // a store whose logs have been through a few cycles
+	ribbonCounting              // like counting, on a store with Ribbon filters
+	ribbonCached                // like cached, on that store
+)
+
+const (
+	tinyCacheSize  = 64 << 10
+	smallCacheSize = 16 << 20
+	maxCacheSize   = 6 << 30 // Go's collector may double it
+	spreadLookups  = 50_000  // enough to reach every table's index, and to map a mapped file
+)
+
+// configFor returns the settings for a state.
+func (s *session) configFor(st state) engine.Config {
+	size := s.Dataset.Bytes()
+	c := engine.Config{
+		Dir:       filepath.Join(s.Dir, "bloom"),
+		CacheSize: min(2*size+4*engine.MemtableSize, maxCacheSize),
+		IndexSize: 2*int64(s.Dataset.Keys) + size/80, // a filter, and an index entry for every 4 KiB
+		Sync:      st == synced,
+		Ribbon:    st == ribbonCounting || st == ribbonCached,
+	}
+	switch st {
+	case counting, ribbonCounting:
+		c.Count, c.CacheSize = true, tinyCacheSize
+	case cold:
+		c.CacheSize = min(smallCacheSize, max(tinyCacheSize, size/16))
+	case smallCache:
+		c.CacheSize = smallCacheSize
+	case unsynced:
+		c.Dir = filepath.Join(s.Dir, "unsynced")
+	case synced:
+		c.Dir = filepath.Join(s.Dir, "synced")
+	}
+	if c.Ribbon {
+		c.Dir = filepath.Join(s.Dir, "ribbon")
+	}
+	return c
+}
+
+// enter brings the store into a state, loading it first if need be.
+func (s *session) enter(st state) (err error) {
+	if st == s.state {
+		return nil
+	}
+	if store := s.store; store != nil {
+		s.store, s.state = nil, closed
+		if err := store.Close(); err != nil {
+			return err
+		}
+	}
+	if st == closed {
+		return nil
+	}
+	s.config = s.configFor(st)
+	if st != unsynced && st != synced {
+		if err := s.ensureLoaded(s.config); err != nil {
+			return err
+		}
+	}
+	if s.store, err = s.open(s.config); err != nil {
+		return err
+	}
+	s.state = st
+	return s.warm()
+}
+
+func (s *session) open(c engine.Config) (engine.Store, error) {
+	if err := os.MkdirAll(c.Dir, 0o755); err != nil {
+		return nil, err
+	}
+	runtime.GC() // the last store's cache is not this one's to collect
+	return s.engine.Open(c)
+}
+
+func (s *session) warm() error {
+	switch s.state {
+	case cold, smallCache:
+		if err := fillPageCache(s.config.Dir); err != nil {
+			return err
+		}
+		return s.touch(spreadLookups)
+	case cached, ribbonCached:
+		if err := s.checkAll(); err != nil {
+			return err
+		}
+		// Some caches turn away part of what a scan reads.
+		defer growHeap()
+		return s.touch(max(spreadLookups, s.Dataset.Keys/16))
+	case synced:
+		return s.cycleLogs()
+	default:
+		return nil
+	}
+}
+
+// growHeap takes the heap to the size that garbage would bring it to. Otherwise
+// an engine that allocates would pay for fresh pages throughout its first works.
+func growHeap() {
+	garbage := make([]byte, liveHeap())
+	for i := 0; i < len(garbage); i += 4096 {
+		garbage[i] = 1
+	}
+	runtime.GC()
+}
+
+// touch looks up n keys spread over the store, in each way that the engine has.
+func (s *session) touch(n int) error {
+	n = min(n, s.Dataset.Keys)
+	keys := s.Dataset.Spread(n)
+	for _, o := range s.ways() {
+		if err := s.findAll(s.store, o, keys.Cursor(0), n); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+// Command benchmarks times Sift beside other embedded key-value stores.
+// README.md describes the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"github.com/siftkv/siftkv/benchmarks/internal/result"
+)
+
+func main() {
+	var err error
+	if job, isChild := os.LookupEnv(jobVariable); isChild {
+		err = runAsChild(job)
+	} else {
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		err = run(ctx, os.Args[1:], os.Stdout, log.New(os.Stderr, "", log.Ltime))
+		stop()
+	}
+	if err != nil && !errors.Is(err, pflag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "benchmarks:", err)
+		os.Exit(1)
+	}
+}
+
+// run goes on after an engine fails, so that a long run keeps its other results.
+func run(ctx context.Context, args []string, out io.Writer, progress *log.Logger) error {
+	p, err := parseFlags(args)
+	if err != nil {
+		return err
+	}
+	machine, err := describeMachine()
+	if err != nil {
+		return err
+	}
+	all := result.Run{Args: args, Machine: machine}
+	var failures error
+	for _, job := range p.jobs {
+		if ctx.Err() != nil {
+			break
+		}
+		progress.Printf("%s: %s", job.Engine, job.Dataset)
+		err := runInChild(ctx, job, p.dir, func(r result.Result) {
+			progress.Printf("  %-12s %-14s %10.1f %s", r.Engine, r.Work, r.Value, r.Unit)
+			all.Results = append(all.Results, r)
+		})
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s on %s: %w", job.Engine, job.Dataset, err))
+		}
+		if p.jsonPath != "" {
+			failures = errors.Join(failures, all.Write(p.jsonPath))
+		}
+	}
+	if len(all.Results) > 0 {
+		_, err = io.WriteString(out, result.Markdown(all.Results))
+	}
+	return errors.Join(failures, ctx.Err(), err)
+}
+
+func describeMachine() (string, error) {
+	info, err := os.ReadFile("/proc/cpuinfo")
+	cpu := runtime.GOARCH
+	for line := range strings.Lines(string(info)) {
+		if name, ok := strings.CutPrefix(line, "model name\t: "); ok {
+			cpu = strings.TrimSpace(name)
+		}
+	}
+	return fmt.Sprintf("%s, %d cores, %s", cpu, runtime.NumCPU(), runtime.Version()), err
+}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"io"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/siftkv/siftkv/benchmarks/internal/engine"
+	"github.com/siftkv/siftkv/benchmarks/internal/result"
+	"github.com/siftkv/siftkv/benchmarks/internal/work"
+)
+
+var quiet = log.New(io.Discard, "", 0)
+
+// TestMain lets the test binary serve as the benchmark's child.
+func TestMain(m *testing.M) {
+	if _, isChild := os.LookupEnv(jobVariable); isChild {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func TestEveryEngineDoesEveryWork(t *testing.T) {
+	dir := t.TempDir()
+	jsonPath := filepath.Join(dir, "results.json")
+	var out strings.Builder
+	args := []string{"--keys=3000", "--shapes=url", "--rounds=1", "--round-time=2ms", "--dir", dir, "--json", jsonPath}
+	if err := run(t.Context(), args, &out, quiet); err != nil {
+		t.Fatal(err)
+	}
+	saved, err := result.Read(jsonPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if out.String() != result.Markdown(saved.Results) {
+		t.Errorf("the saved results differ from those printed:\n%s", &out)
+	}
+	rows := result.Tables(saved.Results)[0].Rows
+	if len(rows) != len(work.All) {
+		t.Fatalf("got %d rows, want %d", len(rows), len(work.All))
+	}
+	for i, row := range rows {
+		if _, ok := row.Cells["sift"]; !ok {
+			t.Errorf("%s: nothing for sift", row.Work)
+		}
+		for _, e := range engine.All {
+			group, cell := work.All[i].Group, row.Cells[e.Name]
+			if (group == "reads" || group == "writes" && !e.BTree) && cell.Value <= 0 {
+				t.Errorf("%s: nothing for %s", row.Work, e.Name)
+			}
+		}
+		for name, cell := range row.Cells {
+			if row.Work == "wasted" && (cell.Value < 1 || cell.Value > 50) {
+				t.Errorf("%s wastes %.1f reads per 1,000, which is unlike 10 bits a key", name, cell.Value)
+			}
+		}
+	}
+	if left, err := os.ReadDir(dir); err != nil || len(left) != 1 {
+		t.Errorf("the directory should hold only the results, but has %v (%v)", left, err)
+	}
+}
+
+func TestBadFlagsAreRefused(t *testing.T) {
+	for _, arg := range []string{
+		"--engines=none", "--works=none", "--shapes=none", "--keys=1", "--value-sizes=1", "--value-sizes=65536",
+		"--rounds=0", "--round-time=0", "--dir=" + filepath.Join(t.TempDir(), "none"), "--none", "stray",
+	} {
+		if _, err := parseFlags([]string{arg}); err == nil {
+			t.Errorf("%s was accepted", arg)
+		}
+	}
+}
