@@ -128,3 +128,17 @@ func (r *Reader) EntryBytes(key []byte) (int64, error) {
 	i := min(x.separators.Search(key), x.blocks()-1)
 	return x.extent(i, i+1).Length / int64(x.entries[i]), nil
 }
+
+// EntriesBetween estimates, from the index alone, how many entries lie between
+// two keys.
+func (r *Reader) EntriesBetween(low, high []byte) (int64, error) {
+	if bytes.Compare(low, r.Smallest) <= 0 && bytes.Compare(high, r.Largest) >= 0 {
+		return r.Entries, nil
+	}
+	x, err := r.loadIndex()
+	if err != nil {
+		return 0, err
+	}
+	blocks := min(x.separators.Search(high)+1, x.blocks()) - x.separators.Search(low)
+	return r.Entries * int64(blocks) / int64(x.blocks()), nil
+}

@@ -2,7 +2,6 @@ package sstable
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -67,15 +66,8 @@ func Open(file File, name string, blocks *cache.Cache) (*Reader, error) {
 	if data, err = r.readMeta(at); err != nil {
 		return nil, err
 	}
-	// A newer table may not parse at all, so its features are looked at first.
-	var features struct {
-		Requires []string `json:"requires"`
-	}
-	if err := json.Unmarshal(data, &features); err == nil && len(features.Requires) > 0 {
-		return nil, damage.CheckFeatures(name, features.Requires)
-	}
-	if err := json.Unmarshal(data, &r.Properties); err != nil {
-		return nil, damage.At(name, at.Offset, "malformed properties: %v", err)
+	if err := damage.ParseJSON(name, at.Offset, data, &r.Properties); err != nil {
+		return nil, err
 	}
 	if r.Entries < 1 || r.RawBytes < 0 || bytes.Compare(r.Smallest, r.Largest) > 0 {
 		return nil, damage.At(name, at.Offset, "impossible properties")

@@ -4,31 +4,19 @@ import (
 	"bytes"
 
 	"github.com/siftkv/siftkv/filter"
-	"github.com/siftkv/siftkv/internal/cache"
 	"github.com/siftkv/siftkv/internal/damage"
 	"github.com/siftkv/siftkv/internal/entry"
 )
 
-// Verify reads the whole table again from its file, trusting nothing that is in
-// memory. It checks every checksum, the order of the entries, and that the
-// filters, the index and the tags would lead a lookup to each key.
+// Verify reads the whole table, past the cache. It checks every checksum, the
+// order of the entries, and that the filters, the index and the tags would lead
+// a lookup to each key.
 func (r *Reader) Verify() error {
-	fresh, err := Open(r.file, r.Name, cache.New(0))
-	if err != nil {
-		return err
-	}
-	if fresh.Fingerprint != r.Fingerprint {
-		return damage.At(r.Name, fresh.Size-footerBytes, "the file now holds another table")
-	}
-	for _, at := range fresh.Blocks {
-		if _, err := fresh.readMeta(at); err != nil {
+	for _, at := range r.Blocks {
+		if _, err := r.readMeta(at); err != nil {
 			return err
 		}
 	}
-	return fresh.verifyEntries()
-}
-
-func (r *Reader) verifyEntries() error {
 	keyFilter, err := r.KeyFilter()
 	if err != nil {
 		return err

@@ -51,11 +51,15 @@ func Create(fsys vfs.FS, name string) (*Writer, error) {
 	return newWriter(f, End{Offset: HeaderBytes, salt: salt}), nil
 }
 
-// Resume continues a log that is known to be durable up to its end, and not torn.
+// Resume continues a log that is not torn. It syncs first, because the new
+// records will claim that all before them is durable.
 func Resume(fsys vfs.FS, name string, end End) (*Writer, error) {
 	f, err := fsys.OpenWrite(name)
 	if err != nil {
 		return nil, err
+	}
+	if err := f.Sync(); err != nil {
+		return nil, errors.Join(err, f.Close())
 	}
 	return newWriter(f, end), nil
 }

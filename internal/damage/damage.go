@@ -3,6 +3,7 @@
 package damage
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -36,10 +37,18 @@ func Unsupported(file, format string, args ...any) error {
 	return fmt.Errorf("%s needs a newer Sift: %s: %w", file, fmt.Sprintf(format, args...), errors.ErrUnsupported)
 }
 
-// CheckFeatures refuses a file that requires a feature. None is defined yet.
-func CheckFeatures(file string, required []string) error {
-	if len(required) > 0 {
-		return Unsupported(file, "it requires the features %q", required)
+// ParseJSON decodes a record that may list, under "requires", features that a
+// reader must know. None is defined yet. They are looked at first, since the
+// rest of a newer record may not parse.
+func ParseJSON(file string, offset int64, record []byte, into any) error {
+	var features struct {
+		Requires []string `json:"requires"`
+	}
+	if err := json.Unmarshal(record, &features); err == nil && len(features.Requires) > 0 {
+		return Unsupported(file, "it requires the features %q", features.Requires)
+	}
+	if err := json.Unmarshal(record, into); err != nil {
+		return At(file, offset, "malformed record: %v", err)
 	}
 	return nil
 }

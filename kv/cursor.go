@@ -1,0 +1,128 @@
+package kv
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+
+	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/internal/levels"
+	"github.com/siftkv/siftkv/internal/merge"
+)
+
+// cursor is the reusable inside of an Iterator. It turns the merged stream of
+// all versions into the live keys that one sequence number sees.
+type cursor struct {
+	db      *DB
+	version *levels.Version
+	seq     uint64
+	bounds  Range
+	scan    levels.Scan
+	runs    []levels.Iterator
+	merged  merge.Iterator
+
+	key, value []byte       // the current key is a copy; its value may not be
+	behind     *entry.Entry // going backward, the entry before the current key
+
+	boundsBuf, valueBuf, skipStart []byte
+}
+
+var cursorPool = sync.Pool{New: func() any { return &cursor{boundsBuf: []byte{}} }}
+
+// newCursor takes over the pin on v.
+func newCursor(db *DB, v *view, seq uint64, r Range) *cursor {
+	c := cursorPool.Get().(*cursor)
+	c.db, c.version, c.seq = db, v.Version, seq
+	c.boundsBuf = append(append(c.boundsBuf[:0], r.Start...), r.End...)
+	if c.bounds = (Range{Start: c.boundsBuf[:len(r.Start)]}); r.End != nil {
+		c.bounds.End = c.boundsBuf[len(r.Start):]
+	}
+	if r.isEmpty() {
+		return c
+	}
+	c.scan = levels.Scan{Span: c.bounds.span(), Counters: &db.counters.local().blocks}
+	if db.useFilters {
+		c.scan.Prefix = c.bounds.sharedStart()
+	}
+	for _, b := range v.buffers {
+		c.merged.Sources = b.AppendIterators(c.merged.Sources)
+	}
+	c.runs = slices.Grow(c.runs, len(v.Runs))[:len(v.Runs)]
+	for i, run := range v.Runs {
+		if c.runs[i].Reset(run, &c.scan) {
+			c.merged.Sources = append(c.merged.Sources, &c.runs[i])
+		}
+	}
+	return c
+}
+
+func (c *cursor) close() {
+	for i := range c.runs {
+		c.runs[i].Close()
+	}
+	c.merged.Reset()
+	c.version.Unref()
+	c.db, c.version, c.runs, c.scan, c.value, c.behind = nil, nil, c.runs[:0], levels.Scan{}, nil, nil
+	if cap(c.valueBuf) <= 1<<20 {
+		cursorPool.Put(c)
+	}
+}
+
+// forward finds the first live key from e on. A key's newest version comes
+// first. With pastKey, the versions of c.key are passed over.
+func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
+	dead := 0
+	for ; e != nil && (c.bounds.End == nil || bytes.Compare(e.Key, c.bounds.End) < 0); e = c.merged.Next() {
+		if e.Seq > c.seq {
+			continue
+		}
+		if !pastKey || !bytes.Equal(e.Key, c.key) {
+			c.key, c.value, pastKey = append(c.key[:0], e.Key...), e.Value, true
+			if found = e.Kind == entry.Put; found {
+				break
+			}
+		}
+		dead = c.countDead(dead)
+	}
+	c.reportDead(dead)
+	return found
+}
+
+// backward finds the first live key from e back. A key's newest version comes
+// last, so a key is known only when the one before it turns up.
+func (c *cursor) backward(e *entry.Entry) (found bool) {
+	dead := 0
+	for ; e != nil; e = c.merged.Prev() {
+		if len(c.bounds.Start) > 0 && bytes.Compare(e.Key, c.bounds.Start) < 0 {
+			e = nil
+			break
+		}
+		if found && !bytes.Equal(e.Key, c.key) {
+			break
+		}
+		if e.Seq > c.seq {
+			continue
+		}
+		c.key, c.valueBuf = append(c.key[:0], e.Key...), append(c.valueBuf[:0], e.Value...)
+		if found || e.Kind != entry.Put {
+			dead = c.countDead(dead)
+		}
+		found = e.Kind == entry.Put
+	}
+	c.value, c.behind = c.valueBuf, e
+	c.reportDead(dead)
+	return found && c.merged.Err() == nil
+}
+
+func (c *cursor) countDead(dead int) int {
+	if dead == 0 {
+		c.skipStart = append(c.skipStart[:0], c.key...)
+	}
+	return dead + 1
+}
+
+func (c *cursor) reportDead(dead int) {
+	if dead >= longSkip {
+		c.db.noteLongSkip(dead, c.skipStart, c.key)
+	}
+}

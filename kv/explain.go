@@ -1,0 +1,103 @@
+package kv
+
+import (
+	"errors"
+
+	"github.com/siftkv/siftkv/internal/levels"
+	"github.com/siftkv/siftkv/sstable"
+)
+
+// Outcome is how a lookup's visit to one table or memtable ended.
+type Outcome uint8
+
+// The outcomes. Found and Deleted end the lookup.
+const (
+	OutOfRange    Outcome = iota // the key lies outside the table's key range
+	RuledOut                     // the filter said "no", and no block was needed
+	FalsePositive                // the filter said "maybe", or there is none, and the key was not there
+	Found                        // the table has the key's value
+	Deleted                      // the table has a tombstone for the key
+	outcomeCount
+)
+
+func (o Outcome) String() string {
+	names := [...]string{"out of range", "ruled out", "false positive", "found", "deleted", "unknown"}
+	return names[min(o, outcomeCount)]
+}
+
+// MarshalText returns what String does.
+func (o Outcome) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
+
+func (o Outcome) err() error {
+	if o == Found {
+		return nil
+	}
+	return ErrNotFound
+}
+
+// Trace is the path that one lookup took.
+type Trace struct {
+	Hash  uint64 `json:"hash"`
+	Found bool   `json:"found"`
+	Steps []Step `json:"steps"`
+	// BlockReads is the data blocks read from files, and ReadsSaved the tables
+	// that would each have needed a block but for their filter.
+	BlockReads int64 `json:"block_reads"`
+	ReadsSaved int64 `json:"reads_saved"`
+}
+
+// Step is a visit to one memtable, or to the table of a run that is nearest the key.
+type Step struct {
+	Memtable bool    `json:"memtable"`
+	Level    int     `json:"level"` // -1 for a memtable
+	File     string  `json:"file"`  // the table, or the memtable's log
+	Outcome  Outcome `json:"outcome"`
+	// Why names the part of a table's filter that ruled the key out.
+	Why        string `json:"why,omitempty"`
+	BlockReads int64  `json:"block_reads"`
+	BytesRead  int64  `json:"bytes_read"`
+	CacheHits  int64  `json:"cache_hits"`
+}
+
+// Explain looks a key up as Get does, and returns the path taken. An absent key
+// is no error. The lookup counts in Stats like any other.
+func (db *DB) Explain(key []byte) (Trace, error) {
+	t := &tracer{}
+	_, err := db.read(nil, key, &lookup{trace: t, Query: sstable.Query{KeyOnly: true}})
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return Trace{}, err
+	}
+	t.Found = err == nil
+	return t.Trace, nil
+}
+
+// tracer builds a Trace. It counts blocks apart, to tell which step used them.
+type tracer struct {
+	Trace
+	blocks sstable.Counters
+}
+
+func (t *tracer) start(l *lookup) {
+	t.Trace, l.Counters = Trace{Hash: l.Hash}, &t.blocks
+}
+
+func (t *tracer) addMemtable(b *buffer, outcome Outcome) {
+	t.Steps = append(t.Steps, Step{Memtable: true, Level: -1, File: fileName(b.logNumber, logExt), Outcome: outcome})
+}
+
+func (t *tracer) addTable(c *counters, level int, table *levels.Table, outcome Outcome) {
+	step := Step{
+		Level: level, File: fileName(table.Number, tableExt), Outcome: outcome,
+		BlockReads: t.blocks.BlockReads.Swap(0), BytesRead: t.blocks.BytesRead.Swap(0), CacheHits: t.blocks.CacheHits.Swap(0),
+	}
+	c.blocks.BlockReads.Add(step.BlockReads)
+	c.blocks.BytesRead.Add(step.BytesRead)
+	c.blocks.CacheHits.Add(step.CacheHits)
+	if outcome == RuledOut {
+		f, _ := table.KeyFilter() // it is loaded: it has just answered
+		step.Why = f.Why(t.Hash)
+		t.ReadsSaved++
+	}
+	t.BlockReads += step.BlockReads
+	t.Steps = append(t.Steps, step)
+}

@@ -1,0 +1,142 @@
+package kv
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/siftkv/siftkv/internal/cache"
+	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/filepool"
+	"github.com/siftkv/siftkv/internal/levels"
+	"github.com/siftkv/siftkv/sstable"
+	"github.com/siftkv/siftkv/vfs"
+)
+
+const (
+	lockName = "LOCK"
+	tableExt = ".sst"
+	logExt   = ".wal"
+
+	notThisTable = "this is not the table that the manifest describes"
+)
+
+func fileName(number uint64, ext string) string { return fmt.Sprintf("%06d%s", number, ext) }
+
+// parseFileName accepts only what fileName returns: other files are not the store's.
+func parseFileName(name string) (number uint64, ext string, ok bool) {
+	ext = filepath.Ext(name)
+	number, err := strconv.ParseUint(strings.TrimSuffix(name, ext), 10, 63)
+	return number, ext, err == nil && (ext == tableExt || ext == logExt) && name == fileName(number, ext)
+}
+
+// files names, opens and deletes a store's numbered files.
+type files struct {
+	fs         vfs.FS
+	dir        string
+	logger     *slog.Logger
+	pool       *filepool.Pool
+	cache      *cache.Cache
+	lastNumber atomic.Uint64
+
+	removeMu sync.RWMutex
+	keeping  bool
+}
+
+func newFiles(dir string, opts Options) *files {
+	return &files{
+		fs: opts.FS, dir: dir, logger: opts.Logger,
+		pool:  filepool.New(opts.FS, opts.MaxOpenFiles-otherOpenFiles),
+		cache: cache.New(opts.CacheSize),
+	}
+}
+
+func (f *files) path(number uint64, ext string) string {
+	return filepath.Join(f.dir, fileName(number, ext))
+}
+
+// Create implements compaction.Files.
+func (f *files) Create() (uint64, vfs.File, error) {
+	number := f.lastNumber.Add(1)
+	file, err := f.fs.Create(f.path(number, tableExt))
+	return number, file, err
+}
+
+// Open implements compaction.Files. Releasing the table deletes it.
+func (f *files) Open(number uint64) (*levels.Table, error) {
+	name := f.path(number, tableExt)
+	file := f.pool.File(name)
+	r, err := sstable.Open(file, name, f.cache)
+	if err != nil {
+		file.Retire()
+		return nil, err
+	}
+	return &levels.Table{Reader: r, Number: number, Release: func() {
+		file.Retire()
+		r.Uncache()
+		f.Remove(number)
+	}}, nil
+}
+
+// verifyTable opens the table again, because the descriptor in use would go on
+// reading a file that has been deleted or replaced.
+func (f *files) verifyTable(t *levels.Table) error {
+	file := f.pool.File(t.Name)
+	defer file.Retire()
+	r, err := sstable.Open(file, t.Name, f.cache)
+	if err != nil {
+		return err
+	}
+	if r.Fingerprint != t.Fingerprint {
+		return damage.At(t.Name, 0, notThisTable)
+	}
+	return r.Verify()
+}
+
+// Remove implements compaction.Files.
+func (f *files) Remove(number uint64) { f.remove(f.path(number, tableExt)) }
+
+// remove deletes a dead file. If that fails, the next Open tries again.
+func (f *files) remove(name string) {
+	f.removeMu.RLock()
+	defer f.removeMu.RUnlock()
+	if f.keeping {
+		return
+	}
+	if err := f.fs.Remove(name); err != nil {
+		f.logger.Warn("cannot delete a dead file", slog.Any("error", err))
+	}
+}
+
+// keepAll waits for deletions in flight and forbids later ones.
+func (f *files) keepAll() {
+	f.removeMu.Lock()
+	defer f.removeMu.Unlock()
+	f.keeping = true
+}
+
+// makeDir makes a directory and any missing parents, durably.
+func makeDir(fsys vfs.FS, dir string) error {
+	parent := filepath.Dir(dir)
+	err := fsys.Mkdir(dir)
+	if errors.Is(err, fs.ErrNotExist) && parent != dir {
+		if err = makeDir(fsys, parent); err == nil {
+			err = fsys.Mkdir(dir)
+		}
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// Even if it was there, a process that was killed may only just have made
+	// it. A parent that we may not read was set up by someone else.
+	if err := fsys.SyncDir(parent); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return nil
+}

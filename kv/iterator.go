@@ -1,0 +1,194 @@
+package kv
+
+import (
+	"bytes"
+	"iter"
+
+	"github.com/siftkv/siftkv/internal/entry"
+)
+
+// Iterator walks the keys of a range in order, as they were when it was made.
+// Each move reports whether it landed on a key; after false, check Err. It is
+// not safe for concurrent use, and it keeps files on disk until it is closed.
+type Iterator struct {
+	db     *DB
+	cursor *cursor // nil once closed
+	place  place
+	err    error
+
+	// What Key and Value return are copies, so that a caller who writes to
+	// them cannot harm the store.
+	key, value []byte
+	room       [160]byte
+}
+
+type place uint8
+
+const (
+	unmoved place = iota
+	goingForward
+	goingBackward
+	pastEnd
+	beforeStart
+)
+
+// NewIterator returns an iterator over a range at this point in time.
+func (db *DB) NewIterator(r Range) *Iterator { return db.newIterator(nil, r) }
+
+func (db *DB) newIterator(s *Snapshot, r Range) *Iterator {
+	it := &Iterator{db: db}
+	it.key, it.value = it.room[:0:48], it.room[48:48]
+	v, seq, err := db.pinAt(s)
+	if it.err = err; err == nil {
+		it.cursor = newCursor(db, v, seq, r)
+	}
+	return it
+}
+
+// First moves to the first key.
+func (it *Iterator) First() bool { return it.SeekGE(nil) }
+
+// Last moves to the last key.
+func (it *Iterator) Last() bool {
+	if !it.usable() {
+		return false
+	}
+	if end := it.cursor.bounds.End; end != nil {
+		return it.SeekLT(end)
+	}
+	return it.backward(it.cursor.merged.Last())
+}
+
+// SeekGE moves to the first key at or after key.
+func (it *Iterator) SeekGE(key []byte) bool {
+	if !it.usable() {
+		return false
+	}
+	if start := it.cursor.bounds.Start; bytes.Compare(key, start) < 0 {
+		key = start
+	}
+	return it.forward(it.cursor.merged.SeekGE(key), false)
+}
+
+// SeekLT moves to the last key before key.
+func (it *Iterator) SeekLT(key []byte) bool {
+	if !it.usable() {
+		return false
+	}
+	if end := it.cursor.bounds.End; end != nil && bytes.Compare(key, end) > 0 {
+		key = end
+	}
+	return it.backward(it.cursor.merged.SeekLT(key))
+}
+
+// Next moves to the next key. On a new iterator, or before the start, it is First.
+func (it *Iterator) Next() bool {
+	if !it.usable() {
+		return false
+	}
+	switch c := it.cursor; it.place {
+	case goingForward:
+		return it.forward(c.merged.Next(), true)
+	case goingBackward:
+		return it.forward(c.merged.SeekGE(c.key), true)
+	case pastEnd:
+		return false
+	default:
+		return it.First()
+	}
+}
+
+// Prev moves to the key before. On a new iterator, or past the end, it is Last.
+func (it *Iterator) Prev() bool {
+	if !it.usable() {
+		return false
+	}
+	switch c := it.cursor; it.place {
+	case goingBackward:
+		return it.backward(c.behind)
+	case goingForward:
+		return it.backward(c.merged.SeekLT(c.key))
+	case beforeStart:
+		return false
+	default:
+		return it.Last()
+	}
+}
+
+func (it *Iterator) usable() bool {
+	if it.err == nil && (it.cursor == nil || it.db.closing.Load()) {
+		it.err = ErrClosed
+	}
+	return it.err == nil
+}
+
+func (it *Iterator) forward(from *entry.Entry, pastKey bool) bool {
+	if it.cursor.forward(from, pastKey) {
+		it.place = goingForward
+		return true
+	}
+	it.place, it.err = pastEnd, closedOr(it.cursor.merged.Err())
+	return false
+}
+
+func (it *Iterator) backward(from *entry.Entry) bool {
+	if it.cursor.backward(from) {
+		it.place = goingBackward
+		return true
+	}
+	it.place, it.err = beforeStart, closedOr(it.cursor.merged.Err())
+	return false
+}
+
+func (it *Iterator) onKey() bool {
+	return it.err == nil && (it.place == goingForward || it.place == goingBackward)
+}
+
+// Key returns the current key, valid until the next move, or nil if there is none.
+func (it *Iterator) Key() []byte {
+	if !it.onKey() {
+		return nil
+	}
+	it.key = append(it.key[:0], it.cursor.key...)
+	return it.key
+}
+
+// Value returns the current value, valid until the next move, or nil if there is none.
+func (it *Iterator) Value() []byte {
+	if !it.onKey() {
+		return nil
+	}
+	it.value = append(it.value[:0], it.cursor.value...)
+	return it.value
+}
+
+// All yields each key and value from the first on, and leaves the iterator open.
+// Check Err, or what Close returns, after the loop.
+func (it *Iterator) All() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for ok := it.First(); ok && yield(it.Key(), it.Value()); {
+			ok = it.Next()
+		}
+	}
+}
+
+// Backward is All from the last key down.
+func (it *Iterator) Backward() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for ok := it.Last(); ok && yield(it.Key(), it.Value()); {
+			ok = it.Prev()
+		}
+	}
+}
+
+// Err returns the error that stopped the iterator, if one did.
+func (it *Iterator) Err() error { return it.err }
+
+// Close releases the iterator and returns Err. It may be called again.
+func (it *Iterator) Close() error {
+	if it.cursor != nil {
+		it.cursor.close()
+		it.cursor, it.place = nil, unmoved
+	}
+	return it.err
+}

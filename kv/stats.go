@@ -1,0 +1,187 @@
+package kv
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/internal/levels"
+)
+
+// Stats is the store's shape now, and its counters since Open.
+type Stats struct {
+	// The options in force, whether given to Open or remembered.
+	Filter       filterblock.Policy     `json:"filter"`
+	Prefix       filterblock.PrefixRule `json:"prefix"`
+	MemtableSize int64                  `json:"memtable_size"`
+
+	Shape                 // of all levels together
+	Outcomes              // likewise
+	Levels   []LevelStats `json:"levels"` // every level, by number
+
+	MemtableBytes int64 `json:"memtable_bytes"`
+	CacheBytes    int64 `json:"cache_bytes"`
+	Snapshots     int64 `json:"snapshots"` // that are open
+
+	Lookups      int64 `json:"lookups"`
+	MemtableHits int64 `json:"memtable_hits"`
+	// The data blocks that lookups and iterators needed. BlockReads came from
+	// files, which the system may have had in its own cache.
+	CacheHits  int64 `json:"cache_hits"`
+	BlockReads int64 `json:"block_reads"`
+	BytesRead  int64 `json:"bytes_read"`
+
+	Flushes     int64 `json:"flushes"`
+	Compactions int64 `json:"compactions"`
+	// The bytes written to logs, and to tables by flushes and by compactions.
+	LogBytes        int64 `json:"log_bytes"`
+	FlushBytes      int64 `json:"flush_bytes"`
+	CompactionBytes int64 `json:"compaction_bytes"`
+	// WriteAmplification is all bytes written to tables for each one flushed.
+	WriteAmplification float64 `json:"write_amplification"`
+	// How often, and how long, writers waited for a flush or a compaction.
+	Stalls    int64         `json:"stalls"`
+	StallTime time.Duration `json:"stall_ns"`
+
+	// BackgroundError is why writes are refused or background work is failing.
+	BackgroundError string `json:"background_error,omitempty"`
+}
+
+// LevelStats describes one level of the tree.
+type LevelStats struct {
+	Level int `json:"level"`
+	Shape
+	Outcomes
+	FilterKinds []filterblock.Kind `json:"filter_kinds"` // that its tables have
+}
+
+// Shape describes a set of tables.
+type Shape struct {
+	Tables     int64 `json:"tables"`
+	Entries    int64 `json:"entries"` // keys, their old versions and tombstones
+	Tombstones int64 `json:"tombstones"`
+	TableBytes int64 `json:"table_bytes"`
+
+	// Filters count whether or not they are loaded yet; indexes once they are.
+	FilterBytes       int64 `json:"filter_bytes"`
+	PrefixFilterBytes int64 `json:"prefix_filter_bytes"`
+	IndexBytes        int64 `json:"index_bytes"`
+
+	BitsPerKey float64 `json:"bits_per_key"`
+	// ExpectedFalsePositives is how many blocks a lookup should read in vain for
+	// an absent key within these tables' range: the sum of the runs' expected
+	// false-positive rates. For a level below 0 it is that level's rate.
+	ExpectedFalsePositives float64 `json:"expected_false_positives"`
+}
+
+// Outcomes counts how lookups' visits to tables ended. See Outcome.
+type Outcomes struct {
+	OutOfRange     int64 `json:"out_of_range"`
+	RuledOut       int64 `json:"ruled_out"`
+	FalsePositives int64 `json:"false_positives"`
+	Found          int64 `json:"found"`
+	Deleted        int64 `json:"deleted"`
+}
+
+// FalsePositiveRate is the share of tables without the key that a filter let through.
+func (o Outcomes) FalsePositiveRate() float64 {
+	return ratio(o.FalsePositives, o.FalsePositives+o.RuledOut)
+}
+
+func ratio(a, b int64) float64 {
+	if b == 0 {
+		return 0
+	}
+	return float64(a) / float64(b)
+}
+
+// Stats returns the statistics. After Close it has only the counters.
+func (db *DB) Stats() Stats {
+	t := &db.totals
+	s := Stats{
+		Filter: db.opts.Filter, Prefix: db.opts.Prefix, MemtableSize: db.opts.MemtableSize,
+		Levels:     make([]LevelStats, levels.Count),
+		CacheBytes: db.files.cache.Size(),
+		Flushes:    t.flushes.Load(), Compactions: t.compactions.Load(),
+		LogBytes: t.logBytes.Load(), FlushBytes: t.flushBytes.Load(), CompactionBytes: t.compactionBytes.Load(),
+		Stalls: t.stalls.Load(), StallTime: time.Duration(t.stallTime.Load()),
+	}
+	s.WriteAmplification = ratio(s.FlushBytes+s.CompactionBytes, s.FlushBytes)
+	for level := range s.Levels {
+		s.Levels[level].Level = level
+	}
+	v := db.view.Load()
+	for _, b := range v.buffers {
+		s.MemtableBytes += b.Size()
+	}
+	for _, run := range v.Runs {
+		s.Shape.add(run, db.useFilters)
+		s.Levels[run.Level].addRun(run, db.useFilters)
+	}
+	for i := range db.counters.all {
+		s.addCounters(&db.counters.all[i])
+	}
+
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for _, count := range db.snapshots {
+		s.Snapshots += int64(count)
+	}
+	err := cmp.Or(db.flusher.err, db.compactor.err, db.tidier.err)
+	if failure := db.failure.Load(); failure != nil {
+		err = *failure
+	}
+	if err != nil {
+		s.BackgroundError = err.Error()
+	}
+	return s
+}
+
+func (l *LevelStats) addRun(run *levels.Run, useFilters bool) {
+	l.Shape.add(run, useFilters)
+	for _, t := range run.Tables {
+		if kind := cmp.Or(t.Filter.Kind, filterblock.KindNone); !slices.Contains(l.FilterKinds, kind) {
+			l.FilterKinds = append(l.FilterKinds, kind)
+		}
+	}
+}
+
+func (s *Shape) add(run *levels.Run, useFilters bool) {
+	before, wasted := s.Entries, 0.0
+	for _, t := range run.Tables {
+		s.Tables++
+		s.Entries += t.Entries
+		s.Tombstones += t.Tombstones
+		s.TableBytes += t.Size
+		s.FilterBytes += t.Filter.Bytes
+		s.PrefixFilterBytes += t.PrefixFilter.Bytes
+		s.IndexBytes += t.IndexBytes()
+		rate := t.Filter.Rate
+		if !useFilters || t.Filter.Kind == "" {
+			rate = 1
+		}
+		wasted += rate * float64(t.Entries)
+	}
+	s.BitsPerKey = ratio(8*s.FilterBytes, s.Entries)
+	s.ExpectedFalsePositives += wasted / float64(s.Entries-before)
+}
+
+func (s *Stats) addCounters(c *counters) {
+	s.Lookups += c.lookups.Load()
+	s.MemtableHits += c.memtableHits.Load()
+	s.CacheHits += c.blocks.CacheHits.Load()
+	s.BlockReads += c.blocks.BlockReads.Load()
+	s.BytesRead += c.blocks.BytesRead.Load()
+	for level := range c.outcomes {
+		for outcome := range outcomeCount {
+			n := c.outcomes[level][outcome].Load()
+			*s.counter(outcome) += n
+			*s.Levels[level].counter(outcome) += n
+		}
+	}
+}
+
+func (o *Outcomes) counter(outcome Outcome) *int64 {
+	return [...]*int64{&o.OutOfRange, &o.RuledOut, &o.FalsePositives, &o.Found, &o.Deleted}[outcome]
+}
