@@ -2,10 +2,15 @@ package filterblock
 
 import "math"
 
-// overdraft is how far above its budget the store may go by granting extra
-// bits. The promise is 5%; the rest is room for rounding and for entries that
-// compaction drops later.
-const overdraft = 0.04
+const (
+	// overdraft is how far above its budget the store may go by granting extra
+	// bits. The promise is 5%; the rest is room for rounding, and for entries
+	// that compaction drops later.
+	overdraft = 0.045
+	// reserve is the part of that which a run with a tenth of the keys leaves
+	// for smaller ones, where each bit saves more.
+	reserve = 0.012
+)
 
 // Placement describes where in the tree a new table will stand.
 type Placement struct {
@@ -45,6 +50,7 @@ func (p Policy) BitsFor(at Placement) float64 {
 	}
 	ideal := p.bitsPerKey + (math.Log(total/own)-entropy)/foldsPerBit
 
-	allowed := (1+overdraft)*p.bitsPerKey*(float64(at.StoreEntries)+own) - 8*float64(at.StoreFilterBytes)
+	ceiling := 1 + overdraft - reserve*min(1, 10*own/total)
+	allowed := ceiling*p.bitsPerKey*(float64(at.StoreEntries)+own) - 8*float64(at.StoreFilterBytes)
 	return max(MinBitsPerKey, min(ideal, max(p.bitsPerKey, allowed/own), MaxBitsPerKey))
 }

@@ -83,11 +83,14 @@ func (p Picker) Next(quiet bool, oldestSnapshot uint64) *Plan {
 }
 
 func (p Picker) level0HidesMuch() bool {
-	var hidden int64
+	var hidden, stored int64
 	for _, t := range p.Levels[0] {
 		hidden += t.Hides
 	}
-	return float64(hidden) > weight(p.Levels[levels.Last])/2
+	for t := range p.Tables {
+		stored += t.Size
+	}
+	return hidden > stored/2
 }
 
 // dropThrough moves the oldest table of level 0 to the last level if nothing is
