@@ -1,0 +1,10 @@
+// Command kvbench builds a store and shows how many disk reads its filters avoid.
+package main
+
+import (
+	"os"
+
+	"github.com/siftkv/siftkv/internal/bench"
+)
+
+func main() { os.Exit(bench.Main(os.Args[1:], os.Stdout, os.Stderr)) }

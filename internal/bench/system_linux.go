@@ -1,0 +1,86 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/siftkv/siftkv/vfs"
+)
+
+// readKernelCounts makes exactly one read call.
+func readKernelCounts() *kernelCounts {
+	f, err := os.Open("/proc/self/io")
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = f.Close() }()
+	text := make([]byte, 512)
+	n, err := f.Read(text)
+	if err != nil {
+		return nil
+	}
+	var k kernelCounts
+	var other int64
+	_, err = fmt.Sscanf(string(text[:n]), "rchar: %d\nwchar: %d\nsyscr: %d\nsyscw: %d\nread_bytes: %d",
+		&other, &other, &k.ReadCalls, &other, &k.DeviceBytes)
+	if err != nil || k.ReadCalls == 0 { // some sandboxes show only zeros
+		return nil
+	}
+	return &k
+}
+
+// checkDisk refuses at once a run that the file system under dir cannot carry.
+func checkDisk(dir string, c *config) error {
+	var fs unix.Statfs_t
+	if err := unix.Statfs(dir, &fs); err != nil {
+		return &os.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	parent := filepath.Dir(dir)
+	if kind := uint32(fs.Type); c.Cold && (kind == unix.TMPFS_MAGIC || kind == unix.RAMFS_MAGIC) {
+		return fmt.Errorf("--cold needs a device, but %s is in memory; name a place on a disk with --dir", parent)
+	}
+	need, free := c.Keys*c.entryBytes(), int64(fs.Bavail*uint64(fs.Bsize))
+	if fs.Blocks > 0 && need > free { // a file system without a limit reports no blocks
+		return fmt.Errorf("the data is %s, but %s has %s free; lower --count or use --dir", byteSize(need), parent, byteSize(free))
+	}
+	return nil
+}
+
+// coldFS is the real file system, except that it keeps the files it opens out
+// of the page cache. Dropping them just once would not do: the small levels
+// would be back within a few thousand lookups.
+func coldFS() vfs.FS { return evictingFS{vfs.OS} }
+
+type evictingFS struct{ vfs.FS }
+
+func (e evictingFS) Open(name string) (vfs.File, error) {
+	file, err := e.FS.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	f := evictingFile{file, int(file.(interface{ Fd() uintptr }).Fd())}
+	f.evict(0, 0) // all of it
+	return f, nil
+}
+
+type evictingFile struct {
+	vfs.File
+	fd int
+}
+
+func (f evictingFile) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.File.ReadAt(p, offset)
+	// The kernel drops only pages that the range covers in full.
+	mask := int64(os.Getpagesize() - 1)
+	start, end := offset&^mask, (offset+int64(n)+mask)&^mask
+	f.evict(start, end-start)
+	return n, err
+}
+
+// evict drops errors: the kernel's count of device bytes shows whether it worked.
+func (f evictingFile) evict(offset, length int64) {
+	_ = unix.Fadvise(f.fd, offset, length, unix.FADV_DONTNEED)
+}

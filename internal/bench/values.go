@@ -1,0 +1,97 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// value is a flag that takes what people type, and says what it wants otherwise.
+type value struct {
+	kind, want string
+	parse      func(string) bool
+	text       string
+}
+
+func (v *value) Type() string   { return v.kind }
+func (v *value) String() string { return v.text }
+
+func (v *value) Set(text string) error {
+	if v.text = text; !v.parse(strings.ToLower(text)) {
+		return errors.New("want " + v.want)
+	}
+	return nil
+}
+
+func count(to *int64, low, high int64) *value {
+	want := fmt.Sprintf("a whole number from %d to %s", low, humanize.Comma(high))
+	return &value{kind: "count", want: want, parse: func(s string) bool {
+		// "1b" might mean a byte or a billion.
+		return !strings.HasSuffix(s, "b") && parseWhole(s, to, low, high)
+	}}
+}
+
+func size(to *int64, low, high int64) *value {
+	want := fmt.Sprintf("a size from %s to %s", byteSize(low), byteSize(high))
+	return &value{kind: "size", want: want, parse: func(s string) bool { return parseWhole(s, to, low, high) }}
+}
+
+// parseWhole reads 1e6, 1_000, 1,000, 2M or 64MiB.
+func parseWhole(s string, to *int64, low, high int64) bool {
+	s = strings.ReplaceAll(s, "_", "")
+	x, err := strconv.ParseFloat(s, 64)
+	if err != nil {
+		// Unlike ParseBytes, this is exact for the likes of 8.2M.
+		n, err := humanize.ParseBigBytes(s)
+		if err != nil {
+			return false
+		}
+		x, _ = n.Float64()
+	}
+	*to = int64(x)
+	return x == math.Trunc(x) && x >= float64(low) && x <= float64(high)
+}
+
+func integer(to *int64) *value {
+	return &value{kind: "number", want: "a 64-bit integer", parse: func(s string) bool {
+		n, err := strconv.ParseInt(s, 10, 64)
+		*to = n
+		return err == nil
+	}}
+}
+
+func number(to *float64, low, high float64) *value {
+	return &value{kind: "number", want: fmt.Sprintf("a number from %v to %v", low, high), parse: func(s string) bool {
+		x, err := strconv.ParseFloat(s, 64)
+		*to = x
+		return err == nil && x >= low && x <= high
+	}}
+}
+
+func share(to *float64) *value {
+	return &value{kind: "share", want: "a share from 0 to 1, or from 0% to 100%", parse: func(s string) bool {
+		s, isPercent := strings.CutSuffix(s, "%")
+		x, err := strconv.ParseFloat(s, 64)
+		if isPercent {
+			x /= 100
+		}
+		*to = x
+		return err == nil && x >= 0 && x <= 1
+	}}
+}
+
+// choice takes one of names, or the start of one, as in "zipf".
+func choice(to *string, names ...string) *value {
+	return &value{kind: "name", want: strings.Join(names, " or "), parse: func(s string) bool {
+		i := slices.IndexFunc(names, func(name string) bool { return s != "" && strings.HasPrefix(name, s) })
+		if i >= 0 {
+			*to = names[i]
+		}
+		return i >= 0
+	}}
+}
