@@ -280,7 +280,7 @@ func TestExplainAgreesWithStats(t *testing.T) {
 				t.Errorf("%s: step %+v", key, step)
 			}
 		}
-		if got := fmt.Sprint(outcomes, trace.BlockReads, trace.ReadsSaved); got != want || trace.Found != (key == "m") {
+		if got := fmt.Sprintf("%v %d %d", outcomes, trace.BlockReads, trace.ReadsSaved); got != want || trace.Found != (key == "m") {
 			t.Errorf("%s: got %s, want %s", key, got, want)
 		}
 		if after := db.Stats(); after.BlockReads-before.BlockReads != trace.BlockReads || after.RuledOut-before.RuledOut != trace.ReadsSaved {
