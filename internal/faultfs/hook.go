@@ -45,7 +45,7 @@ type Call struct {
 // does: the unsynced writes stay readable, but no later Sync will save them.
 type Hook func(Call) error
 
-// ErrSkip, from a Hook, makes a Sync or SyncDir do nothing and report success.
+// ErrSkip from a Hook makes a Sync or SyncDir do nothing and report success.
 var ErrSkip = errors.New("skip this sync")
 
 // SetHook replaces the hook. Nil is none.
