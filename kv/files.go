@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/siftkv/siftkv/internal/cache"
 	"github.com/siftkv/siftkv/internal/damage"
@@ -121,21 +122,25 @@ func (f *files) keepAll() {
 	f.keeping = true
 }
 
-// makeDir makes a directory and any missing parents, durably.
+// makeDir makes a directory and any missing parents, durably. Each is synced
+// before the next is made in it, so an attempt that is cut short leaves only the
+// deepest one unsynced, and that is where the next attempt starts.
 func makeDir(fsys vfs.FS, dir string) error {
 	parent := filepath.Dir(dir)
-	err := fsys.Mkdir(dir)
+	_, err := fsys.List(dir)
 	if errors.Is(err, fs.ErrNotExist) && parent != dir {
-		if err = makeDir(fsys, parent); err == nil {
-			err = fsys.Mkdir(dir)
+		if err := makeDir(fsys, parent); err != nil {
+			return err
 		}
-	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := fsys.Mkdir(dir); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	} else if err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	// Even if it was there, a process that was killed may only just have made
-	// it. A parent that we may not read was set up by someone else.
-	if err := fsys.SyncDir(parent); !errors.Is(err, fs.ErrPermission) {
+	// it. A parent that is unreadable or read-only was set up by someone else.
+	if err := fsys.SyncDir(parent); !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
 		return err
 	}
 	return nil
