@@ -28,11 +28,12 @@ type Manifest struct {
 	// Sealed says that Load found the empty record that a clean Close writes.
 	Sealed bool
 
-	fs        vfs.FS
-	dir       string
-	log       *wal.Writer
-	end       wal.End
-	rewriteAt int64
+	fs         vfs.FS
+	dir        string
+	log        *wal.Writer
+	end        wal.End
+	rewriteAt  int64
+	lastRecord int64 // its offset, as Load found it
 }
 
 // New returns an empty manifest that has no file yet.
@@ -55,6 +56,7 @@ func (m *Manifest) End() int64 {
 func Load(fsys vfs.FS, dir string) (m *Manifest, err error) {
 	m = New(fsys, dir)
 	m.end, err = wal.Read(fsys, m.Path(), func(offset int64, record []byte) error {
+		m.lastRecord = offset
 		if m.Sealed = len(record) == 0; m.Sealed {
 			return nil
 		}
@@ -79,7 +81,30 @@ func Load(fsys vfs.FS, dir string) (m *Manifest, err error) {
 }
 
 // Resume opens a sealed manifest for Append.
-func (m *Manifest) Resume() (err error) {
+func (m *Manifest) Resume() error {
+	if err := m.rewriteSeal(); err != nil {
+		return err
+	}
+	return m.openLog()
+}
+
+// rewriteSeal writes the seal over itself. If its sync failed, the system may
+// still show it, yet have given up on writing it; a sync alone would then leave
+// a hole before the next edit. All before the seal had been synced.
+func (m *Manifest) rewriteSeal() error {
+	f, err := m.fs.OpenWrite(m.Path())
+	if err != nil {
+		return err
+	}
+	seal := make([]byte, m.end.Offset-m.lastRecord)
+	n, err := f.ReadAt(seal, m.lastRecord)
+	if n == len(seal) {
+		_, err = f.WriteAt(seal, m.lastRecord)
+	}
+	return errors.Join(err, f.Close())
+}
+
+func (m *Manifest) openLog() (err error) {
 	m.log, err = wal.Resume(m.fs, m.Path(), m.end)
 	return err
 }
@@ -142,7 +167,7 @@ func (m *Manifest) Install() error {
 	if err := m.fs.SyncDir(m.dir); err != nil {
 		return err
 	}
-	return m.Resume()
+	return m.openLog()
 }
 
 // Close seals the manifest, so that damage to its last edit cannot pass for a
