@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
+	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -52,7 +53,10 @@ func (osFS) SyncDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Sync(), f.Close())
+	if err = f.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		err = nil // this file system has no such call, as with a read-only image above a mount
+	}
+	return errors.Join(err, f.Close())
 }
 
 func (osFS) Lock(name string, shared bool) (io.Closer, error) {
