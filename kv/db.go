@@ -128,8 +128,8 @@ func (db *DB) writable() error {
 // nobody knows what the file holds until it is read back by Open.
 func (db *DB) fail(cause error) error {
 	err := error(&failedError{cause})
+	db.files.keepAll()
 	if db.failure.CompareAndSwap(nil, &err) {
-		db.files.keepAll()
 		db.opts.Logger.Error("store stopped taking writes", slog.Any("error", cause))
 		db.announce()
 	}
