@@ -86,7 +86,8 @@ func (db *DB) replay(log manifest.Log, b *buffer) (wal.End, error) {
 			return damage.At(name, offset, "the record does not follow sequence number %d", seq)
 		}
 		var e entry.Entry
-		for rest, ok := record[8:], true; len(rest) > 0; {
+		for rest := record[8:]; len(rest) > 0; {
+			var ok bool
 			if rest, ok = entry.Decode(rest, &e); !ok {
 				return damage.At(name, offset, "malformed entry")
 			}
