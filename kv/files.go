@@ -2,12 +2,9 @@ package kv
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -16,26 +13,20 @@ import (
 	"github.com/siftkv/siftkv/internal/damage"
 	"github.com/siftkv/siftkv/internal/filepool"
 	"github.com/siftkv/siftkv/internal/levels"
+	"github.com/siftkv/siftkv/internal/manifest"
 	"github.com/siftkv/siftkv/sstable"
 	"github.com/siftkv/siftkv/vfs"
 )
 
 const (
-	lockName = "LOCK"
-	tableExt = ".sst"
-	logExt   = ".wal"
+	lockName = manifest.LockName
+	tableExt = manifest.TableExt
+	logExt   = manifest.LogExt
 
 	notThisTable = "this is not the table that the manifest describes"
 )
 
-func fileName(number uint64, ext string) string { return fmt.Sprintf("%06d%s", number, ext) }
-
-// parseFileName accepts only what fileName returns: other files are not the store's.
-func parseFileName(name string) (number uint64, ext string, ok bool) {
-	ext = filepath.Ext(name)
-	number, err := strconv.ParseUint(strings.TrimSuffix(name, ext), 10, 63)
-	return number, ext, err == nil && (ext == tableExt || ext == logExt) && name == fileName(number, ext)
-}
+var fileName, parseFileName = manifest.FileName, manifest.ParseFileName
 
 // files names, opens and deletes a store's numbered files.
 type files struct {

@@ -76,8 +76,7 @@ func (db *DB) orMissing(name string, err error) error {
 	return err
 }
 
-// replay adds a log's entries to b. A record is the sequence number of its
-// first entry, and then the entries as a Batch encodes them.
+// replay adds a log's entries to b.
 func (db *DB) replay(log manifest.Log, b *buffer) (wal.End, error) {
 	name := db.files.path(log.Number, logExt)
 	end, err := db.readLog(log, func(offset int64, record []byte) error {
@@ -85,20 +84,12 @@ func (db *DB) replay(log manifest.Log, b *buffer) (wal.End, error) {
 		if len(record) < 8 || binary.LittleEndian.Uint64(record) != seq+1 {
 			return damage.At(name, offset, "the record does not follow sequence number %d", seq)
 		}
-		var e entry.Entry
-		for rest := record[8:]; len(rest) > 0; {
-			var ok bool
-			if rest, ok = entry.Decode(rest, &e); !ok {
-				return damage.At(name, offset, "malformed entry")
-			}
-			if !e.Kind.Known() {
-				return damage.Unsupported(name, "the record at offset %d has an entry of kind %d", offset, e.Kind)
-			}
-			seq++
+		err := entry.ReadRecord(name, offset, record, func(e *entry.Entry) {
+			seq = e.Seq
 			b.Add(seq, e.Kind, e.Key, e.Value)
-		}
+		})
 		db.seq.Store(seq)
-		return nil
+		return err
 	})
 	return end, err
 }
