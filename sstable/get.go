@@ -118,15 +118,16 @@ func (r *Reader) Prefetch(key []byte) (bool, error) {
 	return true, nil
 }
 
-// EntryBytes estimates, from the index alone, the disk space that key takes if
-// the table holds it.
-func (r *Reader) EntryBytes(key []byte) (int64, error) {
+// EntryBytes returns, from the index alone, the disk space of the block that
+// would hold key, and that of the average entry in it.
+func (r *Reader) EntryBytes(key []byte) (average, block int64, err error) {
 	x, err := r.loadIndex()
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	i := min(x.separators.Search(key), x.blocks()-1)
-	return x.extent(i, i+1).Length / int64(x.entries[i]), nil
+	block = x.extent(i, i+1).Length
+	return block / int64(x.entries[i]), block, nil
 }
 
 // EntriesBetween estimates, from the index alone, how many entries lie between

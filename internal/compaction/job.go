@@ -164,7 +164,7 @@ func (j *Job) finishTable() error {
 		j.Files.Remove(out.number)
 		return err
 	}
-	t.Hides = out.hides
+	t.Hides = max(out.hides, j.below.HiddenByCompression(t))
 	j.tables = append(j.tables, t)
 	return nil
 }
