@@ -80,15 +80,25 @@ func (db *DB) compactOnce(tableBytes int64, pick func(compaction.Picker) *compac
 }
 
 func mergeRuns(job *compaction.Job, runs []*levels.Run) ([]*levels.Table, error) {
-	var merged merge.Iterator
+	merged, done := readRuns(runs)
+	defer done()
+	return job.Run(merged)
+}
+
+// readRuns merges all the entries of the runs, past the cache.
+func readRuns(runs []*levels.Run) (merged *merge.Iterator, done func()) {
+	merged = &merge.Iterator{}
 	everything := &levels.Scan{Span: levels.Span{Endless: true}}
-	for _, run := range runs {
-		var it levels.Iterator
-		it.Reset(run, everything)
-		defer it.Close()
-		merged.Sources = append(merged.Sources, &it)
+	sources := make([]levels.Iterator, len(runs))
+	for i, run := range runs {
+		sources[i].Reset(run, everything)
+		merged.Sources = append(merged.Sources, &sources[i])
 	}
-	return job.Run(&merged)
+	return merged, func() {
+		for i := range sources {
+			sources[i].Close()
+		}
+	}
 }
 
 // newJob must be called once the job's input is fixed: any later snapshot then

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/internal/levels"
 	"github.com/siftkv/siftkv/internal/manifest"
 )
 
@@ -20,21 +22,43 @@ func (db *DB) Verify() error {
 	}
 	defer v.Unref()
 	errs := []error{db.verifyLogs()}
-	for _, run := range v.Runs {
-		for i, t := range run.Tables {
-			if i > 0 && bytes.Compare(run.Tables[i-1].Largest, t.Smallest) >= 0 {
-				errs = append(errs, damage.At(t.Name, 0, "it overlaps the table before it on level %d", run.Level))
-			}
-			errs = append(errs, db.orMissing(t.Name, db.files.verifyTable(t)))
-			if db.closing.Load() {
-				return ErrClosed
-			}
+	for t := range v.Tables {
+		errs = append(errs, db.orMissing(t.Name, db.files.verifyTable(t)))
+		if db.closing.Load() {
+			return ErrClosed
 		}
 	}
-	if err := errors.Join(errs...); err != nil {
+	if err = errors.Join(errs...); err == nil {
+		err = db.verifyLevels(v.Version)
+	}
+	if err != nil {
 		return fmt.Errorf("verify %s: %w", db.files.dir, closedOr(err))
 	}
 	return nil
+}
+
+// verifyLevels checks what a lookup relies on when it stops at its first answer:
+// that each key's versions get older from run to run. No version with tables
+// that overlap within a run is ever made.
+func (db *DB) verifyLevels(v *levels.Version) error {
+	for t := range v.Tables {
+		if seq := db.seq.Load(); t.MaxSeq > seq {
+			return damage.At(db.manifest.Path(), 0, "%s has sequence number %d, but the store is at %d", t.Name, t.MaxSeq, seq)
+		}
+	}
+	if len(v.Runs) < 2 {
+		return nil
+	}
+	merged, done := readRuns(v.Runs)
+	defer done()
+	var last entry.Entry
+	for e := merged.SeekGE(nil); e != nil; e = merged.Next() {
+		if last.Kind != entry.None && e.Seq >= last.Seq && bytes.Equal(e.Key, last.Key) {
+			return damage.At(db.manifest.Path(), 0, "it puts an older version of the key %.64q above a newer one", e.Key)
+		}
+		last.Key, last.Seq, last.Kind = append(last.Key[:0], e.Key...), e.Seq, e.Kind
+	}
+	return merged.Err()
 }
 
 // verifyLogs checks the manifest and the write-ahead logs, while nothing writes to them.

@@ -142,9 +142,7 @@ func (it *Iterator) loadBlock(i, direction int, scanning bool) bool {
 		}
 	}
 	var data []byte
-	before := x.offsets[it.windowStart]
-	frame := it.buf.frame[x.offsets[i]-before : x.offsets[i+1]-before]
-	if it.block, data, it.err = it.reader.parseFrame(x, i, frame, &it.buf.block); it.err != nil {
+	if it.block, data, it.err = it.reader.parseFrame(x, i, it.frame(), &it.buf.block); it.err != nil {
 		return false
 	}
 	if it.counters != nil {
@@ -152,6 +150,13 @@ func (it *Iterator) loadBlock(i, direction int, scanning bool) bool {
 		x.shelf.Offer(i, data, scanning)
 	}
 	return true
+}
+
+// frame returns the current block as it is in the file. It must be in the window.
+func (it *Iterator) frame() []byte {
+	offsets := it.index.offsets
+	before := offsets[it.windowStart]
+	return it.buf.frame[offsets[it.blockAt]-before : offsets[it.blockAt+1]-before]
 }
 
 // readWindow reads block i and some that the iterator will come to next.

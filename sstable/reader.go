@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -36,8 +37,9 @@ type Reader struct {
 	Size        int64
 	Fingerprint uint32 // tells this table from others, without naming its file
 
-	file  File
-	cache *cache.Cache
+	file         File
+	cache        *cache.Cache
+	propertiesAt Extent
 
 	loadMu  sync.Mutex
 	dropped bool
@@ -61,8 +63,8 @@ func Open(file File, name string, blocks *cache.Cache) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Fingerprint = foot.fingerprint
 	at := Extent{foot.propertiesOffset, size - footerBytes - foot.propertiesOffset}
+	r.Fingerprint, r.propertiesAt = foot.fingerprint, at
 	if data, err = r.readMeta(at); err != nil {
 		return nil, err
 	}
@@ -92,6 +94,8 @@ func (r *Reader) readExtent(at Extent, buf []byte) ([]byte, error) {
 		return buf, nil
 	case errors.Is(err, io.EOF):
 		return nil, damage.At(r.Name, at.Offset+int64(n), "table is cut short")
+	case errors.Is(err, fs.ErrNotExist): // its descriptor had been closed to make room
+		return nil, damage.At(r.Name, at.Offset, "the file is missing")
 	default:
 		return nil, fmt.Errorf("read table %s: %w", r.Name, err)
 	}

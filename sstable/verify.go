@@ -2,6 +2,9 @@ package sstable
 
 import (
 	"bytes"
+	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/siftkv/siftkv/filter"
 	"github.com/siftkv/siftkv/internal/damage"
@@ -9,14 +12,33 @@ import (
 )
 
 // Verify reads the whole table, past the cache. It checks every checksum, the
-// order of the entries, and that the filters, the index and the tags would lead
-// a lookup to each key.
+// order of the entries, that the filters, the index and the tags would lead a
+// lookup to each key, and that every block is this table's own.
 func (r *Reader) Verify() error {
-	for _, at := range r.Blocks {
-		if _, err := r.readMeta(at); err != nil {
+	var fingerprint uint32
+	addFrame := func(frame []byte) { fingerprint = damage.Checksum(fingerprint, frame[:4]) }
+	if err := r.verifyEntries(addFrame); err != nil {
+		return err
+	}
+	named := slices.SortedFunc(maps.Values(r.Blocks), func(a, b Extent) int { return cmp.Compare(a.Offset, b.Offset) })
+	for _, at := range append(slices.Compact(named), r.propertiesAt) {
+		frame, err := r.readExtent(at, nil)
+		if err == nil {
+			_, err = unframe(r.Name, at.Offset, frame, new([]byte))
+		}
+		if err != nil {
 			return err
 		}
+		addFrame(frame)
 	}
+	if fingerprint != r.Fingerprint {
+		return damage.At(r.Name, r.Size-footerBytes, "the blocks do not add up to the table's fingerprint")
+	}
+	return nil
+}
+
+// verifyEntries also passes the frame of each data block to visit.
+func (r *Reader) verifyEntries(visit func(frame []byte)) error {
 	keyFilter, err := r.KeyFilter()
 	if err != nil {
 		return err
@@ -47,6 +69,9 @@ func (r *Reader) Verify() error {
 		}
 		if problem != "" {
 			return damage.At(r.Name, it.index.offsets[it.blockAt], "entry %d of the block %s", it.at, problem)
+		}
+		if it.at == 0 {
+			visit(it.frame())
 		}
 		last.Key, last.Seq = append(last.Key[:0], e.Key...), e.Seq
 		entries++
