@@ -104,10 +104,28 @@ func (db *DB) lockDir() ([]string, error) {
 	if db.opts.ReadOnly && !hasLock {
 		return names, nil // a copy made without the lock file, which no writer has opened
 	}
+	if !hasLock && slices.Contains(names, manifest.Name) {
+		if err := db.checkReadable(); err != nil {
+			return nil, err
+		}
+	}
 	if db.lock, err = fsys.Lock(filepath.Join(dir, lockName), db.opts.ReadOnly); err != nil {
 		return nil, err
 	}
 	return fsys.List(dir)
+}
+
+// checkReadable opens a store that has no lock file as a reader would, so that
+// none is made if the manifest is damaged or is another program's.
+func (db *DB) checkReadable() error {
+	opts := db.opts
+	opts.ReadOnly = true
+	trial := newDB(db.files.dir, opts)
+	err := errors.Join(trial.open(), trial.releaseFiles())
+	if names, _ := opts.FS.List(db.files.dir); slices.Contains(names, lockName) {
+		return nil // a writer came meanwhile, so only a look under the lock counts
+	}
+	return err
 }
 
 // checkNoStore decides whether a directory without a manifest may become a new
