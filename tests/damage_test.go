@@ -1,0 +1,249 @@
+package tests
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/vfs"
+	"github.com/siftkv/siftkv/wal"
+)
+
+// tableBan refuses new tables once it is set, which holds a store still.
+type tableBan struct {
+	vfs.FS
+	set atomic.Bool
+}
+
+var errBanned = errors.New("no new tables")
+
+func (b *tableBan) Create(name string) (vfs.File, error) {
+	if b.set.Load() && strings.HasSuffix(name, ".sst") {
+		return nil, errBanned
+	}
+	return b.FS.Create(name)
+}
+
+// specimen is a store with overwrites and deletes in every kind of file.
+type specimen struct {
+	image
+	// states[i] is the contents after i records of the newest log, which end at ends[i].
+	states []map[string]string
+	ends   []int
+}
+
+const specimenKeys = 120
+
+// newSpecimen gives a crashed store two logs, as if it died during a flush.
+func newSpecimen(t *testing.T, policy filterblock.Policy, crashed bool) *specimen {
+	ban, random := &tableBan{FS: vfs.NewMem()}, seeded(1)
+	m := openMirror(t, &kv.Options{FS: ban, MemtableSize: 16 << 10, Filter: policy, Prefix: filterblock.FixedPrefix(9)})
+	m.fill(random, specimenKeys, 30)
+	must(t, m.Compact(kv.Range{}))
+	s := &specimen{}
+	change := func() {
+		s.states = []map[string]string{maps.Clone(m.want)}
+		for i := range 9 {
+			if key := numbered(random.IntN(specimenKeys)); i%3 == 1 {
+				m.delete(key)
+			} else {
+				m.put(key, strings.Repeat(noise(random, 4), 8))
+			}
+			s.states = append(s.states, maps.Clone(m.want))
+		}
+	}
+	for range 2 {
+		change()
+		must(t, m.Flush())
+	}
+	ban.set.Store(true)
+	_ = m.Settle() // only to wait for any compaction that began before the ban
+	if change(); crashed {
+		wantError(t, m.Flush(), errBanned)
+		change()
+	} else {
+		must(t, m.Close())
+	}
+	s.image = readImage(t, ban, storeDir)
+	s.ends = recordEnds(t, s.image, s.newestLog())
+	return s
+}
+
+func (s *specimen) newestLog() string { return slices.Max(s.ending(".wal")) }
+
+// recordEnds returns where a log's header ends, and then each record.
+func recordEnds(t *testing.T, files image, name string) (ends []int) {
+	end, err := wal.Read(files.mount(t), filepath.Join(storeDir, name), func(offset int64, _ []byte) error {
+		ends = append(ends, int(offset))
+		return nil
+	})
+	must(t, err)
+	return append(ends, int(end.Offset))
+}
+
+// upTo returns the contents if the newest log ends at offset.
+func (s *specimen) upTo(offset int) map[string]string {
+	after, _ := slices.BinarySearch(s.ends, offset+1)
+	return s.states[max(0, after-1)]
+}
+
+// scene names the case that a failure belongs to.
+type scene struct {
+	*testing.T
+	name string
+}
+
+func (s scene) Fatalf(format string, args ...any) {
+	s.Helper()
+	s.T.Fatalf("%s: %s", s.name, fmt.Sprintf(format, args...))
+}
+
+func TestDamageGivesTheRightAnswerOrErrCorrupt(t *testing.T) {
+	for _, policy := range []filterblock.Policy{filterblock.Bloom(10), filterblock.Ribbon(10)} {
+		for _, crashed := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s,crashed=%v", policy.Kind(), crashed), func(t *testing.T) {
+				t.Parallel()
+				s := newSpecimen(t, policy, crashed)
+				for _, name := range s.ending("") {
+					s.damage(t, name, crashed && name == s.newestLog())
+				}
+			})
+		}
+	}
+}
+
+// damage removes a file, and flips and cuts it all along. A log that was being
+// written may lose its last record to a flip, and whatever a cut takes.
+func (s *specimen) damage(t *testing.T, name string, beingWritten bool) {
+	data, whole, random := s.image[name], s.states[len(s.states)-1], seeded(2)
+	checkDamaged(scene{t, "removed " + name}, s.without(name), name, whole)
+	for at := 0; at < len(data); at += 1 + random.IntN(scaled(len(data)/40+1, 1)) {
+		afterFlip, afterCut := whole, whole
+		if beingWritten {
+			afterFlip, afterCut = s.upTo(max(at, s.ends[len(s.ends)-2])), s.upTo(at)
+		}
+		flip := flipped(data, at, 1<<random.IntN(8))
+		checkDamaged(scene{t, fmt.Sprintf("flipped %s at %d", name, at)}, s.with(name, flip), name, afterFlip)
+		checkDamaged(scene{t, fmt.Sprintf("cut %s at %d", name, at)}, s.with(name, data[:at]), name, afterCut)
+	}
+}
+
+func checkDamaged(t scene, files image, name string, want map[string]string) {
+	fsys := files.mount(t)
+	for _, readOnly := range []bool{true, false} {
+		db, err := kv.Open(storeDir, &kv.Options{FS: fsys, ReadOnly: readOnly})
+		if isDamageIn(t, err, name) {
+			files.checkUnchanged(t, fsys, storeDir)
+			continue
+		}
+		if !readOnly {
+			// A compaction must not turn damage into a sound table that is wrong.
+			isDamageIn(t, db.Compact(kv.Range{}), name)
+		} else if found := isDamageIn(t, db.Verify(), name); found != strings.HasSuffix(name, ".sst") {
+			t.Fatalf("Verify found damage: %v", found)
+		}
+		checkNeverWrong(t, db, name, want)
+		must(t, db.Close())
+	}
+}
+
+// isDamageIn reports whether there is an error, which must be ErrCorrupt for that file.
+func isDamageIn(t failer, err error, name string) bool {
+	t.Helper()
+	var corrupt *kv.CorruptError
+	if err != nil && (!errors.Is(err, kv.ErrCorrupt) || !errors.As(err, &corrupt) ||
+		corrupt.File == "" || corrupt.Offset < 0 || !strings.Contains(corrupt.Error(), name)) {
+		t.Fatalf("want ErrCorrupt in %s, got %v", name, err)
+	}
+	return err != nil
+}
+
+func checkNeverWrong(t failer, db *kv.DB, name string, want map[string]string) {
+	keys := make([][]byte, specimenKeys)
+	for i := range keys {
+		keys[i] = []byte(numbered(i))
+	}
+	checkValue := func(key, got []byte) {
+		if value, present := want[string(key)]; present != (got != nil) || string(got) != value {
+			t.Fatalf("%s = %q, want %q", key, got, value)
+		}
+	}
+	for _, key := range keys {
+		if got, err := db.Get(key); errors.Is(err, kv.ErrNotFound) || !isDamageIn(t, err, name) {
+			checkValue(key, got)
+		}
+	}
+	if values, err := db.GetMany(keys); !isDamageIn(t, err, name) {
+		for i, key := range keys {
+			checkValue(key, values[i])
+		}
+	}
+	for _, prefix := range []string{"", numbered(50)[:9]} {
+		for _, backward := range []bool{false, true} {
+			left := slices.DeleteFunc(slices.Sorted(maps.Keys(want)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
+			it := db.NewIterator(kv.Prefix([]byte(prefix)))
+			scan := it.All()
+			if backward {
+				slices.Reverse(left)
+				scan = it.Backward()
+			}
+			for key, value := range scan {
+				if checkValue(key, value); len(left) == 0 || left[0] != string(key) {
+					t.Fatalf("a scan gave %s out of turn", key)
+				}
+				left = left[1:]
+			}
+			if !isDamageIn(t, it.Close(), name) && len(left) > 0 {
+				t.Fatalf("a scan ended before %s", left[0])
+			}
+		}
+	}
+}
+
+func TestDamageIsNotTakenForTheEndOfTheLog(t *testing.T) {
+	m := openMirror(t, &kv.Options{FS: vfs.NewMem()})
+	m.fill(seeded(1), 100, 10)
+	files := readImage(t, m.opts.FS, storeDir)
+	log := files.ending(".wal")[0]
+	ends := recordEnds(t, files, log)
+	for at := ends[9]; at < ends[10]; at++ {
+		var corrupt *kv.CorruptError
+		err := failToOpen(t, files.with(log, flipped(files[log], at, 0x10)))
+		if !errors.As(err, &corrupt) || filepath.Base(corrupt.File) != log || corrupt.Offset != int64(ends[9]) {
+			t.Fatalf("a flip at %d, in the record at %d, gave: %v", at, ends[9], err)
+		}
+	}
+}
+
+func TestDamageIsNotTakenForTheEndOfTheManifest(t *testing.T) {
+	m := openMirror(t, tiny())
+	for i := range 5 {
+		m.put(numbered(i), "value")
+		must(t, m.Flush())
+	}
+	must(t, m.Close())
+	files := readImage(t, m.opts.FS, storeDir)
+	ends := recordEnds(t, files, "MANIFEST")
+	// The last record is the empty one that marks a clean close.
+	for at := 0; at < ends[len(ends)-2]; at += scaled(7, 1) {
+		isDamageIn(t, failToOpen(t, files.with("MANIFEST", flipped(files["MANIFEST"], at, 0x10))), "MANIFEST")
+	}
+}
+
+func TestTableThatVanishesFromAnOpenStoreIsErrCorrupt(t *testing.T) {
+	s := newSpecimen(t, filterblock.Bloom(10), false)
+	for _, name := range s.ending(".sst") {
+		fsys := s.mount(t)
+		// With so few descriptors, tables are opened again as they are needed.
+		db := open(t, storeDir, &kv.Options{FS: fsys, MaxOpenFiles: 1, ReadOnly: true})
+		must(t, fsys.Remove(filepath.Join(storeDir, name)))
+		checkNeverWrong(t, db, name, s.states[len(s.states)-1])
+	}
+}
