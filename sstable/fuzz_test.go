@@ -1,0 +1,170 @@
+package sstable
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"testing"
+
+	"github.com/siftkv/siftkv/filter"
+	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/internal/cache"
+	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/internal/fuzzing"
+	"github.com/siftkv/siftkv/vfs"
+)
+
+type bytesFile struct{ *bytes.Reader }
+
+func (f bytesFile) Size() (int64, error)          { return f.Reader.Size(), nil }
+func (bytesFile) Advise(vfs.Advice, int64, int64) {}
+
+// forgery is the parts of a table of two data blocks. Whatever they hold, they
+// are framed with good checksums.
+type forgery struct {
+	blocks            [2][]byte
+	filter            []byte
+	index, properties []byte // made to fit if nil
+}
+
+var forgedKeys = [2][]string{{"", "a/1", "a/2"}, {"b/1", "c/1"}}
+
+func soundParts(t testing.TB) (parts forgery) {
+	hashes := []uint64{filter.Hash([]byte("a/")), filter.Hash([]byte("b/")), filter.Hash([]byte("c/"))}
+	for i, keys := range forgedKeys {
+		var b blockBuilder
+		for _, key := range keys {
+			hashes = append(hashes, filter.Hash([]byte(key)))
+			b.add(&entry.Entry{Key: []byte(key), Value: []byte("value"), Seq: 5, Kind: entry.Put}, hashes[len(hashes)-1])
+		}
+		parts.blocks[i] = b.finish()
+	}
+	var err error
+	parts.filter, _, err = filterblock.Build(filterblock.KindBloom, hashes, 10)
+	fuzzing.Must(t, err)
+	return parts
+}
+
+// table returns the file, and fills in the parts that were nil.
+func (p *forgery) table(t testing.TB) []byte {
+	var w Writer
+	for i, keys := range forgedKeys {
+		w.index = appendIndexRow(w.index, int(w.addFrame(p.blocks[i], 0).Length), len(keys), []byte(keys[len(keys)-1]))
+	}
+	if p.index == nil {
+		p.index = w.index
+	}
+	both, bloom := w.addFrame(p.filter, metaFlag), FilterInfo{Kind: filterblock.KindBloom}
+	properties, err := json.Marshal(Properties{
+		Blocks:  map[string]Extent{filterBlock: both, prefixFilterBlock: both, indexBlock: w.addFrame(p.index, metaFlag)},
+		Largest: []byte("c/1"), MaxSeq: 5, Entries: 5,
+		Filter: bloom, PrefixFilter: bloom, PrefixRule: filterblock.FixedPrefix(2),
+	})
+	fuzzing.Must(t, err)
+	if p.properties == nil {
+		p.properties = properties
+	}
+	w.footer.propertiesOffset = w.addFrame(p.properties, metaFlag).Offset
+	return w.footer.appendTo(w.pending)
+}
+
+// exercise reads a table in every way, and reports whether Verify passed it. If
+// so, no read may fail and they must all agree.
+func exercise(t *testing.T, table []byte) (sound bool) {
+	r, err := Open(bytesFile{bytes.NewReader(table)}, "table", cache.New(1<<20))
+	if fuzzing.Refused(t, err) {
+		return false
+	}
+	sound = !fuzzing.Refused(t, r.Verify())
+	check := func(agrees bool, err error) {
+		if t.Helper(); (fuzzing.Refused(t, err) || !agrees) && sound {
+			t.Fatalf("Verify passed a table that reads wrongly: %v", err)
+		}
+	}
+	var it Iterator
+	defer it.Close()
+	it.Reset(r, &Counters{})
+	var forward, backward int64
+	for e := it.SeekGE(nil); e != nil; e = it.Next() {
+		value, kind, err := r.Get(nil, e.Key, &Query{Hash: filter.Hash(e.Key), Seq: e.Seq, Counters: &Counters{}})
+		check(kind == e.Kind && bytes.Equal(value, e.Value), err)
+		check(r.MayHavePrefix(e.Key))
+		forward++
+	}
+	check(forward == r.Entries, it.Err())
+	it.Reset(r, nil)
+	for e := it.Last(); e != nil; e = it.Prev() {
+		backward++
+	}
+	check(backward == forward, it.Err())
+	for _, key := range [][]byte{nil, []byte("a/2"), []byte("b"), []byte("\xff")} {
+		it.Reset(r, nil)
+		above := it.SeekGE(key)
+		check(above == nil || bytes.Compare(above.Key, key) >= 0, it.Err())
+		below := it.SeekLT(key)
+		check(below == nil || bytes.Compare(below.Key, key) < 0, it.Err())
+		average, block, err := r.EntryBytes(key)
+		check(average <= block, err)
+	}
+	return sound
+}
+
+func TestForgedTableIsSoundUntilFuzzed(t *testing.T) {
+	if parts := soundParts(t); !exercise(t, parts.table(t)) {
+		t.Fatal("the fuzz targets start from a table that Verify refuses")
+	}
+}
+
+// fuzzPart fuzzes one part of a table that is otherwise sound.
+func fuzzPart(f *testing.F, part func(*forgery) *[]byte) {
+	sound := soundParts(f)
+	seed := sound
+	seed.table(f)
+	f.Add(*part(&seed))
+	f.Add([]byte("\xff\xff\xff\xff\x07\x01\xff\xff\xff\xff\x07"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		defer fuzzing.LimitAllocation(t, len(data))()
+		parts := sound
+		*part(&parts) = data
+		exercise(t, parts.table(t))
+	})
+}
+
+func FuzzBlock(f *testing.F)      { fuzzPart(f, func(p *forgery) *[]byte { return &p.blocks[0] }) }
+func FuzzIndex(f *testing.F)      { fuzzPart(f, func(p *forgery) *[]byte { return &p.index }) }
+func FuzzProperties(f *testing.F) { fuzzPart(f, func(p *forgery) *[]byte { return &p.properties }) }
+
+// FuzzOpen takes a whole file, and mends its footer's checksum.
+func FuzzOpen(f *testing.F) {
+	parts := soundParts(f)
+	f.Add(parts.table(f))
+	f.Add(footer{propertiesOffset: -1 << 30}.appendTo(nil))
+	f.Fuzz(func(t *testing.T, table []byte) {
+		defer fuzzing.LimitAllocation(t, len(table))()
+		if table = bytes.Clone(table); len(table) >= footerBytes {
+			foot := table[len(table)-footerBytes:]
+			le.PutUint32(foot[16:], damage.Checksum(0, foot[:16]))
+		}
+		exercise(t, table)
+	})
+}
+
+// FuzzFrame takes all of a frame that follows its checksum.
+func FuzzFrame(f *testing.F) {
+	f.Add(new(framer).appendFrame(nil, []byte("plain"), 0, 0)[4:])
+	f.Add(new(framer).appendFrame(nil, make([]byte, 300), metaFlag, 0)[4:])
+	f.Add([]byte("\x01\x06\xff\xff\xff\xff\x03\x00")) // claims to hold 1 GiB
+	f.Fuzz(func(t *testing.T, body []byte) {
+		defer fuzzing.LimitAllocation(t, len(body))()
+		frame := slices.Concat(le.AppendUint32(nil, damage.Checksum(0, body)), body)
+		block, err := unframe("table", 0, frame, new([]byte))
+		if fuzzing.Refused(t, err) {
+			return
+		}
+		again, err := unframe("table", 9, new(framer).appendFrame(nil, block, 0, 9), new([]byte))
+		if err != nil || !bytes.Equal(again, block) {
+			t.Fatalf("%q came back as %q, %v", block, again, err)
+		}
+	})
+}
