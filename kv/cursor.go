@@ -21,10 +21,11 @@ type cursor struct {
 	runs    []levels.Iterator
 	merged  merge.Iterator
 
-	key, value []byte       // the current key is a copy; its value may not be
+	key, value []byte       // current; they may point into the merged entry
+	lastOfKey  bool         // going forward, no older version of key can follow
 	behind     *entry.Entry // going backward, the entry before the current key
 
-	boundsBuf, valueBuf, skipStart []byte
+	boundsBuf, keyBuf, valueBuf, skipStart []byte
 }
 
 var cursorPool = sync.Pool{New: func() any { return &cursor{boundsBuf: []byte{}} }}
@@ -62,7 +63,8 @@ func (c *cursor) close() {
 	}
 	c.merged.Reset()
 	c.version.Unref()
-	c.db, c.version, c.runs, c.scan, c.value, c.behind = nil, nil, c.runs[:0], levels.Scan{}, nil, nil
+	c.db, c.version, c.runs, c.scan = nil, nil, c.runs[:0], levels.Scan{}
+	c.key, c.value, c.behind = nil, nil, nil
 	if cap(c.valueBuf) <= 1<<20 {
 		cursorPool.Put(c)
 	}
@@ -77,7 +79,11 @@ func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 			continue
 		}
 		if !pastKey || !bytes.Equal(e.Key, c.key) {
-			c.key, c.value, pastKey = append(c.key[:0], e.Key...), e.Value, true
+			// Only a key's oldest version can have sequence number 0.
+			c.key, c.value, c.lastOfKey, pastKey = e.Key, e.Value, e.Seq == 0 && e.Kind == entry.Put, true
+			if !c.lastOfKey {
+				c.keepKey()
+			}
 			if found = e.Kind == entry.Put; found {
 				break
 			}
@@ -103,7 +109,8 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 		if e.Seq > c.seq {
 			continue
 		}
-		c.key, c.valueBuf = append(c.key[:0], e.Key...), append(c.valueBuf[:0], e.Value...)
+		c.key, c.valueBuf = e.Key, append(c.valueBuf[:0], e.Value...)
+		c.keepKey()
 		if found || e.Kind != entry.Put {
 			dead = c.countDead(dead)
 		}
@@ -112,6 +119,13 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 	c.value, c.behind = c.valueBuf, e
 	c.reportDead(dead)
 	return found && c.merged.Err() == nil
+}
+
+// keepKey makes the current key outlast the next move, and returns it.
+func (c *cursor) keepKey() []byte {
+	c.keyBuf = append(c.keyBuf[:0], c.key...)
+	c.key = c.keyBuf
+	return c.key
 }
 
 func (c *cursor) countDead(dead int) int {

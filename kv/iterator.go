@@ -88,7 +88,7 @@ func (it *Iterator) Next() bool {
 	}
 	switch c := it.cursor; it.place {
 	case goingForward:
-		return it.forward(c.merged.Next(), true)
+		return it.forward(c.merged.Next(), !c.lastOfKey)
 	case goingBackward:
 		return it.forward(c.merged.SeekGE(c.key), true)
 	case pastEnd:
@@ -107,7 +107,7 @@ func (it *Iterator) Prev() bool {
 	case goingBackward:
 		return it.backward(c.behind)
 	case goingForward:
-		return it.backward(c.merged.SeekLT(c.key))
+		return it.backward(c.merged.SeekLT(c.keepKey()))
 	case beforeStart:
 		return false
 	default:

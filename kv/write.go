@@ -92,11 +92,14 @@ func (db *DB) commit(group []*request, size int64) error {
 		}
 	}
 
-	seq, log := db.seq.Load(), db.log.Load()
+	seq, log, mem := db.seq.Load(), db.log.Load(), db.view.Load().buffers[0]
 	binary.LittleEndian.PutUint64(db.seqBuf[:], seq+1)
 	db.parts = append(db.parts[:0], db.seqBuf[:])
 	for _, r := range group {
 		db.parts = append(db.parts, r.batch.data)
+		for e := range r.batch.entries {
+			mem.Expect(e.Key)
+		}
 	}
 	before := log.Size()
 	err := log.Append(db.parts...)
@@ -109,7 +112,6 @@ func (db *DB) commit(group []*request, size int64) error {
 	}
 	db.totals.logBytes.Add(log.Size() - before)
 
-	mem := db.view.Load().buffers[0]
 	for _, r := range group {
 		for e := range r.batch.entries {
 			seq++

@@ -1,6 +1,9 @@
 package memtable
 
-import "github.com/siftkv/siftkv/internal/entry"
+import (
+	"github.com/siftkv/siftkv/internal/cpu"
+	"github.com/siftkv/siftkv/internal/entry"
+)
 
 // AppendIterators appends iterators that between them cover every entry added
 // so far. Those with newer entries come first.
@@ -30,11 +33,21 @@ func (it *iterator) moveTo(i int) *entry.Entry {
 	return &it.entry
 }
 
+// step fetches ahead, because entries next in order are far apart in memory.
+func (it *iterator) step(direction int) *entry.Entry {
+	const entriesAhead, bytesEach = 6, 160
+	if i := it.at + entriesAhead*direction; i >= 0 && i < len(it.run) {
+		record := it.arena[it.run[i]-1:]
+		cpu.Prefetch(record[:min(len(record), bytesEach)])
+	}
+	return it.moveTo(it.at + direction)
+}
+
 func (it *iterator) SeekGE(key []byte) *entry.Entry { return it.moveTo(it.arena.search(it.run, key)) }
 func (it *iterator) SeekLT(key []byte) *entry.Entry {
 	return it.moveTo(it.arena.search(it.run, key) - 1)
 }
 func (it *iterator) Last() *entry.Entry { return it.moveTo(len(it.run) - 1) }
-func (it *iterator) Next() *entry.Entry { return it.moveTo(it.at + 1) }
-func (it *iterator) Prev() *entry.Entry { return it.moveTo(it.at - 1) }
+func (it *iterator) Next() *entry.Entry { return it.step(+1) }
+func (it *iterator) Prev() *entry.Entry { return it.step(-1) }
 func (it *iterator) Err() error         { return nil }

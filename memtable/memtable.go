@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 
 	"github.com/siftkv/siftkv/filter"
+	"github.com/siftkv/siftkv/internal/cpu"
 	"github.com/siftkv/siftkv/internal/entry"
 )
 
@@ -90,6 +91,12 @@ func New(capacity int64) *Memtable {
 
 // Size returns the bytes that the entries take, overhead included.
 func (m *Memtable) Size() int64 { return m.size.Load() }
+
+// Expect starts fetching from main memory what an Add of key will need.
+func (m *Memtable) Expect(key []byte) {
+	slots := *m.slots.Load()
+	cpu.Prefetch(slots[m.hash(key)&uint32(len(slots)-1):][:1])
+}
 
 // Add copies in an entry that is newer than all the others.
 func (m *Memtable) Add(seq uint64, kind entry.Kind, key, value []byte) {

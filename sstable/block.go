@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"github.com/siftkv/siftkv/internal/cache"
+	"github.com/siftkv/siftkv/internal/cpu"
 	"github.com/siftkv/siftkv/internal/entry"
 )
 
@@ -57,27 +57,26 @@ type block struct {
 	entries, starts, tags []byte
 }
 
-// parse points b at data. It reads the directory from tail, a copy of the end
-// of data, if it is all there.
-func (b *block) parse(data, tail []byte) bool {
+// parse points b at data, and reports whether its directory fits.
+func (b *block) parse(data []byte) bool {
 	if len(data) < directoryBytes(1) {
 		return false
 	}
-	count := int(le.Uint16(tail[len(tail)-2:]))
-	size := directoryBytes(count)
-	if count == 0 || size > len(data) {
+	count := int(le.Uint16(data[len(data)-2:]))
+	start := len(data) - directoryBytes(count)
+	if count == 0 || start < 0 {
 		return false
 	}
-	if size > len(tail) {
-		tail = data
-	}
-	directory := tail[len(tail)-size:]
-	b.entries, b.starts, b.tags = data[:len(data)-size], directory[:2*count], directory[2*count:3*count]
+	b.entries, b.starts, b.tags = data[:start], data[start:start+2*count], data[start+2*count:len(data)-2]
 	return true
 }
 
-// parseCached cannot fail, because only blocks that parsed are cached.
-func (b *block) parseCached(cached *cache.Block) { b.parse(cached.Data, cached.Tail[:]) }
+// prefetchBlock fetches a cached block's entries from main memory along with
+// the directory that says which one is wanted, so that there is one wait.
+func prefetchBlock(data []byte) {
+	cpu.Prefetch(data[max(0, len(data)-64):])
+	cpu.Prefetch(data[:min(len(data), BlockBytes)])
+}
 
 func (b *block) count() int { return len(b.tags) }
 
@@ -92,15 +91,20 @@ func (b *block) read(i int, e *entry.Entry) bool {
 		return false
 	}
 	data := b.entries[start:end]
-	keyBytes, n := binary.Uvarint(data)
-	if n <= 0 {
+	var keyBytes, word uint64
+	if len(data) >= 2 && data[0]|data[1] < 0x80 { // a short key on the last level
+		keyBytes, word, data = uint64(data[0]), uint64(data[1]), data[2:]
+	} else {
+		var n, m int
+		keyBytes, n = binary.Uvarint(data)
+		if word, m = binary.Uvarint(data[max(n, 0):]); n <= 0 || m <= 0 {
+			return false
+		}
+		data = data[n+m:]
+	}
+	if keyBytes > uint64(len(data)) {
 		return false
 	}
-	word, m := binary.Uvarint(data[n:])
-	if m <= 0 || keyBytes > uint64(len(data)-n-m) {
-		return false
-	}
-	data = data[n+m:]
 	e.Key, e.Value = data[:keyBytes], data[keyBytes:]
 	e.Seq, e.Kind = entry.Unpack(word)
 	return e.Kind.Known()

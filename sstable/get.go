@@ -42,10 +42,11 @@ func (r *Reader) Get(dst, key []byte, q *Query) ([]byte, entry.Kind, error) {
 		return dst, entry.None, err
 	}
 	kind, more := entry.None, true
-	for i := x.separators.Search(key); more && i < x.blocks(); i++ {
+	for i := x.find(key); more && i < x.blocks(); i++ {
 		if cached := x.shelf.Get(i); cached != nil {
 			var b block
-			b.parseCached(cached)
+			prefetchBlock(cached)
+			b.parse(cached) // only blocks that parse are cached
 			dst, kind, more = b.get(dst, key, q)
 			q.Counters.CacheHits.Add(1)
 		} else if dst, kind, more, err = r.getFromFile(x, i, dst, key, q); err != nil {
@@ -109,7 +110,7 @@ func (r *Reader) Prefetch(key []byte) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	i := x.separators.Search(key)
+	i := x.find(key)
 	if i == x.blocks() || x.shelf.Get(i) != nil {
 		return false, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/siftkv/siftkv/internal/cache"
+	"github.com/siftkv/siftkv/internal/cpu"
 	"github.com/siftkv/siftkv/internal/entry"
 	"github.com/siftkv/siftkv/internal/keyindex"
 )
@@ -82,12 +83,20 @@ func parseIndex(data []byte, limit int64) (x *index, ok bool) {
 
 func (x *index) blocks() int { return len(x.entries) }
 
+// find returns the first block that can hold key, or the number of blocks.
+func (x *index) find(key []byte) int {
+	return x.separators.SearchAhead(key, func(first, end int) {
+		x.shelf.Prefetch(first, end)
+		cpu.Prefetch(x.offsets[first : end+1])
+	})
+}
+
 // extent covers the blocks from first up to end.
 func (x *index) extent(first, end int) Extent {
 	return Extent{x.offsets[first], x.offsets[end] - x.offsets[first]}
 }
 
 func (x *index) bytes() int64 {
-	const slotBytes = 8
+	const slotBytes = 16
 	return x.separators.Bytes() + int64(8*cap(x.offsets)+cap(x.entries)+slotBytes*x.blocks())
 }

@@ -69,7 +69,7 @@ func (it *Iterator) seek(key []byte, direction int) bool {
 		return false
 	}
 	it.readBytes = 0
-	if !it.loadBlock(min(it.index.separators.Search(key), it.index.blocks()-1), direction, false) {
+	if !it.loadBlock(min(it.index.find(key), it.index.blocks()-1), direction, false) {
 		return false
 	}
 	var ok bool
@@ -131,7 +131,13 @@ func (it *Iterator) loadBlock(i, direction int, scanning bool) bool {
 	it.blockAt = i
 	if it.counters != nil {
 		if cached := x.shelf.Get(i); cached != nil {
-			it.block.parseCached(cached)
+			if !scanning {
+				prefetchBlock(cached)
+			}
+			if next := i + direction; next >= 0 && next < x.blocks() {
+				prefetchBlock(x.shelf.Get(next))
+			}
+			it.block.parse(cached) // only blocks that parse are cached
 			it.counters.CacheHits.Add(1)
 			return true
 		}

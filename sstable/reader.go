@@ -193,7 +193,7 @@ func (r *Reader) Uncache() {
 // parseFrame checks the frame of block i, parses it into b and returns its bytes.
 func (r *Reader) parseFrame(x *index, i int, frame []byte, buf *[]byte) (b block, data []byte, err error) {
 	data, err = unframe(r.Name, x.offsets[i], frame, buf)
-	if err == nil && !b.parse(data, data) {
+	if err == nil && !b.parse(data) {
 		err = damage.At(r.Name, x.offsets[i], "malformed data block")
 	}
 	return b, data, err

@@ -12,7 +12,9 @@ import (
 	"github.com/siftkv/siftkv/vfs"
 )
 
-const writeBytes = 256 << 10
+// Tables are written in aligned pieces of this size. Linux then caches them in
+// equally large pages, which a later read finds much sooner than small ones.
+const writeBytes = 2 << 20
 
 // Writer builds one table. After an error it must be abandoned.
 type Writer struct {
@@ -90,7 +92,7 @@ func (w *Writer) finishBlock(separator []byte) error {
 	if len(w.pending) < writeBytes {
 		return nil
 	}
-	return w.writePending()
+	return w.writePending(len(w.pending) / writeBytes * writeBytes)
 }
 
 func (w *Writer) addFrame(block []byte, flags byte) Extent {
@@ -101,10 +103,10 @@ func (w *Writer) addFrame(block []byte, flags byte) Extent {
 	return Extent{offset, int64(len(w.pending) - start)}
 }
 
-func (w *Writer) writePending() error {
-	n, err := w.file.WriteAt(w.pending, w.written)
+func (w *Writer) writePending(n int) error {
+	_, err := w.file.WriteAt(w.pending[:n], w.written)
 	w.file.Advise(vfs.WillSync, w.written, int64(n))
-	w.written, w.pending = w.written+int64(n), w.pending[:0]
+	w.written, w.pending = w.written+int64(n), append(w.pending[:0], w.pending[n:]...)
 	return err
 }
 
@@ -140,5 +142,5 @@ func (w *Writer) Finish(bitsPerKey float64) error {
 	}
 	w.footer.propertiesOffset = w.addFrame(properties, metaFlag).Offset
 	w.pending = w.footer.appendTo(w.pending)
-	return w.writePending()
+	return w.writePending(len(w.pending))
 }

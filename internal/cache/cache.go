@@ -7,28 +7,18 @@ package cache
 import (
 	"bytes"
 	"container/list"
+	"math"
 	"sync"
 	"sync/atomic"
+
+	"github.com/siftkv/siftkv/internal/cpu"
 )
 
-// TailBytes is how much of a block's end is also kept in its Block.
-const TailBytes = 100
-
 const (
-	blockOverhead = 128 + 8 // a Block, and its place in Shelf.resident
+	blockOverhead = 16 // for its place in Shelf.resident
 	// The cache remembers one recent miss for this many bytes of capacity.
 	bytesPerGhost = 32 << 10
 )
-
-// Block is a cached block. Its bytes never change and its memory is never
-// reused, so a reader may keep it after it is evicted.
-type Block struct {
-	Data []byte
-	used atomic.Bool
-	// Tail repeats the end of Data, where a block lists its entries, so that a
-	// lookup can go straight to its entry and save a miss in the processor's cache.
-	Tail [TailBytes]byte
-}
 
 // Cache is safe for concurrent use.
 type Cache struct {
@@ -51,12 +41,12 @@ func (c *Cache) Size() int64 { return c.size.Load() }
 
 // Shelf holds the cached blocks of one table.
 type Shelf struct {
-	slots []atomic.Pointer[Block]
+	slots []slot
 	cache *Cache
 	id    uint32
 
 	// Guarded by cache.mu.
-	resident []int32 // the slots in use
+	resident []resident
 	hand     int     // in resident
 	place    *list.Element
 	dropped  bool
@@ -64,17 +54,25 @@ type Shelf struct {
 
 // NewShelf returns an empty shelf for that many blocks.
 func (c *Cache) NewShelf(blocks int) *Shelf {
-	return &Shelf{slots: make([]atomic.Pointer[Block], blocks), cache: c, id: c.shelfIDs.Add(1)}
+	return &Shelf{slots: make([]slot, blocks), cache: c, id: c.shelfIDs.Add(1)}
 }
 
-// Get returns block i, or nil.
-func (s *Shelf) Get(i int) *Block {
-	b := s.slots[i].Load()
-	if b != nil && !b.used.Load() {
-		b.used.Store(true)
+// resident is a slot in use, and the memory that it costs.
+type resident struct{ slot, cost int32 }
+
+// Get returns block i, or nil. Its bytes never change and its memory is never
+// reused, so the caller may keep it after it is evicted.
+func (s *Shelf) Get(i int) []byte {
+	slot := &s.slots[i]
+	block := slot.load()
+	if block != nil && !slot.used.Load() {
+		slot.used.Store(true)
 	}
-	return b
+	return block
 }
+
+// Prefetch prepares for a Get of a block from first up to end.
+func (s *Shelf) Prefetch(first, end int) { cpu.Prefetch(s.slots[first:end]) }
 
 // Offer gives the cache a chance to copy block i, which was just read. While
 // there is room it does. Once it is full it takes only a block that missed a
@@ -86,26 +84,24 @@ func (s *Shelf) Offer(i int, data []byte, scanning bool) {
 	if need > c.capacity || c.Size()+need > c.capacity && (scanning || !s.missedRecently(i)) {
 		return
 	}
-	b := &Block{Data: bytes.Clone(data)}
-	copy(b.Tail[max(0, TailBytes-len(data)):], data[max(0, len(data)-TailBytes):])
+	block := bytes.Clone(data)
+	cost := int64(cap(block)) + blockOverhead
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s.dropped || s.slots[i].Load() != nil || b.cost() > c.capacity {
+	if s.dropped || s.slots[i].load() != nil || cost > min(c.capacity, math.MaxInt32) {
 		return
 	}
-	for c.Size()+b.cost() > c.capacity {
+	for c.Size()+cost > c.capacity {
 		c.stepClock()
 	}
 	if s.place == nil {
 		s.place = c.shelves.PushBack(s)
 	}
-	s.resident = append(s.resident, int32(i))
-	c.size.Add(b.cost())
-	s.slots[i].Store(b)
+	s.resident = append(s.resident, resident{int32(i), int32(cost)})
+	c.size.Add(cost)
+	s.slots[i].store(block)
 }
-
-func (b *Block) cost() int64 { return int64(cap(b.Data)) + blockOverhead }
 
 // missedRecently records a miss, and reports whether the last miss recorded in
 // the same place was for the same block.
@@ -124,7 +120,7 @@ func (c *Cache) stepClock() {
 	case s.hand >= len(s.resident):
 		s.hand = 0
 		c.shelves.MoveToBack(s.place)
-	case s.slots[s.resident[s.hand]].Load().used.Swap(false):
+	case s.slots[s.resident[s.hand].slot].used.Swap(false):
 		s.hand++
 	default:
 		s.evict(s.hand)
@@ -133,7 +129,8 @@ func (c *Cache) stepClock() {
 }
 
 func (s *Shelf) evict(at int) {
-	s.cache.size.Add(-s.slots[s.resident[at]].Swap(nil).cost())
+	s.slots[s.resident[at].slot].store(nil)
+	s.cache.size.Add(-int64(s.resident[at].cost))
 	last := len(s.resident) - 1
 	s.resident[at], s.resident = s.resident[last], s.resident[:last]
 	if last == 0 {

@@ -13,6 +13,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/siftkv/siftkv/internal/cpu"
 	"github.com/siftkv/siftkv/internal/entry"
 )
 
@@ -75,7 +76,11 @@ func below(a, b uint64) uint64 {
 
 // Search returns the position of the first key that is not below key, or the
 // number of keys if there is none.
-func (x *Index) Search(key []byte) int {
+func (x *Index) Search(key []byte) int { return x.SearchAhead(key, nil) }
+
+// SearchAhead is Search for a caller that keeps data by position. Before the
+// last step, it tells near the few positions that can be the answer.
+func (x *Index) SearchAhead(key []byte, near func(first, end int)) int {
 	if bytes.Compare(key, x.last) > 0 {
 		return x.count
 	}
@@ -85,6 +90,10 @@ func (x *Index) Search(key []byte) int {
 	at := 0
 	for i := range x.tiers {
 		t := &x.tiers[i]
+		if near != nil && i == len(x.tiers)-1 {
+			cpu.Prefetch(t.heads[at][:])
+			near(at*fanout, min(at*fanout+fanout, x.count))
+		}
 		heads, tail := &t.heads[at], key[t.skips[at]:]
 		head := entry.Head(tail)
 		j := 4 * (below(heads[3], head) + below(heads[7], head) + below(heads[11], head))
