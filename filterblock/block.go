@@ -1,6 +1,7 @@
 package filterblock
 
 import (
+	"encoding"
 	"fmt"
 
 	"github.com/siftkv/siftkv/filter"
@@ -9,22 +10,31 @@ import (
 // Known reports whether this version of Sift can decode filters of this kind.
 func (k Kind) Known() bool { return k == KindBloom || k == KindRibbon }
 
-// Build returns the block for a filter over the hashes, and its expected
-// false-positive rate.
-func Build(kind Kind, hashes []uint64, bitsPerKey float64) (block []byte, rate float64, err error) {
-	block = make([]byte, 0, int(float64(len(hashes))*bitsPerKey/8)+128)
-	switch kind {
-	case KindBloom:
-		f := filter.BuildLineBloom(hashes, bitsPerKey)
-		block, err = f.AppendBinary(block)
-		return block, f.Rate(len(hashes)), err
-	case KindRibbon:
+// A Ribbon filter grows by 128 rows at a time, so with fewer keys than this it
+// wastes so many that Bloom does better on the same bits.
+const minRibbonKeys = 512
+
+// Info describes a filter block. It is zero if there is none.
+type Info struct {
+	Kind  Kind    `json:"kind"`
+	Bytes int64   `json:"bytes"`
+	Rate  float64 `json:"rate"` // of false positives, expected
+}
+
+// Build returns the block for a filter over the hashes.
+func (p Policy) Build(hashes []uint64, bitsPerKey float64) ([]byte, Info, error) {
+	var built encoding.BinaryAppender
+	var info Info
+	if p.kind == KindRibbon && len(hashes) >= minRibbonKeys {
 		f := filter.BuildRibbon(hashes, bitsPerKey)
-		block, err = f.AppendBinary(block)
-		return block, f.Rate(), err
-	default:
-		return nil, 0, fmt.Errorf("no filter of kind %q", kind)
+		built, info = f, Info{Kind: KindRibbon, Rate: f.Rate()}
+	} else {
+		f := filter.BuildLineBloom(hashes, bitsPerKey)
+		built, info = f, Info{Kind: KindBloom, Rate: f.Rate(len(hashes))}
 	}
+	block, err := built.AppendBinary(make([]byte, 0, int(float64(len(hashes))*bitsPerKey/8)+128))
+	info.Bytes = int64(len(block))
+	return block, info, err
 }
 
 // Filter is a decoded filter block. It is immutable.

@@ -39,6 +39,7 @@ func Bloom(bitsPerKey float64) Policy { return Policy{KindBloom, bitsPerKey} }
 
 // Ribbon gives each table a Ribbon filter. On the same budget as Bloom it lets
 // through about a sixth as many absent keys, and takes longer to build and ask.
+// A table of fewer than 512 keys gets a Bloom filter, which does better there.
 func Ribbon(bitsPerKey float64) Policy { return Policy{KindRibbon, bitsPerKey} }
 
 // None writes no filters and consults none.

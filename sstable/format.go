@@ -38,13 +38,6 @@ type Extent struct {
 	Length int64 `json:"length"`
 }
 
-// FilterInfo describes one of a table's filters. It is zero if there is none.
-type FilterInfo struct {
-	Kind  filterblock.Kind `json:"kind"`
-	Bytes int64            `json:"bytes"`
-	Rate  float64          `json:"rate"` // of false positives, expected
-}
-
 // Properties is what a table says about itself.
 type Properties struct {
 	// Requires lists the features that a reader must know. A reader ignores
@@ -63,8 +56,8 @@ type Properties struct {
 	StaleBytes   int64 `json:"stale_bytes"` // in versions that a newer one in this table hides
 	LargestEntry int64 `json:"largest_entry"`
 
-	Filter       FilterInfo             `json:"filter,omitzero"`
-	PrefixFilter FilterInfo             `json:"prefix_filter,omitzero"`
+	Filter       filterblock.Info       `json:"filter,omitzero"`
+	PrefixFilter filterblock.Info       `json:"prefix_filter,omitzero"`
 	PrefixRule   filterblock.PrefixRule `json:"prefix_rule,omitzero"`
 }
 

@@ -74,7 +74,7 @@ func Open(file File, name string, blocks *cache.Cache) (*Reader, error) {
 	if r.Entries < 1 || r.RawBytes < 0 || bytes.Compare(r.Smallest, r.Largest) > 0 {
 		return nil, damage.At(name, at.Offset, "impossible properties")
 	}
-	for _, f := range []FilterInfo{r.Filter, r.PrefixFilter} {
+	for _, f := range []filterblock.Info{r.Filter, r.PrefixFilter} {
 		if f.Kind != "" && !f.Kind.Known() {
 			return nil, damage.Unsupported(name, "it has a filter of kind %q", f.Kind)
 		}

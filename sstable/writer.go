@@ -110,13 +110,10 @@ func (w *Writer) writePending(n int) error {
 	return err
 }
 
-func (w *Writer) addFilter(name string, hashes []uint64, bitsPerKey float64) (FilterInfo, error) {
-	block, rate, err := filterblock.Build(w.policy.Kind(), hashes, bitsPerKey)
-	if err != nil {
-		return FilterInfo{}, err
-	}
+func (w *Writer) addFilter(name string, hashes []uint64, bitsPerKey float64) (filterblock.Info, error) {
+	block, info, err := w.policy.Build(hashes, bitsPerKey)
 	w.props.Blocks[name] = w.addFrame(block, metaFlag)
-	return FilterInfo{Kind: w.policy.Kind(), Bytes: int64(len(block)), Rate: rate}, nil
+	return info, err
 }
 
 // Finish completes a table of at least one entry, with a filter of that size.

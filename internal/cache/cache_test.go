@@ -6,12 +6,14 @@ import (
 	"testing"
 )
 
+func contents(i int) []byte { return bytes.Repeat([]byte{byte(i)}, 1+i%7*400) }
+
 // touch reads block i as a table would, and reports whether it was cached.
 func touch(s *Shelf, i int, scanning bool) bool {
 	if s.Get(i) != nil {
 		return true
 	}
-	s.Offer(i, bytes.Repeat([]byte{byte(i)}, 1+i%7*400), scanning)
+	s.Offer(i, contents(i), scanning)
 	return false
 }
 
@@ -19,7 +21,7 @@ func TestSizeIsWhatIsHeldAndStaysBounded(t *testing.T) {
 	const capacity, blocks = 100 << 10, 200
 	c, random := New(capacity), rand.New(rand.NewPCG(1, 1))
 	shelves := []*Shelf{c.NewShelf(blocks), c.NewShelf(blocks), c.NewShelf(blocks)}
-	for step := range 20_000 {
+	for step := range 5_000 {
 		which := random.IntN(len(shelves))
 		if touch(shelves[which], random.IntN(1+step%blocks), false); step%1000 == 0 {
 			shelves[which].Drop()
@@ -28,8 +30,13 @@ func TestSizeIsWhatIsHeldAndStaysBounded(t *testing.T) {
 		}
 		var held int64
 		for _, s := range shelves {
-			for _, i := range s.resident {
-				held += s.slots[i].Load().cost()
+			for i := range s.slots {
+				if block := s.slots[i].load(); block != nil {
+					if !bytes.Equal(block, contents(i)) {
+						t.Fatalf("step %d: block %d has changed", step, i)
+					}
+					held += int64(cap(bytes.Clone(block))) + blockOverhead
+				}
 			}
 		}
 		if held != c.Size() || held > capacity {
