@@ -12,9 +12,9 @@ import (
 	"github.com/siftkv/siftkv/vfs"
 )
 
-// Tables are written in aligned pieces of this size. Linux then caches them in
-// equally large pages, which a later read finds much sooner than small ones.
-const writeBytes = 2 << 20
+// Tables are written in aligned pieces of this size, which Linux can cache in
+// equally large pages.
+const writeBytes = 256 << 10
 
 // Writer builds one table. After an error it must be abandoned.
 type Writer struct {

@@ -16,8 +16,8 @@ const (
 	levelRatio = 10
 	// Level0Trigger is how many tables on level 0 start a compaction while
 	// writes go on. At Level0Limit, writes wait.
-	Level0Trigger = 4
-	Level0Limit   = 16
+	Level0Trigger = 8
+	Level0Limit   = 20
 )
 
 // Plan is one compaction.
