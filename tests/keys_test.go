@@ -3,6 +3,7 @@ package tests
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -180,6 +181,20 @@ func TestLengthsAtTheLimits(t *testing.T) {
 		t.Fatal("a refused write reached the log")
 	}
 	m.everywhere(func() { checkGetMany(t, m.DB, m.want, [][]byte{longKey, []byte(strings.Repeat("k", 65_537))}) })
+}
+
+func TestLargestValueAndBatch(t *testing.T) {
+	if scaled(0, 1) == 0 || strconv.IntSize < 64 {
+		t.Skip("takes gigabytes of memory; needs SIFT_LONG=1 and 64 bits")
+	}
+	m, value := openMirror(t, tiny()), strings.Repeat(noise(seeded(1), 1<<20), kv.MaxValueSize>>20)
+	var b kv.Batch
+	for range kv.MaxBatchSize / kv.MaxValueSize {
+		b.Put(nil, []byte(value))
+	}
+	wantError(t, m.Write(&b), kv.ErrTooLarge)
+	m.put(strings.Repeat("k", kv.MaxKeySize), value)
+	m.everywhere(func() {})
 }
 
 func TestWritingInsideAScan(t *testing.T) {

@@ -18,7 +18,8 @@ const manifestSlack = 40 << 10
 func (m *mirror) spaceLimit() int {
 	opts := *m.opts
 	opts.FS = vfs.NewMem()
-	fresh := openMirror(m.t, &opts)
+	fresh, err := kv.Open(storeDir, &opts) // a cleanup would keep it in the heap
+	must(m.t, err)
 	var b kv.Batch
 	for key, value := range m.want {
 		b.Put([]byte(key), []byte(value))
@@ -26,11 +27,7 @@ func (m *mirror) spaceLimit() int {
 	must(m.t, fresh.Write(&b))
 	must(m.t, fresh.Compact(kv.Range{}))
 	must(m.t, fresh.Close())
-	files := fresh.files()
-	for name := range files {
-		must(m.t, opts.FS.Remove(storeDir+"/"+name)) // the test's cleanup keeps the file system alive
-	}
-	return 2*files.bytes() + manifestSlack
+	return 2*readImage(m.t, opts.FS, storeDir).bytes() + manifestSlack
 }
 
 func (m *mirror) checkSettlesSmall() {
