@@ -1,0 +1,113 @@
+// Package ctl is the kvctl command. Data goes to standard output and messages
+// to standard error, and the exit code says what kind of thing went wrong.
+package ctl
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siftkv/siftkv/kv"
+)
+
+// The exit codes, besides 0.
+const (
+	exitNotFound    = 1
+	exitFailure     = 2
+	exitDamaged     = 3
+	exitLocked      = 4
+	exitInterrupted = 130
+)
+
+// app is one run of kvctl.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	// Flags that several commands share.
+	hex, json bool
+	wait      time.Duration
+	options   kv.Options
+}
+
+// Main runs kvctl with these arguments and returns its exit code.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: guard(stdout), stderr: guard(stderr)}
+	root := &cobra.Command{
+		Use:   "kvctl",
+		Short: "Read, write, explain and repair a Sift store",
+		Long: "Read, write, explain and repair a Sift store: kvctl COMMAND DIR [ARGS]\n\n" +
+			"Exit codes: 0 done, 1 key not found, 2 failure, 3 damage, 4 store locked, 130 interrupted.",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(a.putCommand(), a.getCommand(), a.deleteCommand(), a.scanCommand(),
+		a.importCommand(), a.exportCommand(), a.compactCommand(), a.backupCommand(), a.verifyCommand(),
+		a.statsCommand(), a.explainCommand(), a.inspectCommand(), a.salvageCommand())
+	root.PersistentFlags().DurationVar(&a.wait, "wait", 0, "how long to wait for a locked store, such as 10s")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee '%s --help'. Put -- before a key or value that starts with a dash", err, cmd.CommandPath())
+	})
+	root.SetArgs(append([]string{}, args...))
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	if err := root.Execute(); err != nil {
+		return a.fail(err)
+	}
+	return 0
+}
+
+// fail reports an error, with what to do about it, and returns its exit code.
+func (a *app) fail(err error) int {
+	a.say("kvctl: %v", err)
+	var found damageFound
+	switch {
+	case errors.Is(err, kv.ErrNotFound):
+		return exitNotFound
+	case errors.Is(err, errInterrupted):
+		return exitInterrupted
+	case errors.As(err, &found):
+		return exitDamaged
+	case errors.Is(err, kv.ErrCorrupt):
+		a.say("'kvctl salvage DIR NEWDIR' copies what is still readable into a new store.")
+		return exitDamaged
+	case errors.Is(err, kv.ErrLocked):
+		a.say("Stop the program that has it open, or use --wait.")
+		return exitLocked
+	}
+	return exitFailure
+}
+
+// damageFound ends a command that did its job on a damaged store or file.
+type damageFound string
+
+func (d damageFound) Error() string { return string(d) }
+
+// say writes a message. If that fails there is nobody to tell.
+func (a *app) say(format string, args ...any) { _, _ = fmt.Fprintf(a.stderr, format+"\n", args...) }
+
+// command returns a command that takes from least to most arguments.
+func command(use, short string, least, most int, run func(args []string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) < least || len(args) > most {
+				return fmt.Errorf("usage: %s", cmd.UseLine())
+			}
+			return nil
+		},
+		RunE: func(_ *cobra.Command, args []string) error { return run(args) },
+	}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

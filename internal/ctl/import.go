@@ -1,0 +1,134 @@
+package ctl
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siftkv/siftkv/internal/rows"
+	"github.com/siftkv/siftkv/kv"
+)
+
+func (a *app) importCommand() *cobra.Command {
+	var opts rows.Options
+	cmd := command("import DIR FILE", "Load JSON Lines, CSV, TSV or a list of keys; a FILE of - is standard input", 2, 2, func(args []string) error {
+		if opts.Format == "" {
+			opts.Format = formatOf(args[1], opts.Key != "")
+		}
+		if err := opts.Validate(); err != nil {
+			return err
+		}
+		return a.importFile(args[0], args[1], opts)
+	})
+	cmd.Example = `  kvctl import store backup.jsonl
+  kvctl import store people.csv --key id --value name
+  kvctl import store /usr/share/dict/words --format lines`
+	f := cmd.Flags()
+	f.StringVar(&opts.Format, "format", "", "jsonl, csv, tsv or lines (default: by the extension; else csv with --key, jsonl without)")
+	f.StringVar(&opts.Key, "key", "", "the `COLUMN` or JSON field that holds the key")
+	f.StringVar(&opts.Value, "value", "", "the `COLUMN` or JSON field that holds the value (default with --key: the row as JSON)")
+	f.BoolVar(&opts.Trim, "trim", false, "drop the spaces around cells and keys")
+	f.IntVar(&opts.HeaderLine, "header-line", 0, "the header is on line `N` (default: the first that names the key's column)")
+	f.BoolVar(&opts.NoHeader, "no-header", false, "there is no header, and the columns are named 1, 2, 3...")
+	f.BoolVar(&opts.NoQuotes, "no-quotes", false, "quotes are ordinary text")
+	f.Func("delimiter", "the `CHARACTER` between cells, or \\t (default: the header's, of , ; | and tab)", func(text string) error {
+		runes := []rune(strings.ReplaceAll(text, `\t`, "\t"))
+		if len(runes) != 1 || strings.ContainsAny(text, "\"\r\n") {
+			return errors.New("want one character other than a quote")
+		}
+		opts.Delimiter = runes[0]
+		return nil
+	})
+	cmd.MarkFlagsMutuallyExclusive("header-line", "no-header")
+	a.settingsFlags(cmd)
+	return cmd
+}
+
+func formatOf(name string, hasKey bool) string {
+	switch ext := strings.ToLower(filepath.Ext(name)); {
+	case ext == ".tsv" || ext == ".tab":
+		return rows.TSV
+	case ext == ".csv" || hasKey && ext != ".jsonl" && ext != ".ndjson" && ext != ".json":
+		return rows.CSV
+	}
+	return rows.JSONL
+}
+
+// importFile reads the file twice, so that a bad line is found before the store
+// is opened.
+func (a *app) importFile(dir, name string, opts rows.Options) (err error) {
+	in, err := a.openInput(name)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, in.close()) }()
+
+	checking, checked := opts, a.newProgress("checked", 0)
+	checking.Note = func(note string) { a.say("%s: %s", in.name, note) }
+	err = rows.Read(in.first, checking, func(_, _ []byte) error {
+		checked.add(1)
+		return nil
+	})
+	if checked.clear(); err != nil {
+		return fmt.Errorf("nothing was imported: %s: %w", in.name, err)
+	}
+
+	isNew := !hasStore(dir)
+	return a.write(dir, func(db *kv.DB) error {
+		loaded := a.newProgress("imported", checked.rows)
+		err := load(db, in, opts, loaded)
+		if loaded.clear(); err == nil && loaded.rows != checked.rows {
+			err = fmt.Errorf("%s changed while it was read", in.name)
+		}
+		if err != nil {
+			return fmt.Errorf("%w\nThe import is partial: the first %d of %s went in. It is safe to run it again",
+				interruption(err), loaded.rows, count(checked.rows, "row"))
+		}
+		a.say("imported %s", count(loaded.rows, "row"))
+		// Loaded rows belong in tables, where the filters are.
+		if err := db.Flush(); err != nil || !isNew || opts.Format == rows.JSONL && opts.Key == "" {
+			return err
+		}
+		return a.noteRepeats(db, loaded.rows)
+	})
+}
+
+func load(db *kv.DB, in *input, opts rows.Options, loaded *progress) error {
+	// A batch must not outgrow a small memtable, or tables would too.
+	batchBytes := int(min(128<<10, db.Stats().MemtableSize/8))
+	var batch kv.Batch
+	write := func() error {
+		defer batch.Reset()
+		if err := db.Write(&batch); err != nil {
+			return err
+		}
+		loaded.add(int64(batch.Len()))
+		return nil
+	}
+	err := rows.Read(in.again(), opts, func(key, value []byte) error {
+		if batch.Put(key, value); batch.Size() < batchBytes {
+			return nil
+		}
+		return write()
+	})
+	if err != nil {
+		return err
+	}
+	return write()
+}
+
+// noteRepeats catches a key column that is not unique. Only in a new store does
+// counting the keys show it.
+func (a *app) noteRepeats(db *kv.DB, repeats int64) error {
+	it := db.NewIterator(kv.Range{})
+	for it.Next() {
+		repeats--
+	}
+	if it.Err() == nil && repeats > 0 {
+		a.say("%s repeated an earlier key; the last row for each key was kept", count(repeats, "row"))
+	}
+	return it.Close()
+}

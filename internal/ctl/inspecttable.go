@@ -1,0 +1,93 @@
+package ctl
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/siftkv/siftkv/internal/cache"
+	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/sstable"
+	"github.com/siftkv/siftkv/vfs"
+)
+
+func (in *inspector) table(name string) (err error) {
+	file, err := vfs.OS.Open(name)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	// Without the properties, the other blocks are found but have no names.
+	r, err := sstable.Open(file, name, cache.New(1))
+	if in.damaged = errors.Is(err, kv.ErrCorrupt); err != nil && !in.damaged {
+		return err
+	}
+	var run dataRun
+	_, err = sstable.Walk(file, name, func(w sstable.Part) error {
+		if w.Kind != sstable.Data {
+			in.printRun(&run)
+			in.damaged = in.damaged || w.Kind == sstable.Damaged
+			in.printPart(describe(r, w))
+			return in.err
+		}
+		if run.add(w); in.showBlocks || in.showEntries {
+			in.printRun(&run)
+		}
+		for i := 0; in.showEntries && i < len(w.Entries); i++ {
+			in.printEntry(&w.Entries[i])
+		}
+		return in.err
+	})
+	in.printRun(&run)
+	return err
+}
+
+// dataRun is data blocks that follow each other, to be shown as one line.
+type dataRun struct {
+	part
+	blocks      int64
+	first, last []byte
+}
+
+func (r *dataRun) add(w sstable.Part) {
+	if r.blocks == 0 {
+		r.part, r.first = part{Kind: string(w.Kind), Offset: w.Offset}, append(r.first[:0], w.Entries[0].Key...)
+	}
+	r.blocks++
+	r.Length += w.Length
+	r.Entries += int64(len(w.Entries))
+	r.last = append(r.last[:0], w.Entries[len(w.Entries)-1].Key...)
+}
+
+func (in *inspector) printRun(r *dataRun) {
+	if r.blocks > 0 {
+		r.Detail = fmt.Sprintf("%s, keys %s to %s", count(r.blocks, "block"), in.quote(r.first), in.quote(r.last))
+		in.printPart(r.part)
+		r.blocks = 0
+	}
+}
+
+// describe names a part from the table's properties, if r could read them.
+func describe(r *sstable.Reader, w sstable.Part) part {
+	p := part{Kind: string(w.Kind), Offset: w.Offset, Length: w.Length}
+	if r == nil || w.Kind == sstable.Damaged {
+		return p
+	}
+	for name, at := range r.Blocks {
+		if at == w.Extent {
+			p.Kind = name
+		}
+	}
+	switch p.Kind {
+	case "filter":
+		p.Detail = fmt.Sprintf("%s, %.1f bits a key, %.3f%% false positives expected",
+			r.Filter.Kind, 8*float64(r.Filter.Bytes)/float64(r.Entries), 100*r.Filter.Rate)
+	case "prefix-filter":
+		p.Detail = fmt.Sprintf("%s, by the rule %v", r.PrefixFilter.Kind, r.PrefixRule)
+	case string(sstable.Meta):
+		p.Kind, p.Entries = "properties", r.Entries
+		p.Detail = fmt.Sprintf("%s, %d bytes of keys and values, sequence numbers up to %d", count(r.Tombstones, "tombstone"), r.RawBytes, r.MaxSeq)
+	case string(sstable.Footer):
+		p.Detail = fmt.Sprintf("fingerprint %08x", r.Fingerprint)
+	}
+	return p
+}

@@ -1,0 +1,87 @@
+package ctl
+
+import (
+	"errors"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/vfs"
+)
+
+func (a *app) compactCommand() *cobra.Command {
+	var bounds func() (kv.Range, error)
+	cmd := command("compact DIR", "Merge the store into one level, under its current or a new filter", 1, 1, func(args []string) error {
+		r, err := bounds()
+		if err != nil {
+			return err
+		}
+		return a.change(args[0], func(db *kv.DB) error {
+			if err := db.Compact(r); err != nil {
+				return err
+			}
+			a.say("compacted: %s", summary(db))
+			return nil
+		})
+	})
+	bounds = a.rangeFlags(cmd)
+	a.settingsFlags(cmd)
+	return cmd
+}
+
+func (a *app) backupCommand() *cobra.Command {
+	var link bool
+	cmd := command("backup DIR NEWDIR", "Copy the store into a missing or empty directory", 2, 2, func(args []string) error {
+		if !link {
+			a.options.FS = copyingFS{vfs.OS}
+		}
+		db, err := a.open(args[0], true)
+		if err != nil {
+			return err
+		}
+		return closeAfter(db, func() error {
+			if err := db.Checkpoint(args[1]); err != nil {
+				return err
+			}
+			a.say("backed up to %s", args[1])
+			return nil
+		})
+	})
+	cmd.Flags().BoolVar(&link, "link", false, "hard-link tables where possible: quick, but damage to one is then damage to both")
+	return cmd
+}
+
+// copyingFS makes a checkpoint copy its tables.
+type copyingFS struct{ vfs.FS }
+
+func (copyingFS) Link(_, _ string) error { return errors.ErrUnsupported }
+
+func (a *app) verifyCommand() *cobra.Command {
+	return command("verify DIR", "Check every checksum, filter and index", 1, 1, func(args []string) error {
+		return a.read(args[0], func(db *kv.DB) error {
+			if err := db.Verify(); err != nil {
+				return err
+			}
+			return a.printf("ok: %s\n", summary(db))
+		})
+	})
+}
+
+func (a *app) statsCommand() *cobra.Command {
+	cmd := command("stats DIR", "Show each level's tables and filters", 1, 1, func(args []string) error {
+		return a.read(args[0], func(db *kv.DB) error {
+			if a.json {
+				return a.printJSON(db.Stats())
+			}
+			return a.printf("%v\n", db.Stats())
+		})
+	})
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func summary(db *kv.DB) string {
+	s := db.Stats()
+	return count(s.Tables, "table") + " of " + humanize.IBytes(uint64(s.TableBytes))
+}

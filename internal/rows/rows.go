@@ -1,0 +1,163 @@
+// Package rows reads keys and values from text files, and writes the JSON Lines
+// that it reads back byte for byte. It streams, and where a file could mean two
+// things it stops with an error that names the line.
+package rows
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"github.com/siftkv/siftkv/kv"
+)
+
+// The formats.
+const (
+	JSONL = "jsonl"
+	CSV   = "csv"
+	TSV   = "tsv"
+	Lines = "lines" // one key a line, with an empty value
+)
+
+const (
+	// AppendJSON at most doubles a key and a value.
+	maxJSONLineBytes = 2*kv.MaxValueSize + 1<<20
+	// An unclosed quote must not draw the rest of the file into memory.
+	maxRowBytes = 16 << 20
+	bufferBytes = 256 << 10
+)
+
+// Options say how to read a file.
+type Options struct {
+	Format string
+	// Key and Value name columns, or fields of JSON objects. With a Key and no
+	// Value, the value is the whole row as JSON.
+	Key, Value string
+	Trim       bool // drop the spaces around cells and lines
+
+	// These are for CSV and TSV.
+	Delimiter  rune // 0 to go by the header
+	HeaderLine int  // 0 to look for it
+	NoHeader   bool // the columns are named 1, 2, 3...
+	NoQuotes   bool // quotes are ordinary characters
+
+	// Note, if set, is told what was passed over or may be unintended.
+	Note func(string)
+}
+
+// Validate reports options that do not go together.
+func (o Options) Validate() error {
+	isTable := o.Format == CSV || o.Format == TSV
+	switch {
+	case !isTable && o.Format != JSONL && o.Format != Lines:
+		return fmt.Errorf("unknown format %q: want jsonl, csv, tsv or lines", o.Format)
+	case isTable && o.Key == "":
+		return errors.New("CSV and TSV need --key COLUMN, to say which column holds the keys")
+	case !isTable && (o.Delimiter != 0 || o.HeaderLine != 0 || o.NoHeader || o.NoQuotes):
+		return errors.New("--delimiter, --header-line, --no-header and --no-quotes are for CSV and TSV")
+	case o.Format == Lines && o.Key+o.Value != "":
+		return errors.New("a list of lines has no columns for --key or --value")
+	case o.Format == JSONL && o.Trim:
+		return errors.New("--trim is not for JSON Lines")
+	case o.HeaderLine < 0:
+		return errors.New("--header-line counts from 1")
+	}
+	return nil
+}
+
+// Read calls visit with each key and value, which are valid until it returns.
+// The options must be valid.
+func Read(r io.Reader, opts Options, visit func(key, value []byte) error) error {
+	p := &parser{Options: opts, visit: visit}
+	text := decode(r)
+	switch opts.Format {
+	case JSONL:
+		return p.eachLine(text, maxJSONLineBytes, (&objectParser{parser: p}).parseLine)
+	case CSV, TSV:
+		return p.readTable(text)
+	default:
+		return p.eachLine(text, maxRowBytes, p.parseKeyLine)
+	}
+}
+
+type parser struct {
+	Options
+	visit       func(key, value []byte) error
+	line        int
+	notedSpaces bool
+	spaced      bool // a space follows each delimiter, and is no part of the cell
+}
+
+func (p *parser) errorf(format string, args ...any) error {
+	return fmt.Errorf("line %d: %s", p.line, fmt.Sprintf(format, args...))
+}
+
+func (p *parser) notef(format string, args ...any) {
+	if p.Note != nil {
+		p.Note(p.errorf(format, args...).Error())
+	}
+}
+
+const (
+	notUTF8 = "the text is not UTF-8; save the file as UTF-8, or convert it with iconv"
+	bareCR  = "a carriage return stands alone; save the file with LF or CRLF line ends"
+)
+
+func (p *parser) emit(key, value []byte) error {
+	switch {
+	case len(key) > kv.MaxKeySize:
+		return p.errorf("the key has %d bytes, and the limit is 64 KiB", len(key))
+	case len(value) > kv.MaxValueSize:
+		return p.errorf("the value has %d bytes, and the limit is 256 MiB", len(value))
+	}
+	return p.visit(key, value)
+}
+
+// eachLine calls parse with each line that is not blank.
+func (p *parser) eachLine(r io.Reader, limit int, parse func([]byte) error) error {
+	lines := bufio.NewScanner(fullReader{r})
+	lines.Buffer(make([]byte, bufferBytes), limit)
+	for lines.Scan() {
+		p.line++
+		line := lines.Bytes()
+		if !utf8.Valid(line) {
+			return p.errorf(notUTF8)
+		}
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		if err := parse(line); err != nil {
+			return err
+		}
+	}
+	if p.line++; errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return p.errorf("the line is longer than the limit of %d MiB", limit>>20)
+	}
+	return lines.Err()
+}
+
+func (p *parser) parseKeyLine(line []byte) error {
+	switch {
+	case bytes.IndexByte(line, 0) >= 0:
+		return p.errorf(notUTF8)
+	case bytes.IndexByte(line, '\r') >= 0:
+		return p.errorf(bareCR)
+	}
+	return p.emit(p.trim(line), nil)
+}
+
+// trim drops the spaces around text if asked to, and otherwise points them out once.
+func (p *parser) trim(text []byte) []byte {
+	trimmed := bytes.TrimSpace(text)
+	if p.Trim {
+		return trimmed
+	}
+	if len(trimmed) < len(text) && !p.notedSpaces {
+		p.notedSpaces = true
+		p.notef("%.40q has spaces around it, which are kept here and below; --trim drops them", text)
+	}
+	return text
+}

@@ -1,0 +1,140 @@
+package rows
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+// readAll returns "key=value" for each row, then the notes, then the error.
+func readAll(r io.Reader, opts Options) (rows, messages string) {
+	opts.Note = func(note string) { messages += note + "\n" }
+	err := Read(r, opts, func(key, value []byte) error {
+		rows += fmt.Sprintf("%s=%s ", key, value)
+		return nil
+	})
+	if err != nil {
+		return "rejected", err.Error()
+	}
+	return strings.TrimSuffix(rows, " "), messages
+}
+
+func TestRead(t *testing.T) {
+	const clean, want, rejected = "id,name\n1,Zoë\n2,Al\n", "1=Zoë 2=Al", "rejected"
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	csv, whole := Options{Format: CSV, Key: "id", Value: "name"}, Options{Format: CSV, Key: "id"}
+	jsonl, lines := Options{Format: JSONL}, Options{Format: Lines}
+	for name, c := range map[string]struct {
+		opts                Options
+		file, rows, message string
+	}{
+		"clean":           {csv, clean, want, ""},
+		"mark and CRLF":   {csv, "\ufeffid,name\r\n1,Zoë\r\n2,Al", want, ""},
+		"CR":              {csv, "id,name\r1,Zoë\r2,Al\r", want, ""},
+		"UTF-16":          {csv, utf16, want, ""},
+		"semicolons":      {csv, "ID;Name;;\n1;Zoë;;\n;;;\n\n2;Al\n", want, ""},
+		"title":           {csv, "Staff, as of \"May\";\n\nid;name\n1;Zoë\n2;Al\n", want, "line 3: this is the header"},
+		"title is key":    {csv, "id\nid;name\n1;Zoë\n2;Al\n", want, "line 2: this is the header"},
+		"spaced":          {csv, "id, name\n1, \"Zoë\"\n2, Al\n", want, "line 1: a space follows"},
+		"padded":          {csv, "id,name\n1 ,Zoë\n", "1 =Zoë", `line 2: "1 " has spaces`},
+		"trimmed":         {Options{Format: CSV, Key: "id", Value: "name", Trim: true}, "id,name\n1 , Zoë\n", "1=Zoë", ""},
+		"total":           {csv, clean + "Total,\n", want + " Total=", "line 4: the last row"},
+		"whole row":       {whole, "id,a\n1,\"\"\"\n\x1b\"\n", `1={"id":"1","a":"\"\n\u001b"}`, ""},
+		"one column":      {whole, "id\n1\n", `1={"id":"1"}`, ""},
+		"no header":       {Options{Format: TSV, Key: "2", Value: "1", NoHeader: true, NoQuotes: true}, "\"5\tdisk\n", `disk="5`, ""},
+		"header line":     {Options{Format: CSV, Key: "id", Value: "name", HeaderLine: 2}, "a,b\n" + clean, want, ""},
+		"row above":       {csv, "a,b\n" + clean, rejected, "line 1: \"a,b\" looks like a row"},
+		"two splits":      {csv, "id,name;id\n", rejected, "line 1: the header can be split"},
+		"no column":       {csv, "\nkey,name\n", rejected, `line 2: no column is named "id"`},
+		"same name":       {whole, "id,a,a\n", rejected, `line 1: two columns are named "a"`},
+		"long row":        {csv, "T\nid,name\n1,\"a\nb\"\n2,1,5\n", rejected, "line 5: want 2 cells"},
+		"short row":       {csv, clean + "3\n", rejected, "line 4: want 2 cells"},
+		"empty key":       {csv, clean + ",Bo\n", rejected, "line 4: the key's column"},
+		"joined files":    {csv, clean + "\ufeff" + clean, rejected, "line 4: the header is repeated"},
+		"open quote":      {csv, clean + "3,\"Bo\n4,Cy\n", rejected, "line 4: a quoted cell is not closed"},
+		"bare quote":      {csv, clean + "3,5\" disk\n", rejected, "line 4: a quote stands inside"},
+		"Latin-1":         {csv, clean + "3,Zo\xeb\n", rejected, "line 4: the text is not UTF-8"},
+		"empty":           {csv, "", rejected, "the file ends before any header"},
+		"lines":           {lines, "\ufeffa b\r\n\nc", "a b= c=", ""},
+		"long key":        {lines, "a\n" + strings.Repeat("k", 64<<10+1), rejected, "line 2: the key has 65537 bytes"},
+		"JSON":            {jsonl, "\n { \"value\" : [1, {}] , \"key\": 7 }\r\n" + `{"key":"\ud83d\ude00\/","value_base64":"YQ=="}`, "7=[1, {}] 😀/=a", ""},
+		"JSON by field":   {Options{Format: JSONL, Key: "id"}, `{"a":{"id":1},"id":"x"}`, `x={"a":{"id":1},"id":"x"}`, ""},
+		"half a pair":     {jsonl, `{"key":"\ud83d","value":""}`, rejected, "line 1: bad JSON at byte 9"},
+		"cut short":       {jsonl, `{"key":"a","value":"b`, rejected, "line 1: bad JSON"},
+		"key twice":       {jsonl, `{"key":"a","key_base64":"","value":""}`, rejected, `line 1: the object gives "key" twice`},
+		"no value":        {jsonl, `{"key":"a"}`, rejected, `line 1: the object has no field "value"`},
+		"null key":        {jsonl, `{"key":null,"value":""}`, rejected, "line 1: the key is null"},
+		"field left over": {jsonl, `{"key":"a","value":"","ttl":1}`, rejected, `line 1: the field "ttl" would be lost`},
+		"two objects":     {jsonl, `{"key":"a","value":""}{}`, rejected, "line 1: \"{}\" follows"},
+	} {
+		rows, message := readAll(strings.NewReader(c.file), c.opts)
+		if rows != c.rows || !strings.HasPrefix(message, c.message) || c.message == "" && message != "" {
+			t.Errorf("%s: got %q and %q, want %q and %q", name, rows, message, c.rows, c.message)
+		}
+	}
+}
+
+type endless struct{}
+
+func (endless) Read(buf []byte) (int, error) { return copy(buf, strings.Repeat("x", len(buf))), nil }
+
+func TestOpenQuoteIsNotReadForever(t *testing.T) {
+	_, message := readAll(io.MultiReader(strings.NewReader("id,a\n1,\""), endless{}), Options{Format: CSV, Key: "id"})
+	if want := "line 2: " + longRow; message != want {
+		t.Errorf("got %q, want %q", message, want)
+	}
+}
+
+// Every byte at every place in a word, since text is checked a word at a time.
+func TestEveryByteComesBack(t *testing.T) {
+	var file []byte
+	var values [][]byte
+	for i := range 256 * 19 {
+		value := []byte("0123456789abcdef!#]é")
+		value[i/256] = byte(i)
+		line := AppendJSON(nil, value, value)
+		var row struct {
+			Value  string
+			Binary []byte `json:"value_base64"`
+		}
+		if err := json.Unmarshal(line, &row); err != nil || row.Value+string(row.Binary) != string(value) {
+			t.Fatalf("encoding/json reads %s as %q, %v", line, row, err)
+		}
+		file, values = append(file, line...), append(values, value)
+	}
+	err := Read(bytes.NewReader(file), Options{Format: JSONL}, func(key, value []byte) error {
+		if !bytes.Equal(key, values[0]) || !bytes.Equal(value, values[0]) {
+			t.Errorf("%q came back as %q and %q", values[0], key, value)
+		}
+		values = values[1:]
+		return nil
+	})
+	if err != nil || len(values) > 0 {
+		t.Errorf("%d rows are left: %v", len(values), err)
+	}
+}
+
+// The parser must accept nothing that encoding/json refuses or reads otherwise.
+func FuzzJSONLine(f *testing.F) {
+	f.Add(`{"key":"a\u00e9\n","value":{"b":[1,"}"]}}`)
+	f.Add(`{"key":-1e3,"value":"\ud83d\ude00"}`)
+	f.Fuzz(func(t *testing.T, line string) {
+		if strings.ContainsAny(line, "\r\n") {
+			return
+		}
+		_ = Read(strings.NewReader(line), Options{Format: JSONL, Key: "key"}, func(key, object []byte) error {
+			var fields map[string]any
+			decoder := json.NewDecoder(bytes.NewReader(object))
+			decoder.UseNumber()
+			if err := decoder.Decode(&fields); err != nil || fields["key"] != nil && fmt.Sprint(fields["key"]) != string(key) {
+				t.Errorf("got the key %q, but encoding/json got %v, %v", key, fields, err)
+			}
+			return nil
+		})
+	})
+}
