@@ -112,11 +112,18 @@ func lineRate(load float64, probes int) float64 {
 	if load == 0 {
 		return 0
 	}
-	k, spread, rate := float64(probes), 8*math.Sqrt(load)+8, 0.0
-	for n := math.Floor(max(1, load-spread)); n < load+spread; n++ {
-		logFactorial, _ := math.Lgamma(n + 1)
-		share := math.Exp(n*math.Log(load) - load - logFactorial)
-		rate += share * math.Pow(-math.Expm1(n*k*math.Log1p(-1.0/lineBits)), k)
+	spread := 8*math.Sqrt(load) + 8
+	n := math.Floor(max(1, load-spread))
+	logFactorial, _ := math.Lgamma(n + 1)
+	share := math.Exp(n*math.Log(load) - load - logFactorial) // of the lines, with n items
+	missedByOne := math.Pow(1-1.0/lineBits, float64(probes))
+	rate, clearBits := 0.0, math.Pow(missedByOne, n)
+	for ; n < load+spread; n++ {
+		passes := share
+		for range probes {
+			passes *= 1 - clearBits
+		}
+		rate, share, clearBits = rate+passes, share*load/(n+1), clearBits*missedByOne
 	}
 	return rate
 }

@@ -23,7 +23,11 @@ func FuzzPolicyText(f *testing.F) {
 		if !p.Kind().Known() {
 			return
 		}
-		block, _, err := Build(p.Kind(), []uint64{1, 2, 3}, p.BitsPerKey())
+		hashes := make([]uint64, minRibbonKeys)
+		for i := range hashes {
+			hashes[i] = uint64(i)
+		}
+		block, _, err := p.Build(hashes, p.BitsPerKey())
 		fuzzing.Must(t, err)
 		if built, err := Decode(p.Kind(), block); err != nil || !built.MayContain(2) {
 			t.Fatalf("%v builds no working filter: %v", p, err)

@@ -116,7 +116,7 @@ func (db *DB) Stats() Stats {
 		s.MemtableBytes += b.Size()
 	}
 	for _, run := range v.Runs {
-		s.Shape.add(run, db.useFilters)
+		s.add(run, db.useFilters)
 		s.Levels[run.Level].addRun(run, db.useFilters)
 	}
 	for i := range db.counters.all {
@@ -139,7 +139,7 @@ func (db *DB) Stats() Stats {
 }
 
 func (l *LevelStats) addRun(run *levels.Run, useFilters bool) {
-	l.Shape.add(run, useFilters)
+	l.add(run, useFilters)
 	for _, t := range run.Tables {
 		if kind := cmp.Or(t.Filter.Kind, filterblock.KindNone); !slices.Contains(l.FilterKinds, kind) {
 			l.FilterKinds = append(l.FilterKinds, kind)

@@ -19,7 +19,7 @@ func TestManualShowsTheRealBytes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := NewWriter(file, filterblock.Bloom(10), filterblock.NoPrefix())
+	w := NewWriter(file, filterblock.None(), filterblock.NoPrefix())
 	for _, e := range []entry.Entry{
 		{Key: []byte("apple"), Value: []byte("red"), Seq: 1, Kind: entry.Put},
 		{Key: []byte("lime"), Seq: 2, Kind: entry.Delete},
@@ -50,7 +50,7 @@ func TestManualShowsTheRealBytes(t *testing.T) {
 		}
 		return data
 	}
-	if want := table[:w.props.Blocks[filterBlock].Offset]; !bytes.Equal(dump(start), want) {
+	if want := table[:w.props.Blocks[indexBlock].Offset]; !bytes.Equal(dump(start), want) {
 		t.Errorf("the data block is % x", want)
 	}
 	if want := table[len(table)-footerBytes:]; !bytes.Equal(dump(end), want) {

@@ -41,7 +41,7 @@ func soundParts(t testing.TB) (parts forgery) {
 		parts.blocks[i] = b.finish()
 	}
 	var err error
-	parts.filter, _, err = filterblock.Build(filterblock.KindBloom, hashes, 10)
+	parts.filter, _, err = filterblock.Bloom(10).Build(hashes, 10)
 	fuzzing.Must(t, err)
 	return parts
 }
@@ -55,7 +55,7 @@ func (p *forgery) table(t testing.TB) []byte {
 	if p.index == nil {
 		p.index = w.index
 	}
-	both, bloom := w.addFrame(p.filter, metaFlag), FilterInfo{Kind: filterblock.KindBloom}
+	both, bloom := w.addFrame(p.filter, metaFlag), filterblock.Info{Kind: filterblock.KindBloom}
 	properties, err := json.Marshal(Properties{
 		Blocks:  map[string]Extent{filterBlock: both, prefixFilterBlock: both, indexBlock: w.addFrame(p.index, metaFlag)},
 		Largest: []byte("c/1"), MaxSeq: 5, Entries: 5,
