@@ -1,0 +1,241 @@
+package filter
+
+import (
+	"errors"
+	"io"
+	"math"
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/siftkv/siftkv/internal/cpu"
+)
+
+// ErrIncompatible reports a union of filters that differ in size or layout.
+var ErrIncompatible = errors.New("filters are incompatible")
+
+// Bloom is a Bloom filter of fixed size. Past its capacity it loses nothing,
+// but its rate climbs. An item's bits lie in one cache line, or at rates under
+// 0.05% in a few.
+//
+// Every method but ReadFrom and UnmarshalBinary is safe for concurrent use and
+// takes no lock. One that reads the whole filter sees at least the adds that
+// ended before it began.
+//
+// The zero value is there to be loaded into. It has no bits, and so answers
+// "maybe" to everything.
+type Bloom struct {
+	bits             LineBloom
+	spread, capacity int
+}
+
+// NewBloom returns an empty filter whose false-positive rate stays at or under
+// rate until it holds capacity items.
+func NewBloom(capacity int, rate float64) (*Bloom, error) {
+	s, err := newBloomShape(capacity, rate, lineBytes)
+	if err != nil {
+		return nil, err
+	}
+	return newBloom(s, make([]line, s.lines)), nil
+}
+
+// BloomSize returns the Size that NewBloom's filter would have, or its error,
+// without allocating the filter.
+func BloomSize(capacity int, rate float64) (int64, error) {
+	s, err := newBloomShape(capacity, rate, lineBytes)
+	return int64(s.lines) * lineBytes, err
+}
+
+func newBloom(s bloomShape, lines []line) *Bloom {
+	return &Bloom{bits: LineBloom{lines: lines, probes: s.probes}, spread: s.spread, capacity: s.capacity}
+}
+
+func (f *Bloom) shape() bloomShape {
+	return bloomShape{capacity: f.capacity, lines: len(f.bits.lines), spread: f.spread, probes: f.bits.probes}
+}
+
+// Add puts an item in the filter and reports whether it was certainly new.
+// When adds of one new item race, more than one may report true.
+func (f *Bloom) Add(item []byte) bool { return f.AddHash(Hash(item)) }
+
+// AddString is Add for a string.
+func (f *Bloom) AddString(item string) bool { return f.AddHash(HashString(item)) }
+
+// AddHash is Add for an item's Hash.
+func (f *Bloom) AddHash(hash uint64) (isNew bool) {
+	for range f.spread {
+		if !f.bits.MayContain(hash) {
+			f.bits.Add(hash)
+			isNew = true
+		}
+		hash = rehash(hash)
+	}
+	return isNew
+}
+
+// MayContain reports whether the item may have been added. False is certain.
+func (f *Bloom) MayContain(item []byte) bool { return f.MayContainHash(Hash(item)) }
+
+// MayContainString is MayContain for a string.
+func (f *Bloom) MayContainString(item string) bool { return f.MayContainHash(HashString(item)) }
+
+// MayContainHash is MayContain for an item's Hash.
+func (f *Bloom) MayContainHash(hash uint64) bool {
+	if f.spread == 1 {
+		return f.bits.MayContain(hash) // no branch waits for the cache miss
+	}
+	for range f.spread {
+		if !f.bits.MayContain(hash) {
+			return false
+		}
+		hash = rehash(hash)
+	}
+	return true
+}
+
+func (f *Bloom) prefetch(hash uint64) {
+	for range f.spread {
+		cpu.Prefetch(f.bits.lines[reduce(hash, len(f.bits.lines))][:1])
+		hash = rehash(hash)
+	}
+}
+
+// AddMany adds the items in order and returns how many were certainly new. On
+// a large filter it beats a loop, because its cache misses overlap.
+func (f *Bloom) AddMany(items [][]byte) (added int) {
+	var buf [batchItems]uint64
+	for len(items) > 0 {
+		hashes := hashAhead(&buf, items, f.prefetch)
+		for _, hash := range hashes {
+			if f.AddHash(hash) {
+				added++
+			}
+		}
+		items = items[len(hashes):]
+	}
+	return added
+}
+
+// MayContainMany appends MayContain's answer for each item to dst. On a large
+// filter it beats a loop, because its cache misses overlap.
+func (f *Bloom) MayContainMany(dst []bool, items [][]byte) []bool {
+	return askMany(dst, items, f.prefetch, f.MayContainHash)
+}
+
+// Capacity returns the number of items that the filter was sized for.
+func (f *Bloom) Capacity() int { return f.capacity }
+
+// Size returns the bytes of memory that the filter's bits take.
+func (f *Bloom) Size() int64 { return int64(len(f.bits.lines)) * lineBytes }
+
+// load copies a line that others may be adding to.
+func (l *line) load() (words line) {
+	for i := range l {
+		words[i] = atomic.LoadUint64(&l[i])
+	}
+	return words
+}
+
+// meanOverLines averages a function of the share of a line's bits that are set.
+func (f *Bloom) meanOverLines(of func(fill float64) float64) (mean float64) {
+	var linesWith [lineBits + 1]int
+	for i := range f.bits.lines {
+		set := 0
+		for _, word := range f.bits.lines[i].load() {
+			set += bits.OnesCount64(word)
+		}
+		linesWith[set]++
+	}
+	for set, n := range linesWith {
+		mean += float64(n) * of(float64(set)/lineBits)
+	}
+	return mean / float64(max(1, len(f.bits.lines)))
+}
+
+// Rate returns the expected false-positive rate as the filter is now. It reads
+// the whole filter.
+func (f *Bloom) Rate() float64 {
+	perLine := f.meanOverLines(func(fill float64) float64 { return math.Pow(fill, float64(f.bits.probes)) })
+	return math.Pow(perLine, float64(f.spread))
+}
+
+// EstimateLen estimates the number of distinct items from the bits that are
+// set, reading the whole filter. If all are set it returns math.MaxInt.
+func (f *Bloom) EstimateLen() int {
+	fill := f.meanOverLines(func(fill float64) float64 { return fill })
+	if fill == 0 {
+		return 0
+	}
+	fillPerItem := 1 - math.Pow(1-1.0/lineBits, float64(f.bits.probes))
+	items := -math.Log1p(-fill) / fillPerItem * float64(len(f.bits.lines)) / float64(f.spread)
+	if items >= math.MaxInt {
+		return math.MaxInt
+	}
+	return int(math.Round(items))
+}
+
+// Compatible reports whether the filters place items alike, as those made with
+// the same capacity and rate do.
+func (f *Bloom) Compatible(other *Bloom) bool {
+	return other != nil && len(f.bits.lines) == len(other.bits.lines) &&
+		f.spread == other.spread && f.bits.probes == other.bits.probes
+}
+
+// Union adds all of other's items to f, or returns ErrIncompatible.
+func (f *Bloom) Union(other *Bloom) error {
+	if !f.Compatible(other) {
+		return ErrIncompatible
+	}
+	for i := range f.bits.lines {
+		for j, word := range other.bits.lines[i].load() {
+			atomic.OrUint64(&f.bits.lines[i][j], word)
+		}
+	}
+	return nil
+}
+
+// Equal reports whether the filters are compatible and have the same bits set.
+func (f *Bloom) Equal(other *Bloom) bool {
+	if !f.Compatible(other) {
+		return false
+	}
+	for i := range f.bits.lines {
+		if f.bits.lines[i].load() != other.bits.lines[i].load() {
+			return false
+		}
+	}
+	return true
+}
+
+// Clone returns an independent copy.
+func (f *Bloom) Clone() *Bloom {
+	lines := make([]line, len(f.bits.lines))
+	for i := range lines {
+		lines[i] = f.bits.lines[i].load()
+	}
+	return newBloom(f.shape(), lines)
+}
+
+// WriteTo saves the filter, with a version and a checksum.
+func (f *Bloom) WriteTo(w io.Writer) (int64, error) { return save(w, kindBloom, f) }
+
+// ReadFrom replaces f with the filter that WriteTo saved, and reads no further
+// than its end. After an error f is unchanged.
+func (f *Bloom) ReadFrom(r io.Reader) (int64, error) { return load(r, kindBloom, f, decodeBloom) }
+
+// MarshalBinary returns the bytes that WriteTo writes.
+func (f *Bloom) MarshalBinary() ([]byte, error) { return marshal(f) }
+
+// UnmarshalBinary is ReadFrom for data that holds one filter and nothing else.
+func (f *Bloom) UnmarshalBinary(data []byte) error { return unmarshal(data, kindBloom, f, decodeBloom) }
+
+func (f *Bloom) encode(e *encoder) {
+	f.shape().encode(e)
+	for i := range f.bits.lines {
+		e.line(&f.bits.lines[i])
+	}
+}
+
+func decodeBloom(d *decoder) *Bloom {
+	s := decodeBloomShape(d, lineBytes)
+	return newBloom(s, d.lines(s.lines))
+}

@@ -1,0 +1,70 @@
+package filter
+
+import (
+	"math"
+	"sort"
+)
+
+const (
+	// One line serves rates down to this for at most 12% over the textbook size.
+	lowestLineRate = 5e-4
+	maxSpread      = 8
+)
+
+// bloomShape is the geometry of a Bloom or a Counting filter: an item sets
+// probes bits in each of spread lines.
+type bloomShape struct{ capacity, lines, spread, probes int }
+
+// newBloomShape returns the smallest shape that keeps the rate at capacity.
+func newBloomShape(capacity int, rate float64, bytesPerLine int) (bloomShape, error) {
+	rate, err := usableRate(capacity, rate)
+	if err != nil {
+		return bloomShape{}, err
+	}
+	rate = min(rate, 0.5) // which one probe gives already
+	s := bloomShape{capacity: capacity, spread: 1}
+	for lowest := lowestLineRate; rate < lowest; lowest *= lowestLineRate {
+		s.spread++
+	}
+	perLine := math.Pow(rate, 1/float64(s.spread))
+
+	// Loads go in whole steps, so that the last digits of Exp and Log, which
+	// differ among processors, do not reach the size.
+	const stepsPerItem = 8
+	tooMany := sort.Search(stepsPerItem*lineBits, func(steps int) bool {
+		return probesFor(float64(steps)/stepsPerItem, perLine) == 0
+	})
+	steps := int64(tooMany - 1)
+	lines := (int64(capacity)*int64(s.spread)*stepsPerItem + steps - 1) / steps
+	if lines > maxBytes/int64(bytesPerLine) {
+		return bloomShape{}, ErrTooLarge
+	}
+	s.lines, s.probes = int(lines), probesFor(float64(steps)/stepsPerItem, perLine)
+	return s, nil
+}
+
+// probesFor returns the fewest probes that keep the rate with load items a line,
+// or 0 if none do. The best count is at, or just under, the textbook's.
+func probesFor(load, rate float64) int {
+	textbook := int(0.5 - math.Log2(rate))
+	for probes := max(1, textbook-2); probes <= textbook; probes++ {
+		// lineRate takes lines of equal load to be equally full. This bounds
+		// what their differences add.
+		uneven := math.Exp(float64(probes*(probes-1)) / (4 * lineBits))
+		if lineRate(load, probes)*uneven <= rate {
+			return probes
+		}
+	}
+	return 0
+}
+
+func (s bloomShape) encode(e *encoder) { e.ints(s.capacity, s.lines, s.spread, s.probes) }
+
+func decodeBloomShape(d *decoder, bytesPerLine int) bloomShape {
+	return bloomShape{
+		capacity: d.int("capacity", 1, math.MaxInt),
+		lines:    d.int("line count", 1, maxBytes/bytesPerLine),
+		spread:   d.int("spread", 1, maxSpread),
+		probes:   d.int("probe count", 1, maxProbes),
+	}
+}

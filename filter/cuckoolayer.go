@@ -1,0 +1,207 @@
+package filter
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/siftkv/siftkv/internal/cpu"
+)
+
+// overflowEntryBytes is about what a map spends on one entry.
+const overflowEntryBytes = 48
+
+// overflowKey is a fingerprint and the lower of its two buckets.
+type overflowKey struct{ bucket, fingerprint uint64 }
+
+// cuckooLayer is one table of fingerprints. Slots are packed with no gaps and
+// known by their offset in bits; zero marks an empty one.
+type cuckooLayer struct {
+	cuckooShape
+	slots []byte
+	items int
+	// overflow counts the copies that found no slot: a few in a tiny table, and
+	// those of an item that is added more often than two buckets can hold.
+	overflow map[overflowKey]int
+
+	// A bucket is searched a group of slots at a time, as many as one load holds.
+	bucketBits, groupBits uint64
+	ones, tops            uint64 // the lowest and the highest bit of each slot in a group
+}
+
+func newCuckooLayer(s cuckooShape, slots []byte) cuckooLayer {
+	l := cuckooLayer{cuckooShape: s, slots: slots, bucketBits: uint64(s.bucketSize * s.bits)}
+	for n := 1; n <= s.bucketSize; n++ {
+		width := n * s.bits
+		if worstShift := 8 - min(8, width&-width); s.bucketSize%n == 0 && width+worstShift <= 64 {
+			l.groupBits = uint64(width)
+		}
+	}
+	for at := uint64(0); at < l.groupBits; at += uint64(s.bits) {
+		l.ones |= 1 << at
+	}
+	l.tops = l.ones << (s.bits - 1)
+	return l
+}
+
+// locate returns a hash's fingerprint and its two buckets. Here and below,
+// "& 63" spares a shift the check for a count out of range.
+func (l *cuckooLayer) locate(hash uint64) (fingerprint, a, b uint64) {
+	lowest := uint64(1) << (-l.firstBits & 63) // so that the first layer's bits are not all zero
+	fingerprint = (lowest + reduce64(rehash(hash), -lowest)) >> (-l.bits & 63)
+	a = reduce64(hash, uint64(l.firstBuckets)<<(l.doublings&63))
+	return fingerprint, a, l.partner(a, fingerprint)
+}
+
+// partner returns a fingerprint's other bucket. In the first layer the two sum
+// to an odd number that the fingerprint picks: unlike the usual XOR that needs
+// no power of two, and they always differ. The bits that doubling adds use XOR.
+func (l *cuckooLayer) partner(bucket, fingerprint uint64) uint64 {
+	n, doublings := uint64(l.firstBuckets), l.doublings&63
+	pick := reduce64(rehash(fingerprint>>((l.bits-l.firstBits)&63)), n<<doublings)
+	high := (pick>>doublings | 1) - bucket>>doublings
+	high += n & uint64(int64(high)>>63)
+	return high<<doublings | (pick^bucket)&(1<<doublings-1)
+}
+
+func (l *cuckooLayer) load(at uint64) uint64 {
+	return binary.LittleEndian.Uint64(l.slots[at/8:]) >> (at % 8)
+}
+
+func (l *cuckooLayer) get(at uint64) uint64 { return l.load(at) & (1<<(l.bits&63) - 1) }
+
+// flip XORs a fingerprint into a slot, which fills an empty one and empties one that holds it.
+func (l *cuckooLayer) flip(at, fingerprint uint64) {
+	word := l.slots[at/8:]
+	binary.LittleEndian.PutUint64(word, binary.LittleEndian.Uint64(word)^fingerprint<<(at%8))
+}
+
+// matches returns the top bit of each slot in a group that holds the
+// fingerprint. Adding all ones to a slot's other bits carries unless they are zero.
+func (l *cuckooLayer) matches(group, fingerprint uint64) uint64 {
+	differ, rest := l.load(group)^fingerprint*l.ones, l.tops-l.ones
+	return l.tops &^ (differ&rest + rest | differ)
+}
+
+// find returns a bucket's first slot that holds the fingerprint.
+func (l *cuckooLayer) find(bucket, fingerprint uint64) (at uint64, ok bool) {
+	for group := bucket * l.bucketBits; group < (bucket+1)*l.bucketBits; group += l.groupBits {
+		if m := l.matches(group, fingerprint); m != 0 {
+			return group + uint64(bits.TrailingZeros64(m)+1-l.bits), true
+		}
+	}
+	return 0, false
+}
+
+// count takes no branch on what it loads, so its two cache misses overlap.
+func (l *cuckooLayer) count(hash uint64) (copies int) {
+	fingerprint, a, b := l.locate(hash)
+	for group := uint64(0); group < l.bucketBits; group += l.groupBits {
+		copies += bits.OnesCount64(l.matches(a*l.bucketBits+group, fingerprint)) +
+			bits.OnesCount64(l.matches(b*l.bucketBits+group, fingerprint))
+	}
+	if len(l.overflow) > 0 {
+		copies += l.overflow[overflowKey{min(a, b), fingerprint}]
+	}
+	return copies
+}
+
+func (l *cuckooLayer) prefetch(hash uint64) {
+	_, a, b := l.locate(hash)
+	cpu.Prefetch(l.slots[a*l.bucketBits/8:][:1])
+	cpu.Prefetch(l.slots[b*l.bucketBits/8:][:1])
+}
+
+func (l *cuckooLayer) add(hash uint64, maxKicks int, beforeGrow GrowthHook) error {
+	fingerprint, a, b := l.locate(hash)
+	key := overflowKey{min(a, b), fingerprint}
+	switch {
+	case l.putInEmptier(a, b, fingerprint):
+	case l.overflow[key] > 0:
+		l.overflow[key]++
+	case l.kick(a, fingerprint, hash, maxKicks):
+	default:
+		if err := beforeGrow.ask(overflowEntryBytes); err != nil {
+			return err
+		}
+		if l.overflow == nil {
+			l.overflow = map[overflowKey]int{}
+		}
+		l.overflow[key] = 1
+	}
+	l.items++
+	return nil
+}
+
+// putInEmptier keeps buckets level, which puts off the need to kick.
+func (l *cuckooLayer) putInEmptier(a, b, fingerprint uint64) bool {
+	lead := 0
+	for group := uint64(0); group < l.bucketBits; group += l.groupBits {
+		lead += bits.OnesCount64(l.matches(a*l.bucketBits+group, 0)) - bits.OnesCount64(l.matches(b*l.bucketBits+group, 0))
+	}
+	at, ok := l.find(a^(a^b)&uint64(lead>>63), 0)
+	if ok {
+		l.flip(at, fingerprint)
+	}
+	return ok
+}
+
+// kick makes room in a full bucket by moving fingerprints to their partners. If
+// that fails it moves them all back. The seed alone picks the victims, so that
+// adds can be replayed, and the way back needs no record.
+func (l *cuckooLayer) kick(bucket, fingerprint, seed uint64, maxKicks int) bool {
+	swap := func(step int) {
+		at := bucket*l.bucketBits + uint64(reduce(rehash(seed+uint64(step)+1), l.bucketSize)*l.bits)
+		victim := l.get(at)
+		l.flip(at, victim^fingerprint)
+		fingerprint = victim
+	}
+	for step := range maxKicks {
+		if l.moveOneOut(bucket, fingerprint) {
+			return true
+		}
+		swap(step)
+		bucket = l.partner(bucket, fingerprint)
+		if at, ok := l.find(bucket, 0); ok {
+			l.flip(at, fingerprint)
+			return true
+		}
+	}
+	for step := maxKicks - 1; step >= 0; step-- {
+		bucket = l.partner(bucket, fingerprint)
+		swap(step)
+	}
+	return false
+}
+
+// moveOneOut gives the fingerprint one of a full bucket's first slots, if that
+// slot's holder has room in its partner. Looking at several costs little more
+// than one, since the cache misses overlap.
+func (l *cuckooLayer) moveOneOut(bucket, fingerprint uint64) bool {
+	for i := range min(l.bucketSize, 4) {
+		from := bucket*l.bucketBits + uint64(i*l.bits)
+		holder := l.get(from)
+		if to, ok := l.find(l.partner(bucket, holder), 0); ok {
+			l.flip(to, holder)
+			l.flip(from, holder^fingerprint)
+			return true
+		}
+	}
+	return false
+}
+
+func (l *cuckooLayer) delete(hash uint64) bool {
+	fingerprint, a, b := l.locate(hash)
+	if key := (overflowKey{min(a, b), fingerprint}); l.overflow[key] > 0 {
+		if l.overflow[key]--; l.overflow[key] == 0 {
+			delete(l.overflow, key)
+		}
+	} else if at, ok := l.find(a, fingerprint); ok {
+		l.flip(at, fingerprint)
+	} else if at, ok := l.find(b, fingerprint); ok {
+		l.flip(at, fingerprint)
+	} else {
+		return false
+	}
+	l.items--
+	return true
+}
