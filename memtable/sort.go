@@ -2,10 +2,11 @@ package memtable
 
 import (
 	"bytes"
-	"cmp"
+	"math/bits"
 	"slices"
 	"sort"
 
+	"github.com/siftkv/siftkv/internal/cpu"
 	"github.com/siftkv/siftkv/internal/entry"
 )
 
@@ -77,6 +78,11 @@ func (a arena) sortRange(fromSize, toSize int64) []ref {
 // sortItems sorts entries whose keys agree in their first depth bytes. It sorts
 // by the next bytes in which they differ, and then does the same to each tie.
 func (a arena) sortItems(items, scratch []item, depth int) {
+	if depth > 0 && len(items) <= 4096 { // a tie's keys are far apart in memory
+		for _, it := range items {
+			cpu.Prefetch(a[it.ref-1:][EntryOverhead+depth-1:][:1])
+		}
+	}
 	shared := a.key(items[0].ref)[depth:]
 	for i := 1; i < len(items) && len(shared) > 0; i++ {
 		if key := a.key(items[i].ref)[depth:]; !bytes.HasPrefix(key, shared) {
@@ -87,7 +93,7 @@ func (a arena) sortItems(items, scratch []item, depth int) {
 	for i := range items {
 		items[i].head = entry.Head(a.key(items[i].ref)[depth:])
 	}
-	sortHeads(items, scratch, 56)
+	sortHeads(items, scratch)
 	for len(items) > 0 {
 		tied := 1
 		for tied < len(items) && items[tied].head == items[0].head {
@@ -100,12 +106,25 @@ func (a arena) sortItems(items, scratch []item, depth int) {
 	}
 }
 
-// sortHeads is a stable radix sort on the byte at shift and those below it.
-func sortHeads(items, scratch []item, shift int) {
-	if len(items) <= 20 {
-		slices.SortStableFunc(items, func(x, y item) int { return cmp.Compare(x.head, y.head) })
+// sortHeads is a stable radix sort, by the highest eight bits that differ first.
+func sortHeads(items, scratch []item) {
+	if len(items) <= 32 {
+		for i, it := range items {
+			for ; i > 0 && items[i-1].head > it.head; i-- {
+				items[i] = items[i-1]
+			}
+			items[i] = it
+		}
 		return
 	}
+	var differing uint64
+	for _, it := range items {
+		differing |= it.head ^ items[0].head
+	}
+	if differing == 0 {
+		return
+	}
+	shift := max(0, bits.Len64(differing)-8)
 	var next [256]int32
 	for _, it := range items {
 		next[uint8(it.head>>shift)]++
@@ -122,8 +141,8 @@ func sortHeads(items, scratch []item, shift int) {
 	copy(items, scratch)
 	start = 0
 	for _, end := range next {
-		if end-start > 1 && shift > 0 {
-			sortHeads(items[start:end], scratch, shift-8)
+		if end-start > 1 {
+			sortHeads(items[start:end], scratch)
 		}
 		start = end
 	}

@@ -2,40 +2,30 @@ package sstable
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 
 	"github.com/siftkv/siftkv/filter"
 	"github.com/siftkv/siftkv/filterblock"
-	"github.com/siftkv/siftkv/internal/damage"
 	"github.com/siftkv/siftkv/internal/entry"
 	"github.com/siftkv/siftkv/vfs"
 )
 
-// Tables are written in aligned pieces of this size, which Linux can cache in
-// equally large pages.
-const writeBytes = 256 << 10
-
-// Writer builds one table. After an error it must be abandoned.
+// Writer builds one table. It ends with Finish, or with Abandon.
 type Writer struct {
-	file   vfs.File
+	sink
 	policy filterblock.Policy
 	props  Properties
-
 	block  blockBuilder
-	framer framer
-	index  []byte
-	footer footer
-
-	pending []byte // frames not yet written
-	written int64
 
 	hashes, prefixHashes []uint64
 }
 
 // NewWriter starts a table in an empty file, which the caller syncs and closes.
 func NewWriter(file vfs.File, policy filterblock.Policy, rule filterblock.PrefixRule) *Writer {
-	w := &Writer{file: file, policy: policy, props: Properties{Blocks: map[string]Extent{}}}
+	w := &Writer{policy: policy, props: Properties{Blocks: map[string]Extent{}}}
+	w.file, w.filling, w.spare = file, &blockBatch{}, &blockBatch{}
 	if policy.Kind() != filterblock.KindNone && rule.Active() {
 		w.props.PrefixRule = rule
 	}
@@ -87,28 +77,11 @@ func (w *Writer) addPrefix(key []byte) {
 
 func (w *Writer) finishBlock(separator []byte) error {
 	entries := len(w.block.tags)
-	at := w.addFrame(w.block.finish(), 0)
-	w.index = appendIndexRow(w.index, int(at.Length), entries, separator)
-	if len(w.pending) < writeBytes {
-		return nil
-	}
-	return w.writePending(len(w.pending) / writeBytes * writeBytes)
+	return w.addData(w.block.finish(), separator, entries)
 }
 
-func (w *Writer) addFrame(block []byte, flags byte) Extent {
-	start := len(w.pending)
-	offset := w.written + int64(start)
-	w.pending = w.framer.appendFrame(w.pending, block, flags, offset)
-	w.footer.fingerprint = damage.Checksum(w.footer.fingerprint, w.pending[start:start+4])
-	return Extent{offset, int64(len(w.pending) - start)}
-}
-
-func (w *Writer) writePending(n int) error {
-	_, err := w.file.WriteAt(w.pending[:n], w.written)
-	w.file.Advise(vfs.WillSync, w.written, int64(n))
-	w.written, w.pending = w.written+int64(n), append(w.pending[:0], w.pending[n:]...)
-	return err
-}
+// Abandon returns once the writer has let go of the file.
+func (w *Writer) Abandon() { w.storing.Wait() }
 
 func (w *Writer) addFilter(name string, hashes []uint64, bitsPerKey float64) (filterblock.Info, error) {
 	block, info, err := w.policy.Build(hashes, bitsPerKey)
@@ -122,7 +95,7 @@ func (w *Writer) Finish(bitsPerKey float64) error {
 	if p.Entries == 0 {
 		return errors.New("a table cannot be empty")
 	}
-	err := w.finishBlock(p.Largest)
+	err := cmp.Or(w.finishBlock(p.Largest), w.finishData())
 	if err == nil && w.policy.Kind() != filterblock.KindNone {
 		p.Filter, err = w.addFilter(filterBlock, w.hashes, bitsPerKey)
 	}

@@ -69,6 +69,7 @@ func (j *Job) Run(entries entry.Iterator) ([]*levels.Table, error) {
 		return j.tables, nil
 	}
 	if j.out != nil {
+		j.out.Abandon()
 		err = errors.Join(err, j.out.file.Close())
 		j.Files.Remove(j.out.number)
 	}
