@@ -1,0 +1,104 @@
+package tests
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/kv"
+)
+
+var newFixture = flag.String("new-fixture", "", "write today's format to testdata/stores/NAME-closed and NAME-killed")
+
+// fixtureRounds are the sessions that wrote each fixture. All but the last are flushed.
+var fixtureRounds = []struct {
+	opts  kv.Options
+	every int // the round touches each key whose number is a multiple of this
+}{
+	{kv.Options{Filter: filterblock.Ribbon(10), Prefix: filterblock.DelimitedPrefix('/', 2)}, 1},
+	{kv.Options{Filter: filterblock.Bloom(10), Prefix: filterblock.FixedPrefix(8)}, 3},
+	{kv.Options{Filter: filterblock.None()}, 7},
+	{kv.Options{Filter: filterblock.Bloom(12)}, 11},
+}
+
+// fixtureWrites applies a round to want, and returns it as a batch. The stores
+// under testdata hold exactly this, so it must never change.
+func fixtureWrites(round int, want map[string]string) *kv.Batch {
+	var b kv.Batch
+	put := func(key, value string) {
+		want[key] = value
+		b.Put([]byte(key), []byte(value))
+	}
+	for i := 0; i < 900; i += fixtureRounds[round].every {
+		if key := fmt.Sprintf("user/%03d/%d", i/3, i%3); round > 0 && i%5 == round {
+			delete(want, key)
+			b.Delete([]byte(key))
+		} else {
+			put(key, fmt.Sprintf("value %d of round %d", i, round))
+		}
+	}
+	put("", fmt.Sprint("the empty key, round ", round))
+	put(fmt.Sprint("\x00\xff empty value ", round), "")
+	put(fmt.Sprint("long value ", round), strings.Repeat("0123456789", 500))
+	return &b
+}
+
+func writeFixture(t *testing.T, name string) {
+	dir := t.TempDir()
+	for round, r := range fixtureRounds {
+		db := open(t, dir, &r.opts)
+		must(t, db.Write(fixtureWrites(round, map[string]string{})))
+		db.NewSnapshot() // so that the table keeps two versions of these keys
+		must(t, db.Write(fixtureWrites(round, map[string]string{})))
+		switch round {
+		case 0:
+			must(t, db.Compact(kv.Range{}))
+		case len(fixtureRounds) - 1:
+			must(t, os.CopyFS(name+"-killed", os.DirFS(dir)))
+		default:
+			must(t, db.Flush())
+		}
+		must(t, db.Close())
+	}
+	must(t, os.CopyFS(name+"-closed", os.DirFS(dir)))
+}
+
+// Every version must open, whole, the stores that earlier ones wrote. Add a
+// fixture when a format changes, and never rewrite or remove one.
+func TestStoresOfEveryFormatOpenWhole(t *testing.T) {
+	root := filepath.Join("testdata", "stores")
+	if *newFixture != "" {
+		writeFixture(t, filepath.Join(root, *newFixture))
+	}
+	want := map[string]string{}
+	for round := range fixtureRounds {
+		fixtureWrites(round, want)
+	}
+	stores, err := os.ReadDir(root)
+	if must(t, err); len(stores) == 0 {
+		t.Fatal("no fixtures")
+	}
+	for _, store := range stores {
+		t.Run(store.Name(), func(t *testing.T) {
+			dir := t.TempDir()
+			must(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, store.Name()))))
+			db := open(t, dir, &kv.Options{ReadOnly: true})
+			if s := db.Stats(); s.Tables != 3 || s.MemtableBytes == 0 || s.Filter != filterblock.Bloom(12) {
+				t.Errorf("%d tables, %d unflushed bytes, filter %v", s.Tables, s.MemtableBytes, s.Filter)
+			}
+			checkContents(t, db, want)
+			must(t, db.Verify())
+			must(t, db.Close())
+
+			db = open(t, dir, nil)
+			checkContents(t, db, want)
+			must(t, db.Compact(kv.Range{}))
+			checkContents(t, db, want)
+			must(t, db.Verify())
+		})
+	}
+}
