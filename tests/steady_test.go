@@ -109,6 +109,9 @@ func TestResourcesLevelOff(t *testing.T) {
 }
 
 func TestManifestStaysSmall(t *testing.T) {
+	// This is room for a full level 0 and a few tables more. The manifest may grow
+	// to twice its state, and the zeros ahead of it double that.
+	const stateBytes = 4 << 10
 	t.Parallel()
 	m := openMirror(t, tiny())
 	for i := range scaled(2000, 20_000) {
@@ -118,7 +121,7 @@ func TestManifestStaysSmall(t *testing.T) {
 			m.reopen()
 		}
 		if i%50 == 0 {
-			if size := len(m.files()["MANIFEST"]); size > manifestSlack {
+			if size := len(m.files()["MANIFEST"]); size > manifestSlack+4*stateBytes {
 				t.Fatalf("the manifest has %d bytes after %d flushes", size, i)
 			}
 		}
