@@ -15,9 +15,10 @@ import (
 const (
 	levelRatio = 10
 	// Level0Trigger is how many tables on level 0 start a compaction while
-	// writes go on. At Level0Limit, writes wait.
+	// writes go on.
 	Level0Trigger = 8
-	Level0Limit   = 20
+	// Level0Limit is how many make writes wait.
+	Level0Limit = 20
 )
 
 // Plan is one compaction.
