@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/golang/snappy"
+	"github.com/klauspost/compress/s2"
 
 	"github.com/siftkv/siftkv/internal/damage"
 )
@@ -23,13 +23,14 @@ const (
 	maxExpansion = 22
 )
 
-// framer frames blocks, reusing one buffer for compression.
+// framer frames blocks, reusing one buffer for compression. Package s2 writes
+// plain Snappy, and does it sooner and smaller than the reference package.
 type framer struct{ compressed []byte }
 
 // appendFrame frames a block that will stand at offset. It is compressed only
 // if that saves an eighth.
 func (f *framer) appendFrame(dst, block []byte, flags byte, offset int64) []byte {
-	f.compressed = snappy.Encode(f.compressed[:cap(f.compressed)], block)
+	f.compressed = s2.EncodeSnappy(f.compressed[:cap(f.compressed)], block)
 	if len(f.compressed) < len(block)-len(block)/8 {
 		block, flags = f.compressed, flags|snappyFlag
 	}
@@ -57,9 +58,9 @@ func unframe(name string, offset int64, frame []byte, buf *[]byte) ([]byte, erro
 	if flags&snappyFlag == 0 {
 		return payload, nil
 	}
-	size, err := snappy.DecodedLen(payload)
+	size, err := s2.DecodedLen(payload)
 	if err == nil && size/maxExpansion <= len(payload) {
-		if *buf, err = snappy.Decode(resize(*buf, size), payload); err == nil {
+		if *buf, err = s2.Decode(resize(*buf, size), payload); err == nil {
 			return *buf, nil
 		}
 	}
