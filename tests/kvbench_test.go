@@ -29,6 +29,7 @@ type kvbenchPass struct {
 	kv.Outcomes
 	Lookups           int64
 	CacheBytesAtStart int64 `json:"cache_bytes_at_start"`
+	MemtableHits      int64 `json:"memtable_hits"`
 	CacheHits         int64 `json:"cache_hits"`
 	BlockReads        int64 `json:"block_reads"`
 	Kernel            *struct {
@@ -49,9 +50,10 @@ type kvbenchLevel struct {
 }
 
 type kvbenchReport struct {
-	ReadsAvoided    int64 `json:"reads_avoided"`
-	Absent, Present kvbenchPair
-	Levels          []kvbenchLevel
+	ReadsAvoided              int64 `json:"reads_avoided"`
+	Settings                  struct{ Keys int64 }
+	Absent, Present, Replayed kvbenchPair
+	Levels                    []kvbenchLevel
 }
 
 func TestKvbench(t *testing.T) {
@@ -60,13 +62,16 @@ func TestKvbench(t *testing.T) {
 		t.Fatalf("go build: %v\n%s", err, out)
 	}
 	b := kvbench(bin)
-	t.Run("figures", b.testFigures)
-	t.Run("screen", b.testScreen)
-	t.Run("extremes", b.testExtremes)
-	t.Run("bad flags", b.testBadFlags)
-	t.Run("directory", b.testDirectory)
-	t.Run("cold", b.testCold)
-	t.Run("signals", b.testSignals)
+	for name, test := range map[string]func(*testing.T){
+		"figures": b.testFigures, "screen": b.testScreen, "extremes": b.testExtremes, "bad flags": b.testBadFlags,
+		"directory": b.testDirectory, "cold": b.testCold, "signals": b.testSignals, "key files": b.testKeyFiles,
+		"existing store": b.testExistingStore, "odd stores": b.testOddStores, "sweep": b.testSweep, "page": b.testPage,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t)
+		})
+	}
 }
 
 // command gives kvbench a temporary directory of its own, which it must leave empty.
@@ -111,9 +116,9 @@ func (b kvbench) refuses(t *testing.T, wantCode int, want string, args ...string
 }
 
 // report runs kvbench and checks what must hold for any flags.
-func (b kvbench) report(t *testing.T, flags string) (r kvbenchReport) {
+func (b kvbench) report(t *testing.T, flags string, args ...string) (r kvbenchReport) {
 	t.Helper()
-	must(t, json.Unmarshal([]byte(b.succeeds(t, strings.Fields("--json "+flags)...)), &r))
+	must(t, json.Unmarshal([]byte(b.succeeds(t, append(strings.Fields("--json "+flags), args...)...)), &r))
 	check := func(ok bool, what string) {
 		t.Helper()
 		if !ok {
@@ -121,25 +126,25 @@ func (b kvbench) report(t *testing.T, flags string) (r kvbenchReport) {
 		}
 	}
 	var avoided int64
-	for _, c := range []kvbenchPair{r.Absent, r.Present} {
+	for _, c := range []kvbenchPair{r.Absent, r.Present, r.Replayed} {
 		off, on := c.Off, c.On
 		avoided += off.BlockReads - on.BlockReads
 		check(off.Lookups == on.Lookups && off.OutOfRange == on.OutOfRange && off.Found == on.Found, "the same lookups on both sides")
 		check(off.CacheBytesAtStart == on.CacheBytesAtStart, "the same cache on both sides")
 		check(off.RuledOut == 0 && off.FalsePositives == on.RuledOut+on.FalsePositives, "filters asked on one side only")
 		for _, p := range []kvbenchPass{off, on} {
-			check(p.BlockReads+p.CacheHits == p.FalsePositives+p.Found, "one block for each table searched")
+			check(p.BlockReads+p.CacheHits == p.FalsePositives+p.Found+p.Deleted, "one block for each table searched")
 			// Go's runtime makes a few read calls of its own.
 			check(p.Kernel == nil || p.Kernel.ReadCalls >= p.BlockReads && p.Kernel.ReadCalls <= p.BlockReads+20, "the kernel to agree")
 		}
 	}
 	check(r.ReadsAvoided == avoided, "a headline that adds up")
-	check(r.Absent.On.Found == 0 && r.Present.On.Found == r.Present.On.Lookups, "only present keys found")
+	check(r.Absent.On.Found == 0 && r.Present.On.Found+r.Present.On.MemtableHits == r.Present.On.Lookups, "only present keys found")
 	return r
 }
 
 func (b kvbench) testFigures(t *testing.T) {
-	const flags = "--count 100k --lookups 4e4 --absent 75% --cache 0"
+	const flags = "--count 100k --ops 4e4 --absent 75% --cache 0"
 	r := b.report(t, flags)
 	absent := r.Absent.On
 	if absent.Lookups != 30_000 || r.Present.On.Lookups != 10_000 || len(r.Levels) != 4 {
@@ -165,7 +170,7 @@ func (b kvbench) testFigures(t *testing.T) {
 }
 
 func (b kvbench) testScreen(t *testing.T) {
-	const flags = "--count 10,000 --lookups 5k --cache 1MiB --distribution zipf"
+	const flags = "--count 10,000 --ops 5k --cache 1MiB --distribution zipf"
 	r := b.report(t, flags)
 	lines := slices.Collect(strings.Lines(b.succeeds(t, strings.Fields(flags)...)))
 	want := fmt.Sprintf("Bloom filters avoided %s of %s disk reads (",
@@ -181,10 +186,10 @@ func (b kvbench) testScreen(t *testing.T) {
 
 func (b kvbench) testExtremes(t *testing.T) {
 	for _, flags := range []string{
-		"--count 2 --key-size 1 --value-size 0 --lookups 1 --distribution zipfian",
-		"--count 500 --key-size 3 --lookups 100 --absent 0 --bits 1 --threads 1024",
-		"--count 500 --lookups 100 --absent 1 --bits 64 --filter ribbon --cache 1TiB",
-		"--count 5 --key-size 64KiB --value-size 1MiB --lookups 10",
+		"--count 2 --key-size 1 --value-size 0 --ops 1 --distribution zipfian",
+		"--count 500 --key-size 3 --ops 100 --absent 0 --bits 1 --threads 1024",
+		"--count 500 --ops 100 --absent 1 --bits 64 --filter ribbon --cache 1TiB",
+		"--count 5 --key-size 64KiB --value-size 1MiB --ops 10",
 	} {
 		b.report(t, flags)
 	}
@@ -193,14 +198,19 @@ func (b kvbench) testExtremes(t *testing.T) {
 func (b kvbench) testBadFlags(t *testing.T) {
 	for _, args := range []string{
 		"--count 0", "--count 1", "--count -5", "--count 2.5", "--count NaN", "--count 1e30", "--count 99999999999999999999",
-		"--count lots", "--count", "--lookups 0", "--lookups 1b", "--key-size 6", "--key-size 1MiB", "--value-size -1",
+		"--count lots", "--count", "--ops 0", "--ops 1b", "--key-size 6", "--key-size 1MiB", "--value-size -1",
 		"--value-size 1GiB", "--absent 50", "--absent NaN", "--bits 0", "--bits NaN", "--bits Inf", "--cache -1",
 		"--cache 9EiB", "--threads 0", "--threads 1e6", "--seed x", "--filter cuckoo", "--distribution normal",
-		"--dir=", "--nonsense", "stray",
+		"--dir=", "--db=", "--html=", "--lookups 1M", "--db x --bits 5", "--keys x --count 5", "--lookups x --db x --ops 5",
+		"--nonsense", "stray",
 	} {
 		fields := strings.Fields(args)
 		b.refuses(t, 2, strings.TrimSuffix(fields[0], "="), fields...)
 	}
+	for _, args := range []string{"--bits 8,,10", "--bits 0", "--filter none", "--target 5", "--absent 50", "--db x"} {
+		b.refuses(t, 2, strings.Fields(args)[0], strings.Fields("sweep "+args)...)
+	}
+	b.refuses(t, 2, "before the flags", "--json", "sweep")
 	if runtime.GOOS == "linux" {
 		b.refuses(t, 1, "free", "--count=1e9", "--value-size=16MiB")
 	}
@@ -212,8 +222,8 @@ func (b kvbench) testDirectory(t *testing.T) {
 	must(t, os.WriteFile(file, []byte("mine"), 0o600))
 	must(t, os.Mkdir(empty, 0o700))
 
-	b.succeeds(t, "--count=100", "--lookups=10", "--dir", filepath.Join(parent, "new"))
-	b.succeeds(t, "--count=100", "--lookups=10", "--dir", empty)
+	b.succeeds(t, "--count=100", "--ops=10", "--dir", filepath.Join(parent, "new"))
+	b.succeeds(t, "--count=100", "--ops=10", "--dir", empty)
 	b.refuses(t, 1, "not empty", "--dir", parent)
 	b.refuses(t, 1, "not a directory", "--dir", file)
 	b.refuses(t, 1, `\x1b[2J\n`, "--dir", filepath.Join(parent, "missing", "\x1b[2J\n"))
@@ -229,7 +239,7 @@ func (b kvbench) testDirectory(t *testing.T) {
 
 // What --cold can do depends on the file system, but it must say what it did.
 func (b kvbench) testCold(t *testing.T) {
-	stdout, stderr, code := b.run(t, "--cold", "--count=2k", "--lookups=200", "--cache=0")
+	stdout, stderr, code := b.run(t, "--cold", "--count=2k", "--ops=200", "--cache=0")
 	switch {
 	case code == 1 && strings.HasPrefix(stderr, "kvbench: --cold"):
 	case code != 0 || strings.Contains(stdout, "Use --cold") || !strings.Contains(stdout, "device"):
@@ -243,7 +253,7 @@ func (b kvbench) testSignals(t *testing.T) {
 	}
 	// The first is meant to arrive during the build, and the second during the lookups.
 	for signal, count := range map[syscall.Signal]string{syscall.SIGINT: "1M", syscall.SIGTERM: "2"} {
-		cmd, tmp := b.command(t, "--lookups=1e9", "--count", count)
+		cmd, tmp := b.command(t, "--ops=1e9", "--count", count)
 		must(t, cmd.Start())
 		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 			if tables, _ := filepath.Glob(filepath.Join(tmp, "*", "*.sst")); len(tables) > 0 {

@@ -1,4 +1,4 @@
-// Command kvbench builds a store and shows how many disk reads its filters avoid.
+// Command kvbench shows how many disk reads a store's filters avoid.
 package main
 
 import (

@@ -18,8 +18,8 @@ var waves = [...]float64{0.9223, 0.07, 0.007, 0.0007}
 const memtablesPerStore = 80
 
 // build writes the dataset to a new store in dir.
-func build(ctx context.Context, dir string, policy filterblock.Policy, d *dataset, p *progress) (err error) {
-	total := d.Keys * d.entryBytes()
+func build(ctx context.Context, dir string, policy filterblock.Policy, d *dataset, title string, p *progress) (err error) {
+	total := d.dataBytes()
 	memtable := min(max(total/memtablesPerStore, 1<<10), 64<<20)
 	db, err := kv.Open(dir, &kv.Options{Filter: policy, MemtableSize: memtable, NoSync: true})
 	if err != nil {
@@ -29,7 +29,7 @@ func build(ctx context.Context, dir string, policy filterblock.Policy, d *datase
 
 	var batch kv.Batch
 	var written int64
-	key := make([]byte, d.KeySize)
+	var key []byte
 	for wave, share := range waves {
 		// Even pieces, so that no small remainder lands on a level of its own.
 		pieces := max(1, int64(share*float64(total))/memtable)
@@ -37,12 +37,12 @@ func build(ctx context.Context, dir string, policy filterblock.Policy, d *datase
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			p.show("Building the store", written, d.Keys)
+			p.show(title, written, d.Keys)
 			batch.Reset()
 			for i := d.Keys * piece / pieces; i < d.Keys*(piece+1)/pieces; i++ {
-				if n := 2 * i; waveOf(d.hash(n)) == wave {
-					fillKey(key, n)
-					batch.Put(key, d.value(n))
+				if waveOf(d.hash(i)) == wave {
+					key = d.keys.appendStored(key[:0], i)
+					batch.Put(key, d.value(i))
 				}
 			}
 			if err := writeSettled(db, &batch); err != nil {

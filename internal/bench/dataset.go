@@ -1,29 +1,44 @@
 package bench
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 )
 
-const (
-	// A value starts at one of this many places in the pool: few enough to stay
-	// in the processor's cache, so that checking an answer costs next to nothing.
-	valueOffsets = 64 << 10
-	zipfExponent = 1.01 // rand.Zipf needs more than 1
-)
+// A made-up value starts at one of this many places in the pool.
+const valueOffsets = 64 << 10
 
-// dataset computes keys and values from their numbers, so that its memory does
-// not grow with the store. Stored keys are the even numbers from 0, zero-padded.
-// The odd numbers between them are the absent keys.
+// dataset knows what a store holds without asking it.
 type dataset struct {
 	*config
-	pool []byte
+	keys keySet
+	pool []byte   // of made-up values
+	sums []uint64 // or else the hashes of an existing store's values
 }
 
-func newDataset(c *config) *dataset {
-	d := &dataset{config: c}
+// newDataset makes up values for the user's keys, or for keys that it makes up too.
+func newDataset(c *config, p *progress) (*dataset, error) {
+	d := &dataset{config: c, keys: numbered{c.Keys, c.KeySize}}
+	if c.KeyFile != "" {
+		keys, err := readKeys("--keys", c.KeyFile)
+		if err != nil {
+			return nil, err
+		}
+		p.show("Sorting the keys", 0, 1)
+		slices.SortFunc(keys, bytes.Compare)
+		keys = slices.CompactFunc(keys, bytes.Equal)
+		var total int64
+		for _, key := range keys {
+			total += int64(len(key))
+		}
+		c.Keys = int64(len(keys))
+		c.KeySize = average(total, c.Keys)
+		d.keys = listed{keys: keys, gaps: keys} // none has a zero byte
+	}
 	random := d.random(0)
 	for int64(len(d.pool)) < valueOffsets+c.ValueSize {
 		// Each piece comes twice, so that values compress as real ones do.
@@ -32,8 +47,10 @@ func newDataset(c *config) *dataset {
 		}
 		d.pool = append(d.pool, d.pool[len(d.pool)-24:]...)
 	}
-	return d
+	return d, nil
 }
+
+func average(total, n int64) int64 { return (total + n/2) / max(1, n) }
 
 func (d *dataset) random(stream uint64) *rand.Rand {
 	return rand.New(rand.NewPCG(uint64(d.Seed), stream))
@@ -46,44 +63,26 @@ func (d *dataset) hash(n int64) uint64 {
 	return xxhash.Sum64(b[:])
 }
 
-// fillKey writes key number n over all of key.
-func fillKey(key []byte, n int64) {
-	for i := len(key) - 1; i >= 0; i-- {
-		key[i], n = '0'+byte(n%10), n/10
-	}
+func (d *dataset) value(i int64) []byte {
+	return d.pool[d.hash(i)%valueOffsets:][:d.ValueSize]
 }
 
-func (d *dataset) value(n int64) []byte {
-	return d.pool[d.hash(n)%valueOffsets:][:d.ValueSize]
+func (d *dataset) sum(i int64) uint64 {
+	if d.sums != nil {
+		return d.sums[i]
+	}
+	return xxhash.Sum64(d.value(i))
 }
 
-// chooser returns a source of key numbers: the same ones on every call.
-func (d *dataset) chooser(absent bool) func() int64 {
-	var odd int64
-	if absent {
-		odd = 1
+// answer pairs each lookup with its right answer, going by the user's key file.
+func (d *dataset) answer(lookups [][]byte) []query {
+	stored := d.keys.(listed).keys
+	queries := make([]query, len(lookups))
+	for n, key := range lookups {
+		queries[n].key = key
+		if i, found := slices.BinarySearchFunc(stored, key, bytes.Compare); found {
+			queries[n].present, queries[n].sum = true, d.sum(int64(i))
+		}
 	}
-	choices, random := d.Keys-odd, d.random(uint64(1+odd))
-	if d.Distribution == "uniform" {
-		return func() int64 { return 2*random.Int64N(choices) + odd }
-	}
-	zipf := rand.NewZipf(random, zipfExponent, 1, uint64(choices-1))
-	return func() int64 {
-		// Scattered, or the popular keys would share a few blocks.
-		return 2*int64(d.hash(^int64(zipf.Uint64()))%uint64(choices)) + odd
-	}
-}
-
-// query is one lookup and its right answer.
-type query struct {
-	key, value []byte
-	present    bool
-}
-
-// fill makes q the lookup of key number n.
-func (d *dataset) fill(q *query, n int64) {
-	fillKey(q.key, n)
-	if q.value, q.present = nil, n%2 == 0; q.present {
-		q.value = d.value(n)
-	}
+	return queries
 }

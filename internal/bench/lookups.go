@@ -1,11 +1,8 @@
 package bench
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -27,32 +24,34 @@ const (
 
 // timing is how long a pass's lookups took.
 type timing struct {
-	elapsed time.Duration
+	rates   []float64       // each round's lookups a second, sorted
 	samples []time.Duration // sorted, and without the clock's own cost
 }
 
-func (t timing) percentile(p int) time.Duration {
-	if len(t.samples) == 0 {
-		return 0
+func percentile[T any](sorted []T, p int) (value T) {
+	if len(sorted) > 0 {
+		value = sorted[len(sorted)*p/100]
 	}
-	return t.samples[len(t.samples)*p/100]
+	return value
 }
 
 // runLookups runs and checks a pass's lookups. They do not depend on the number
 // of threads, which split each round between them.
-func (e *experiment) runLookups(ctx context.Context, db *kv.DB, pl plan) (timing, error) {
+func (e *experiment) runLookups(ctx context.Context, db *kv.DB, w workload, title string) (timing, error) {
 	round := e.newRound()
 	threads := make([]thread, e.Threads)
 	for i := range threads {
-		threads[i] = thread{db: db, stride: max(minStride, int(pl.lookups/maxSamples))}
+		threads[i] = thread{db: db, stride: max(minStride, int(w.ops/maxSamples))}
 	}
 	var t timing
-	next := e.data.chooser(pl.absent)
-	for done := int64(0); done < pl.lookups; done += int64(len(round)) {
-		e.progress.show(pl.title, done, pl.lookups)
-		round = round[:min(int64(len(round)), pl.lookups-done)]
+	next := w.start()
+	// Even rounds, so that no short one counts as much as the others.
+	rounds := (w.ops + int64(cap(round)) - 1) / int64(cap(round))
+	for r := range rounds {
+		e.progress.show(title, r, rounds)
+		round = round[:w.ops*(r+1)/rounds-w.ops*r/rounds]
 		for i := range round {
-			e.data.fill(&round[i], next())
+			next(&round[i])
 		}
 		var wg sync.WaitGroup
 		errs, start := make([]error, len(threads)), time.Now()
@@ -61,7 +60,7 @@ func (e *experiment) runLookups(ctx context.Context, db *kv.DB, pl plan) (timing
 			wg.Go(func() { errs[i] = threads[i].run(ctx, part) })
 		}
 		wg.Wait()
-		t.elapsed += time.Since(start)
+		t.rates = append(t.rates, float64(len(round))/max(1, time.Since(start)).Seconds())
 		if err := cmp.Or(errs...); err != nil {
 			return t, err
 		}
@@ -73,6 +72,7 @@ func (e *experiment) runLookups(ctx context.Context, db *kv.DB, pl plan) (timing
 		}
 	}
 	slices.Sort(t.samples)
+	slices.Sort(t.rates)
 	return t, nil
 }
 
@@ -82,9 +82,11 @@ func (e *experiment) newRound() []query {
 		n = min(n, coldRoundLookups)
 	}
 	n = max(n, e.Threads)
-	round, keys := make([]query, n), make([]byte, n*e.KeySize)
+	// Side by side, so that fetching a key does not weigh on its lookup.
+	room := e.KeySize + 8
+	round, keys := make([]query, n), make([]byte, n*room)
 	for i := range round {
-		round[i].key, keys = keys[:e.KeySize], keys[e.KeySize:]
+		round[i].key, keys = keys[:0:room], keys[room:]
 	}
 	return round
 }
@@ -115,11 +117,8 @@ func (t *thread) run(ctx context.Context, queries []query) error {
 			took := now() - start
 			t.samples, untimed = append(t.samples, took), t.stride-1
 		}
-		if err != nil && !errors.Is(err, kv.ErrNotFound) {
+		if err := q.check(value, err); err != nil {
 			return err
-		}
-		if (err == nil) != q.present || !bytes.Equal(value, q.value) {
-			return fmt.Errorf("the store gave a wrong answer for key %q", q.key)
 		}
 	}
 	t.value, t.untimed = value, untimed

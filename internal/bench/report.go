@@ -1,22 +1,30 @@
 package bench
 
 import (
+	"slices"
 	"time"
 
+	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/internal/manifest"
 	"github.com/siftkv/siftkv/kv"
 )
 
-// report is all that a run found. The screen and the JSON are two views of it.
+// report is all that a run found. It has Replayed, or else Absent and Present.
 type report struct {
 	ReadsAvoided      int64   `json:"reads_avoided"`
 	ReadsAvoidedShare float64 `json:"reads_avoided_share"`
 	ServedBy          source  `json:"served_by"`
 
-	Settings *config    `json:"settings"`
-	Store    kv.Shape   `json:"store"`
-	Absent   comparison `json:"absent"`
-	Present  comparison `json:"present"`
-	Levels   []level    `json:"levels"` // those with tables, in the order that a lookup visits them
+	Settings *config     `json:"settings"`
+	Store    kv.Shape    `json:"store"`
+	Absent   *comparison `json:"absent,omitzero"`
+	Present  *comparison `json:"present,omitzero"`
+	Replayed *comparison `json:"replayed,omitzero"`
+	Levels   []level     `json:"levels"` // those with tables, in the order that a lookup visits them
+
+	tables      []manifest.Table
+	kinds       []filterblock.Kind // of the filters in use
+	hasMemtable bool
 }
 
 // source is where the kernel got the blocks that the store read.
@@ -33,14 +41,21 @@ const (
 type comparison struct {
 	Off pass `json:"filters_off"`
 	On  pass `json:"filters_on"`
+
+	noun string
 }
 
 func (c *comparison) avoided() int64 { return c.Off.BlockReads - c.On.BlockReads }
+
+func (c *comparison) avoidedShare() float64 { return ratio(c.avoided(), c.Off.BlockReads) }
+
+func (c *comparison) title() string { return plural(c.On.Lookups, c.noun) }
 
 // pass is the result of one kind of lookup with filters off or on.
 type pass struct {
 	Lookups int64 `json:"lookups"`
 	kv.Outcomes
+	MemtableHits      int64         `json:"memtable_hits"`
 	CacheBytesAtStart int64         `json:"cache_bytes_at_start"`
 	CacheHits         int64         `json:"cache_hits"`
 	BlockReads        int64         `json:"block_reads"`
@@ -50,11 +65,10 @@ type pass struct {
 	P50               time.Duration `json:"p50_ns"`
 	P99               time.Duration `json:"p99_ns"`
 
-	shape  kv.Shape
-	levels []kv.LevelStats
+	stats kv.Stats // at the end, but with the levels' outcomes of this pass alone
 }
 
-// level sets a level's filters against what they did in both passes with filters on.
+// level sets a level's filters against what they did in the passes with filters on.
 type level struct {
 	Level          int     `json:"level"`
 	Tables         int64   `json:"tables"`
@@ -84,19 +98,19 @@ func newPass(before, after kv.Stats, kernel *kernelCounts, t timing) pass {
 	p := pass{
 		Lookups:           after.Lookups - before.Lookups,
 		Outcomes:          outcomesSince(after.Outcomes, before.Outcomes),
+		MemtableHits:      after.MemtableHits - before.MemtableHits,
 		CacheBytesAtStart: before.CacheBytes,
 		CacheHits:         after.CacheHits - before.CacheHits,
 		BlockReads:        after.BlockReads - before.BlockReads,
 		BytesRead:         after.BytesRead - before.BytesRead,
 		Kernel:            kernel,
-		P50:               t.percentile(50),
-		P99:               t.percentile(99),
-		shape:             after.Shape,
-		levels:            after.Levels,
+		LookupsPerSecond:  percentile(t.rates, 50),
+		P50:               percentile(t.samples, 50),
+		P99:               percentile(t.samples, 99),
+		stats:             after,
 	}
-	p.LookupsPerSecond = ratio(p.Lookups, int64(t.elapsed)) * float64(time.Second)
-	for i := range p.levels {
-		p.levels[i].Outcomes = outcomesSince(p.levels[i].Outcomes, before.Levels[i].Outcomes)
+	for i, l := range after.Levels {
+		p.stats.Levels[i].Outcomes = outcomesSince(l.Outcomes, before.Levels[i].Outcomes)
 	}
 	return p
 }
@@ -110,32 +124,76 @@ func outcomesSince(o, before kv.Outcomes) kv.Outcomes {
 	return o
 }
 
-func (r *report) passes() []*pass {
-	return []*pass{&r.Absent.Off, &r.Absent.On, &r.Present.Off, &r.Present.On}
+func (r *report) comparisons() []*comparison {
+	if r.Replayed != nil {
+		return []*comparison{r.Replayed}
+	}
+	return []*comparison{r.Absent, r.Present}
 }
 
-func (r *report) readsWithoutFilters() int64 {
-	return r.Absent.Off.BlockReads + r.Present.Off.BlockReads
+func (r *report) passes() (passes []*pass) {
+	for _, c := range r.comparisons() {
+		passes = append(passes, &c.Off, &c.On)
+	}
+	return passes
+}
+
+func (r *report) readsWithoutFilters() (reads int64) {
+	for _, c := range r.comparisons() {
+		reads += c.Off.BlockReads
+	}
+	return reads
+}
+
+func (r *report) filtered() bool {
+	return r.Settings.Filter != filterblock.KindNone && len(r.kinds) > 0
 }
 
 // summarize fills in all that follows from the passes.
 func (r *report) summarize() {
-	r.ReadsAvoided = r.Absent.avoided() + r.Present.avoided()
+	var on []*pass
+	for _, c := range r.comparisons() {
+		r.ReadsAvoided += c.avoided()
+		on = append(on, &c.On)
+	}
 	r.ReadsAvoidedShare = ratio(r.ReadsAvoided, r.readsWithoutFilters())
 	r.ServedBy = r.source()
-	r.Store = r.Absent.On.shape
-	for i, l := range r.Absent.On.levels {
+	stats := on[0].stats
+	r.Store, r.Levels = stats.Shape, levelsOf(on...)
+	for _, p := range on {
+		r.hasMemtable = r.hasMemtable || p.MemtableHits > 0
+	}
+	for _, l := range stats.Levels {
+		for _, kind := range l.FilterKinds {
+			if kind != filterblock.KindNone && !slices.Contains(r.kinds, kind) {
+				r.kinds = append(r.kinds, kind)
+			}
+		}
+	}
+}
+
+// levelsOf adds up passes over one store.
+func levelsOf(passes ...*pass) []level {
+	levels := []level{}
+	for i, l := range passes[0].stats.Levels {
 		if l.Tables == 0 {
 			continue
 		}
-		l.RuledOut += r.Present.On.levels[i].RuledOut
-		l.FalsePositives += r.Present.On.levels[i].FalsePositives
-		r.Levels = append(r.Levels, level{
+		for _, p := range passes[1:] {
+			l.RuledOut += p.stats.Levels[i].RuledOut
+			l.FalsePositives += p.stats.Levels[i].FalsePositives
+		}
+		if l.Level == 0 {
+			// Its tables are runs of their own, and Stats gives the sum of their rates.
+			l.ExpectedFalsePositives /= float64(l.Tables)
+		}
+		levels = append(levels, level{
 			Level: l.Level, Tables: l.Tables, Keys: l.Entries, BitsPerKey: l.BitsPerKey,
 			RuledOut: l.RuledOut, FalsePositives: l.FalsePositives,
 			ExpectedRate: l.ExpectedFalsePositives, MeasuredRate: l.FalsePositiveRate(),
 		})
 	}
+	return levels
 }
 
 // source goes by what the kernel counted, whatever --cold asked for.

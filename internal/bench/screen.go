@@ -2,58 +2,101 @@ package bench
 
 import (
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 )
 
-// screen lays the report out to fit 80 columns by 24 lines, with the next prompt.
+// screen lays the report out. A default run fits 80 columns by 24 lines, with
+// the next prompt.
 func (r *report) screen() string {
-	return r.headline() + r.setup() + r.passTable() + "\n" + r.levelTable() + r.sourceNote()
+	groups := []string{""}
+	for _, c := range r.comparisons() {
+		groups = append(groups, c.title())
+	}
+	return r.headline() + "\n  " + strings.Join(r.setup(), "\n  ") + "\n" +
+		columns([][]string{groups}, -26, 25) + columns(r.passRows(), -26, 12) + "\n" +
+		columns(r.levelRows(), 5, 7, 13, 11, 27, 10) + r.note() + "\n"
 }
 
 func (r *report) headline() string {
-	kind := r.Settings.Filter
-	text := fmt.Sprintf("%s filters avoided %s of %s disk reads (%s)", strings.ToUpper(kind[:1])+kind[1:],
-		humanize.Comma(r.ReadsAvoided), humanize.Comma(r.readsWithoutFilters()), percent(r.ReadsAvoidedShare))
-	if absent, present := r.Absent.Off.BlockReads, r.Present.Off.BlockReads; absent > 0 && present > 0 {
-		text += fmt.Sprintf(":\n%s for absent keys, and %s for present keys, which still need their block",
-			percent(ratio(r.Absent.avoided(), absent)), percent(ratio(r.Present.avoided(), present)))
+	reads := humanize.Comma(r.readsWithoutFilters())
+	switch {
+	case r.Store.Tables == 0:
+		return "This store has no tables yet, so lookups read nothing from disk."
+	case !r.filtered():
+		return "This store uses no filters, so they avoided none of " + reads + " disk reads."
 	}
-	return text + ".\n"
+	text := fmt.Sprintf("%s filters avoided %s of %s disk reads (%s)", r.filterKind(),
+		humanize.Comma(r.ReadsAvoided), reads, percent(r.ReadsAvoidedShare))
+	if r.Replayed == nil && r.Absent.Off.BlockReads > 0 && r.Present.Off.BlockReads > 0 {
+		text += fmt.Sprintf(":\n%s for absent keys, and %s for present keys, which still need a block",
+			percent(r.Absent.avoidedShare()), percent(r.Present.avoidedShare()))
+	}
+	return text + "."
 }
 
-func (r *report) setup() string {
+// filterKind goes by the tables, whose filters need not be of the policy's kind.
+func (r *report) filterKind() string {
+	if len(r.kinds) == 1 {
+		return title(string(r.kinds[0]))
+	}
+	return "Bloom and Ribbon"
+}
+
+// setup says what was stored and what was looked up.
+func (r *report) setup() []string {
 	c := r.Settings
+	stored := fmt.Sprintf("%s of %s + %s", plural(c.Keys, "key"), byteSize(c.KeySize), byteSize(c.ValueSize))
+	if c.DB != "" {
+		stored = plural(r.Store.Tables, "table")
+	}
+	chosen := c.Distribution
+	if r.Replayed != nil {
+		chosen = percent(c.AbsentShare) + " absent"
+	}
 	cache := "no block cache"
 	if c.CacheSize > 0 {
 		cache = byteSize(c.CacheSize) + " block cache"
 	}
-	return fmt.Sprintf("  Store:   %s keys of %s + %s, %s on disk, %s of filters\n",
-		humanize.Comma(c.Keys), byteSize(c.KeySize), byteSize(c.ValueSize),
-		byteSize(r.Store.TableBytes), byteSize(r.Store.FilterBytes)) +
-		fmt.Sprintf("  Lookups: %s, %s, %s, every answer checked\n",
-			c.Distribution, english.Plural(int(c.Threads), "thread", ""), cache)
+	return append(c.inputs(),
+		fmt.Sprintf("Store:   %s, %s on disk, %s of filters", stored, byteSize(r.Store.TableBytes), byteSize(r.Store.FilterBytes)),
+		fmt.Sprintf("Lookups: %s, %s, %s, every answer checked", chosen, plural(c.Threads, "thread"), cache))
 }
 
-func (r *report) passTable() string {
-	b := fmt.Appendf(nil, "%-26s%26s%26s\n", "",
-		humanize.Comma(r.Absent.On.Lookups)+" absent keys", humanize.Comma(r.Present.On.Lookups)+" present keys")
-	b = fmt.Appendf(b, "%-26s%13s%13s%13s%13s\n", "", "filters off", "filters on", "filters off", "filters on")
+// inputs names the user's own files.
+func (c *config) inputs() (lines []string) {
+	if c.DB != "" {
+		lines = append(lines, "Path:    "+printable(c.DB))
+	}
+	if c.KeyFile != "" {
+		lines = append(lines, "Keys:    "+printable(c.KeyFile))
+	}
+	if c.LookupFile != "" {
+		lines = append(lines, "Replay:  "+printable(c.LookupFile))
+	}
+	return lines
+}
+
+func (r *report) passRows() [][]string {
+	rows := [][]string{{""}}
+	for range r.comparisons() {
+		rows[0] = append(rows[0], "filters off", "filters on")
+	}
 	row := func(name string, cell func(*pass) string) {
-		b = fmt.Appendf(b, "%-26s", name)
+		cells := []string{name}
 		for _, p := range r.passes() {
 			text := "-"
 			if p.Lookups > 0 {
 				text = cell(p)
 			}
-			b = fmt.Appendf(b, " %12s", text)
+			cells = append(cells, text)
 		}
-		b = append(b, '\n')
+		rows = append(rows, cells)
+	}
+	if r.hasMemtable {
+		row("Answered by the memtable", func(p *pass) string { return humanize.Comma(p.MemtableHits) })
 	}
 	row("Tables ruled out by range", func(p *pass) string { return humanize.Comma(p.OutOfRange) })
 	row("Tables ruled out by filter", func(p *pass) string { return humanize.Comma(p.RuledOut) })
@@ -67,59 +110,47 @@ func (r *report) passTable() string {
 	row("Lookups a second", func(p *pass) string { return humanize.Comma(int64(p.LookupsPerSecond)) })
 	row("Median time (p50)", func(p *pass) string { return duration(p.P50) })
 	row("Slowest 1% (p99)", func(p *pass) string { return duration(p.P99) })
-	return string(b)
+	return rows
 }
 
-func (r *report) levelTable() string {
-	const format = "%5v%8v%14s%12s%28s%11s\n"
-	b := fmt.Appendf(nil, format, "Level", "Tables", "Keys", "Bits a key", "False positives: expected", "measured")
+func (r *report) levelRows() [][]string {
+	if len(r.Levels) == 0 {
+		return nil
+	}
+	rows := [][]string{{"Level", "Tables", "Keys", "Bits a key", "False positives: expected", "measured"}}
 	for _, l := range r.Levels {
 		measured := "-"
 		if l.RuledOut+l.FalsePositives > 0 {
 			measured = rate(l.MeasuredRate)
 		}
-		b = fmt.Appendf(b, format, l.Level, l.Tables, humanize.Comma(l.Keys),
-			fmt.Sprintf("%.1f", l.BitsPerKey), rate(l.ExpectedRate), measured)
+		rows = append(rows, []string{
+			strconv.Itoa(l.Level), humanize.Comma(l.Tables), humanize.Comma(l.Keys),
+			fmt.Sprintf("%.1f", l.BitsPerKey), rate(l.ExpectedRate), measured,
+		})
 	}
-	return string(b)
+	return rows
 }
 
-func (r *report) sourceNote() string {
+// note says what the reader most needs to know to judge the figures.
+func (r *report) note() string {
 	switch {
-	case r.readsWithoutFilters() == 0:
-		return "The block cache held all that was needed. Try --cache 0 or a larger --count.\n"
+	case r.Store.Tables == 0:
+		return "A store writes its first table when its memtable is full, or on a flush."
+	case !r.filtered():
+		return "Both sides ran without filters. To see what some would save, try kvbench sweep."
+	case r.readsWithoutFilters() == 0 && r.Settings.CacheSize == 0:
+		return "Key ranges and the memtable answered every lookup, so no block was needed."
+	case r.readsWithoutFilters() == 0 || r.Settings.CacheSize > r.Store.TableBytes:
+		return "The block cache is large for this store and spares most reads. Try --cache 0."
 	case r.ServedBy == fromUnknown:
-		return "This system does not say whether the page cache or the device served the reads.\n"
+		return "This system does not say whether the page cache or the device served the reads."
 	case r.ServedBy == fromDevice:
-		return "The device served these reads: the kernel fetched all their bytes from it.\n"
+		return "The device served these reads: the kernel fetched all their bytes from it."
 	case r.Settings.Cold:
-		return "Despite --cold, the kernel did not count every read as coming from a device.\n"
+		return "Despite --cold, the kernel did not count every read as coming from a device."
 	case r.ServedBy == fromBoth:
-		return "Some reads came from the device, the rest from the page cache. Try --cold.\n"
+		return "Some reads came from the device, the rest from the page cache. Try --cold."
 	default:
-		return "The page cache served these reads. Use --cold to make them come from the device.\n"
-	}
-}
-
-func byteSize(n int64) string { return humanize.IBytes(uint64(n)) }
-
-// percent rounds down, so that it claims 100% only when that is true.
-func percent(share float64) string { return fmt.Sprintf("%.1f%%", math.Floor(1000*share)/10) }
-
-func rate(share float64) string {
-	if share > 0 && share < 1e-6 {
-		return "<0.0001%"
-	}
-	return fmt.Sprintf("%.4f%%", 100*share)
-}
-
-func duration(d time.Duration) string {
-	switch {
-	case d < time.Microsecond:
-		return strconv.Itoa(int(d)) + " ns"
-	case d < time.Millisecond:
-		return fmt.Sprintf("%.1f µs", 1e6*d.Seconds())
-	default:
-		return fmt.Sprintf("%.1f ms", 1e3*d.Seconds())
+		return "The page cache served these reads. Use --cold to make them come from the device."
 	}
 }

@@ -40,11 +40,14 @@ func checkDisk(dir string, c *config) error {
 	}
 	parent := filepath.Dir(dir)
 	if kind := uint32(fs.Type); c.Cold && (kind == unix.TMPFS_MAGIC || kind == unix.RAMFS_MAGIC) {
+		if c.DB != "" {
+			return fmt.Errorf("--cold needs a device, but %s is in memory", dir)
+		}
 		return fmt.Errorf("--cold needs a device, but %s is in memory; name a place on a disk with --dir", parent)
 	}
-	need, free := c.Keys*c.entryBytes(), int64(fs.Bavail*uint64(fs.Bsize))
+	need, free := c.dataBytes(), int64(fs.Bavail*uint64(fs.Bsize))
 	if fs.Blocks > 0 && need > free { // a file system without a limit reports no blocks
-		return fmt.Errorf("the data is %s, but %s has %s free; lower --count or use --dir", byteSize(need), parent, byteSize(free))
+		return fmt.Errorf("the data is %s, but %s has %s free; store less or use --dir", byteSize(need), parent, byteSize(free))
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -22,7 +23,7 @@ func (v *value) Type() string   { return v.kind }
 func (v *value) String() string { return v.text }
 
 func (v *value) Set(text string) error {
-	if v.text = text; !v.parse(strings.ToLower(text)) {
+	if v.text = text; !v.parse(text) {
 		return errors.New("want " + v.want)
 	}
 	return nil
@@ -32,7 +33,7 @@ func count(to *int64, low, high int64) *value {
 	want := fmt.Sprintf("a whole number from %d to %s", low, humanize.Comma(high))
 	return &value{kind: "count", want: want, parse: func(s string) bool {
 		// "1b" might mean a byte or a billion.
-		return !strings.HasSuffix(s, "b") && parseWhole(s, to, low, high)
+		return !strings.HasSuffix(strings.ToLower(s), "b") && parseWhole(s, to, low, high)
 	}}
 }
 
@@ -86,12 +87,41 @@ func share(to *float64) *value {
 }
 
 // choice takes one of names, or the start of one, as in "zipf".
-func choice(to *string, names ...string) *value {
-	return &value{kind: "name", want: strings.Join(names, " or "), parse: func(s string) bool {
-		i := slices.IndexFunc(names, func(name string) bool { return s != "" && strings.HasPrefix(name, s) })
+func choice[T ~string](to *T, names ...T) *value {
+	want := make([]string, len(names))
+	for i, name := range names {
+		want[i] = string(name)
+	}
+	return &value{kind: "name", want: strings.Join(want, " or "), parse: func(s string) bool {
+		i := slices.IndexFunc(want, func(name string) bool { return s != "" && strings.HasPrefix(name, strings.ToLower(s)) })
 		if i >= 0 {
 			*to = names[i]
 		}
 		return i >= 0
+	}}
+}
+
+func path(to *string, kind string) *value {
+	return &value{kind: kind, want: "the name of a " + kind, parse: func(s string) bool {
+		*to = s
+		return s != ""
+	}}
+}
+
+// list takes several of what one takes, and keeps them sorted and distinct.
+func list[T cmp.Ordered](to *[]T, one func(*T) *value) *value {
+	var item T
+	v := one(&item)
+	return &value{kind: "list", want: "a list with commas, each item " + v.want, parse: func(s string) bool {
+		*to = nil
+		for text := range strings.SplitSeq(s, ",") {
+			if !v.parse(strings.TrimSpace(text)) {
+				return false
+			}
+			*to = append(*to, item)
+		}
+		slices.Sort(*to)
+		*to = slices.Compact(*to)
+		return true
 	}}
 }

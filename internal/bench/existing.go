@@ -1,0 +1,103 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/siftkv/siftkv/kv"
+)
+
+// Every so many steps, a long scan shows progress and heeds Ctrl-C.
+const stepsPerCheck = 1 << 10
+
+// compareExisting measures the user's store. The right answers come from an
+// iterator, which asks no filter and shares little code with a lookup.
+func compareExisting(c *config, lookups [][]byte, p *progress) (_ *report, err error) {
+	// This stays open to keep writers out between the passes.
+	db, err := kv.Open(c.DB, &kv.Options{ReadOnly: true, CacheSize: 1})
+	switch {
+	case errors.Is(err, kv.ErrLocked):
+		return nil, fmt.Errorf("--db: %s is locked by a program that writes to it; stop that, or measure a backup", c.DB)
+	case errors.Is(err, fs.ErrNotExist) && !errors.Is(err, kv.ErrCorrupt):
+		return nil, fmt.Errorf("--db: there is no store at %s", c.DB)
+	case err != nil:
+		return nil, fmt.Errorf("--db: %w", err)
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	stats := db.Stats()
+	c.Keys, c.KeySize, c.ValueSize = 0, 0, 0
+	c.Filter, c.BitsPerKey = stats.Filter.Kind(), stats.Filter.BitsPerKey()
+	if err := checkDisk(c.DB, c); err != nil {
+		return nil, err
+	}
+	e, err := newExperiment(c.DB, c, p)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := catchSignals()
+	defer stop()
+
+	if lookups != nil {
+		queries, err := seekAnswers(ctx, db, lookups, p)
+		if err != nil {
+			return nil, err
+		}
+		c.fitDefaults(stats.TableBytes)
+		return e.replay(ctx, queries)
+	}
+	data, err := scanDataset(ctx, db, c, p)
+	if err != nil {
+		return nil, err
+	}
+	if c.Keys == 0 {
+		c.AbsentShare = 1
+	}
+	c.fitDefaults(stats.TableBytes)
+	return e.compare(ctx, data)
+}
+
+func seekAnswers(ctx context.Context, db *kv.DB, lookups [][]byte, p *progress) (_ []query, err error) {
+	it := db.NewIterator(kv.Range{})
+	defer func() { err = errors.Join(err, it.Close()) }()
+	queries := make([]query, len(lookups))
+	for i, key := range lookups {
+		if i%stepsPerCheck == 0 {
+			if ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
+			p.show("Finding the right answers", int64(i), int64(len(lookups)))
+		}
+		queries[i].key = key
+		if it.SeekGE(key) && bytes.Equal(it.Key(), key) {
+			queries[i].present, queries[i].sum = true, xxhash.Sum64(it.Value())
+		}
+	}
+	return queries, nil
+}
+
+// scanDataset reads the whole store once and keeps a sample of it.
+func scanDataset(ctx context.Context, db *kv.DB, c *config, p *progress) (_ *dataset, err error) {
+	it := db.NewIterator(kv.Range{})
+	defer func() { err = errors.Join(err, it.Close()) }()
+	s := newSample(maxSampleBytes)
+	entries := db.Stats().Entries
+	var keyBytes, valueBytes int64
+	for key, value := range it.All() {
+		if s.seen%stepsPerCheck == 0 {
+			if ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
+			p.show("Sampling the store's keys", s.seen, max(entries, s.seen+1))
+		}
+		s.add(key, value)
+		keyBytes, valueBytes = keyBytes+int64(len(key)), valueBytes+int64(len(value))
+	}
+	c.Keys, c.KeySize, c.ValueSize = s.seen, average(keyBytes, s.seen), average(valueBytes, s.seen)
+	keys, sums := s.finish()
+	return &dataset{config: c, keys: keys, sums: sums}, nil
+}

@@ -1,0 +1,100 @@
+package bench
+
+import (
+	"context"
+	"errors"
+
+	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/kv"
+)
+
+// These cases cost the same each time, so a few operations show it.
+const limitOps = 200
+
+// limit is work that filters cannot spare a read.
+type limit struct {
+	Case string  `json:"case"`
+	Off  float64 `json:"reads_per_op_filters_off"`
+	On   float64 `json:"reads_per_op_filters_on"`
+}
+
+// measureLimits counts the reads of each such case. It compacts the store in dir.
+func measureLimits(ctx context.Context, dir string, data *dataset, p *progress) (limits []limit, err error) {
+	cases := []struct {
+		name    string
+		compact bool
+		op      func(*kv.DB, *query) error
+	}{
+		{"Starting a range scan: every level is searched", false, seek},
+		{"Keys beyond the last: ranges rule them out", false, getBeyond},
+		{"Present keys after a full compaction", true, get},
+	}
+	for i, c := range cases {
+		p.show("Where filters do not help", int64(i), int64(len(cases)))
+		if c.compact {
+			if err := compact(ctx, dir); err != nil {
+				return nil, err
+			}
+		}
+		l := limit{Case: c.name}
+		if l.Off, err = readsPerOp(dir, filterblock.None(), data, c.op); err != nil {
+			return nil, err
+		}
+		if l.On, err = readsPerOp(dir, storePolicy, data, c.op); err != nil {
+			return nil, err
+		}
+		limits = append(limits, l)
+	}
+	return limits, nil
+}
+
+func get(db *kv.DB, q *query) error { return q.check(db.Get(q.key)) }
+
+// getBeyond relies on keys being UTF-8, which never has this byte.
+func getBeyond(db *kv.DB, q *query) error {
+	return get(db, &query{key: append([]byte{0xff}, q.key...)})
+}
+
+func seek(db *kv.DB, q *query) error {
+	it := db.NewIterator(kv.Range{})
+	wrong := q.check(nil, kv.ErrNotFound)
+	if it.SeekGE(q.key) {
+		wrong = q.check(it.Value(), nil)
+	}
+	if err := it.Close(); err != nil {
+		return err
+	}
+	return wrong
+}
+
+func readsPerOp(dir string, policy filterblock.Policy, data *dataset, op func(*kv.DB, *query) error) (_ float64, err error) {
+	db, err := kv.Open(dir, &kv.Options{ReadOnly: true, Filter: policy, CacheSize: 1})
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	var q query
+	next := data.present(limitOps).start()
+	for range limitOps {
+		next(&q)
+		if err := op(db, &q); err != nil {
+			return 0, err
+		}
+	}
+	return ratio(db.Stats().BlockReads, limitOps), nil
+}
+
+func compact(ctx context.Context, dir string) error {
+	db, err := kv.Open(dir, &kv.Options{NoSync: true})
+	if err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	go func() { done <- db.Compact(kv.Range{}) }()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = context.Cause(ctx) // and Close interrupts the compaction
+	}
+	return errors.Join(err, db.Close())
+}

@@ -1,0 +1,69 @@
+package bench
+
+import (
+	"bytes"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+const (
+	maxSampleBytes = 64 << 20
+	sampleOverhead = 48 // a sampled, beside its key's bytes
+)
+
+// sample keeps evenly spaced keys of a scan in bounded memory. Whenever it is
+// full, it drops every other key and doubles its stride.
+type sample struct {
+	kept         []sampled
+	seen, stride int64
+	size, limit  int
+	last         []byte
+}
+
+type sampled struct {
+	key []byte
+	sum uint64
+	gap bool // whether leavesGap holds
+}
+
+func newSample(limit int) *sample { return &sample{stride: 1, limit: limit} }
+
+// add takes the keys in order.
+func (s *sample) add(key, value []byte) {
+	if s.seen > 0 && (s.seen-1)%s.stride == 0 {
+		s.kept[len(s.kept)-1].gap = leavesGap(s.last, key)
+	}
+	if s.seen%s.stride == 0 {
+		s.kept = append(s.kept, sampled{key: bytes.Clone(key), sum: xxhash.Sum64(value)})
+		if s.size += len(key) + sampleOverhead; s.size > s.limit {
+			s.halve()
+		}
+	}
+	s.seen++
+	s.last = append(s.last[:0], key...)
+}
+
+func (s *sample) halve() {
+	n := (len(s.kept) + 1) / 2
+	s.size = 0
+	for i := range n {
+		s.kept[i] = s.kept[2*i]
+		s.size += len(s.kept[i].key) + sampleOverhead
+	}
+	clear(s.kept[n:])
+	s.kept, s.stride = s.kept[:n], 2*s.stride
+}
+
+// finish returns the keys and the hashes of their values.
+func (s *sample) finish() (keys listed, sums []uint64) {
+	for _, k := range s.kept {
+		keys.keys, sums = append(keys.keys, k.key), append(sums, k.sum)
+		if k.gap {
+			keys.gaps = append(keys.gaps, k.key)
+		}
+	}
+	if len(keys.gaps) == 0 {
+		keys.gaps = [][]byte{s.last} // there is always room after the last key
+	}
+	return keys, sums
+}

@@ -1,0 +1,76 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/siftkv/siftkv/kv"
+)
+
+const zipfExponent = 1.01 // rand.Zipf needs more than 1
+
+// query is one lookup and its right answer.
+type query struct {
+	key     []byte
+	sum     uint64 // the value's hash
+	present bool
+}
+
+// check compares what a lookup returned with the right answer.
+func (q *query) check(value []byte, err error) error {
+	if err != nil && !errors.Is(err, kv.ErrNotFound) {
+		return err
+	}
+	if (err == nil) != q.present || q.present && xxhash.Sum64(value) != q.sum {
+		return fmt.Errorf("the store gave a wrong answer for key %q", q.key)
+	}
+	return nil
+}
+
+// workload is a series of lookups that is the same each time it is started.
+type workload struct {
+	noun string // for one of them
+	ops  int64
+	// start returns a function that makes q the next lookup, reusing q's key.
+	start func() func(q *query)
+}
+
+func (d *dataset) present(ops int64) workload {
+	stored, _ := d.keys.counts()
+	return workload{"present key", ops, func() func(*query) {
+		choose := d.chooser(stored, 1)
+		return func(q *query) {
+			i := choose()
+			*q = query{key: d.keys.appendStored(q.key[:0], i), sum: d.sum(i), present: true}
+		}
+	}}
+}
+
+func (d *dataset) absent(ops int64) workload {
+	_, absent := d.keys.counts()
+	return workload{"absent key", ops, func() func(*query) {
+		choose := d.chooser(absent, 2)
+		return func(q *query) { *q = query{key: d.keys.appendAbsent(q.key[:0], choose())} }
+	}}
+}
+
+// chooser returns a source of numbers below n.
+func (d *dataset) chooser(n int64, stream uint64) func() int64 {
+	random := d.random(stream)
+	if d.Distribution != "zipfian" {
+		return func() int64 { return random.Int64N(n) }
+	}
+	zipf := rand.NewZipf(random, zipfExponent, 1, uint64(n-1))
+	// Scattered, or the popular keys would share a few blocks.
+	return func() int64 { return int64(d.hash(^int64(zipf.Uint64())) % uint64(n)) }
+}
+
+func replayed(queries []query) workload {
+	return workload{"replayed key", int64(len(queries)), func() func(*query) {
+		rest := queries
+		return func(q *query) { *q, rest = rest[0], rest[1:] }
+	}}
+}
