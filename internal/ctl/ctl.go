@@ -30,6 +30,7 @@ type app struct {
 
 	// Flags that several commands share.
 	hex, json bool
+	noCompact bool
 	wait      time.Duration
 	options   kv.Options
 }

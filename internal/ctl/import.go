@@ -42,6 +42,7 @@ func (a *app) importCommand() *cobra.Command {
 		opts.Delimiter = runes[0]
 		return nil
 	})
+	f.BoolVar(&a.noCompact, "no-compact", false, "leave the closing compaction to the next writer")
 	cmd.MarkFlagsMutuallyExclusive("header-line", "no-header")
 	a.settingsFlags(cmd)
 	return cmd
@@ -79,7 +80,7 @@ func (a *app) importFile(dir, name string, opts rows.Options) (err error) {
 	isNew := !hasStore(dir)
 	return a.write(dir, func(db *kv.DB) error {
 		loaded := a.newProgress("imported", checked.rows)
-		err := load(db, in, opts, loaded)
+		err := load(db, in.again(), opts, loaded)
 		if loaded.clear(); err == nil && loaded.rows != checked.rows {
 			err = fmt.Errorf("%s changed while it was read", in.name)
 		}
@@ -88,47 +89,14 @@ func (a *app) importFile(dir, name string, opts rows.Options) (err error) {
 				interruption(err), loaded.rows, count(checked.rows, "row"))
 		}
 		a.say("imported %s", count(loaded.rows, "row"))
-		// Loaded rows belong in tables, where the filters are.
-		if err := db.Flush(); err != nil || !isNew || opts.Format == rows.JSONL && opts.Key == "" {
+		if err := a.settle(db, 0); err != nil {
 			return err
 		}
-		return a.noteRepeats(db, loaded.rows)
-	})
-}
-
-func load(db *kv.DB, in *input, opts rows.Options, loaded *progress) error {
-	// A batch must not outgrow a small memtable, or tables would too.
-	batchBytes := int(min(128<<10, db.Stats().MemtableSize/8))
-	var batch kv.Batch
-	write := func() error {
-		defer batch.Reset()
-		if err := db.Write(&batch); err != nil {
-			return err
+		// This catches a key column that is not unique. Repeats on different
+		// levels still count twice.
+		if repeats := loaded.rows - db.Stats().Entries; isNew && repeats > 0 {
+			a.say("at least %s repeated an earlier key; the last row for each key was kept", count(repeats, "row"))
 		}
-		loaded.add(int64(batch.Len()))
 		return nil
-	}
-	err := rows.Read(in.again(), opts, func(key, value []byte) error {
-		if batch.Put(key, value); batch.Size() < batchBytes {
-			return nil
-		}
-		return write()
 	})
-	if err != nil {
-		return err
-	}
-	return write()
-}
-
-// noteRepeats catches a key column that is not unique. Only in a new store does
-// counting the keys show it.
-func (a *app) noteRepeats(db *kv.DB, repeats int64) error {
-	it := db.NewIterator(kv.Range{})
-	for it.Next() {
-		repeats--
-	}
-	if it.Err() == nil && repeats > 0 {
-		a.say("%s repeated an earlier key; the last row for each key was kept", count(repeats, "row"))
-	}
-	return it.Close()
 }

@@ -84,20 +84,22 @@ func (a *app) write(dir string, work func(*kv.DB) error) error {
 		if err := work(db); err != nil {
 			return err
 		}
-		if err := settle(db); err != nil {
-			return fmt.Errorf("the change is made, but compaction after it stopped: %w", interruption(err))
-		}
-		return nil
+		return a.settle(db, maxLogBytes)
 	})
 }
 
-func settle(db *kv.DB) error {
-	if db.Stats().MemtableBytes > maxLogBytes {
-		if err := db.Flush(); err != nil {
-			return err
-		}
+// settle flushes a memtable of more than keepBytes, and runs the compactions due.
+func (a *app) settle(db *kv.DB, keepBytes int64) (err error) {
+	if db.Stats().MemtableBytes > keepBytes {
+		err = db.Flush()
 	}
-	return db.Settle()
+	if err == nil && !a.noCompact {
+		err = db.Settle()
+	}
+	if err != nil {
+		return fmt.Errorf("the change is made, but compaction after it stopped: %w", interruption(err))
+	}
+	return nil
 }
 
 // closeAfter runs work and closes db. Ctrl-C closes it early, which keeps what

@@ -1,6 +1,7 @@
 package kvctl_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -17,20 +18,25 @@ import (
 // Each benchmark times the library and kvctl in turn on the same rows, from Open
 // to Close. Its "speed" is kvctl's as a share of the library's.
 
-const benchRows = 1_000_000
+var rowCount = flag.Int("rows", 1_000_000, "rows in each benchmark")
 
-type row struct{ key, value []byte }
+// row holds no pointer, so that the collector does not spend the time on it.
+type row struct {
+	key   [16]byte
+	value [100]byte
+}
 
 // makeRows returns 16-byte keys with 100-byte values that compress to about half.
 func makeRows(shuffled bool) []row {
-	random, all := rand.New(rand.NewPCG(1, 2)), make([]row, benchRows)
-	numbers := random.Perm(benchRows)
+	random, all := rand.New(rand.NewPCG(1, 2)), make([]row, *rowCount)
+	numbers := random.Perm(*rowCount)
 	if !shuffled {
 		slices.Sort(numbers)
 	}
 	for i, n := range numbers {
 		half := fmt.Sprintf("%016x %016x %016x", random.Uint64(), random.Uint64(), random.Uint64())
-		all[i] = row{fmt.Appendf(nil, "user%012d", n), []byte(half + half)}
+		copy(all[i].key[:], fmt.Sprintf("user%012d", n))
+		copy(all[i].value[:], half+half)
 	}
 	return all
 }
@@ -39,8 +45,9 @@ func load(b *testing.B, dir string, all []row) {
 	db, err := kv.Open(dir, &kv.Options{NoSync: true})
 	must(b, err)
 	var batch kv.Batch
-	for i, r := range all {
-		if batch.Put(r.key, r.value); batch.Len() == 1000 || i == len(all)-1 {
+	for i := range all {
+		r := &all[i]
+		if batch.Put(r.key[:], r.value[:]); batch.Len() == 1000 || i == len(all)-1 {
 			must(b, db.Write(&batch))
 			batch.Reset()
 		}
@@ -48,46 +55,62 @@ func load(b *testing.B, dir string, all []row) {
 	must(b, db.Close())
 }
 
+type side struct {
+	name string
+	run  func()
+}
+
 // compare calls tidy, untimed, before each side.
-func compare(b *testing.B, tidy, library, command func()) {
-	var took [2]time.Duration
+func compare(b *testing.B, tidy func(), sides ...side) {
+	took := make([]time.Duration, len(sides))
 	for b.Loop() {
-		for i, side := range []func(){library, command} {
+		for i, side := range sides {
 			tidy()
 			runtime.GC()
 			start := time.Now()
-			side()
+			side.run()
 			took[i] += time.Since(start)
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(took[0])/float64(b.N)/benchRows, "library-ns/row")
-	b.ReportMetric(float64(took[1])/float64(b.N)/benchRows, "kvctl-ns/row")
-	b.ReportMetric(float64(took[0])/float64(took[1]), "speed")
+	for i, side := range sides {
+		b.ReportMetric(float64(took[i])/float64(b.N)/float64(*rowCount), side.name+"-ns/row")
+		if i > 0 {
+			b.ReportMetric(float64(took[0])/float64(took[i]), side.name+"-speed")
+		}
+	}
 }
 
 func BenchmarkImport(b *testing.B) {
 	for _, order := range []string{"sorted", "shuffled"} {
 		for _, format := range []string{"jsonl", "csv"} {
 			b.Run(order+"/"+format, func(b *testing.B) {
-				all, dir, name := makeRows(order == "shuffled"), filepath.Join(b.TempDir(), "store"), filepath.Join(b.TempDir(), "rows."+format)
-				var file []byte
-				if format == "csv" {
-					file = []byte("key,value\n")
-				}
-				for _, r := range all {
-					if format == "csv" {
-						file = fmt.Appendf(file, "%s,%s\n", r.key, r.value)
-					} else {
-						file = rows.AppendJSON(file, r.key, r.value)
-					}
-				}
-				must(b, os.WriteFile(name, file, 0o600))
-				compare(b, func() { must(b, os.RemoveAll(dir)) }, func() { load(b, dir, all) },
-					func() { run(b, nil, nil, "import", dir, name, "--key", "key", "--value", "value") })
+				all, dir := makeRows(order == "shuffled"), filepath.Join(b.TempDir(), "store")
+				args := []string{"import", dir, saveRows(b, all, format), "--key", "key", "--value", "value"}
+				compare(b, func() { must(b, os.RemoveAll(dir)) },
+					side{"library", func() { load(b, dir, all) }},
+					side{"kvctl", func() { run(b, nil, nil, args...) }},
+					side{"nocompact", func() { run(b, nil, nil, append(args, "--no-compact")...) }})
 			})
 		}
 	}
+}
+
+func saveRows(b *testing.B, all []row, format string) (name string) {
+	file := make([]byte, 0, 140*len(all))
+	if format == "csv" {
+		file = append(file, "key,value\n"...)
+	}
+	for _, r := range all {
+		if format == "csv" {
+			file = fmt.Appendf(file, "%s,%s\n", r.key[:], r.value[:])
+		} else {
+			file = rows.AppendJSON(file, r.key[:], r.value[:])
+		}
+	}
+	name = filepath.Join(b.TempDir(), "rows."+format)
+	must(b, os.WriteFile(name, file, 0o600))
+	return name
 }
 
 func BenchmarkExport(b *testing.B) {
@@ -95,15 +118,17 @@ func BenchmarkExport(b *testing.B) {
 		all, dir := makeRows(false), b.TempDir()
 		for i := 0; values == "json" && i < len(all); i++ {
 			v := all[i].value
-			all[i].value = fmt.Appendf(nil, `{"id":"%s","name":"%s","city":"%s"}`, v[:16], v[17:43], v[50:80])
+			copy(all[i].value[:], fmt.Sprintf(`{"id":"%s","name":"%s","city":"%s"}`, v[:16], v[17:43], v[50:79]))
 		}
 		load(b, dir, all)
 		run(b, nil, nil, "compact", dir)
-		for to, name := range map[string]string{"null": os.DevNull, "file": filepath.Join(b.TempDir(), "out")} {
-			b.Run(values+"/"+to, func(b *testing.B) {
+		for _, name := range []string{os.DevNull, filepath.Join(b.TempDir(), "file")} {
+			b.Run(values+"/"+filepath.Base(name), func(b *testing.B) {
 				out, err := os.Create(name)
 				must(b, err)
-				compare(b, func() {}, func() { scan(b, dir) }, func() { run(b, nil, out, "export", dir) })
+				compare(b, func() {},
+					side{"library", func() { scan(b, dir) }},
+					side{"kvctl", func() { run(b, nil, out, "export", dir) }})
 				must(b, out.Close())
 			})
 		}
@@ -118,7 +143,7 @@ func scan(b *testing.B, dir string) {
 	for range it.All() {
 		count++
 	}
-	if must(b, it.Close(), db.Close()); count != benchRows {
+	if must(b, it.Close(), db.Close()); count != *rowCount {
 		b.Fatalf("scanned %d rows", count)
 	}
 }
