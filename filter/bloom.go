@@ -15,11 +15,11 @@ var ErrIncompatible = errors.New("filters are incompatible")
 
 // Bloom is a Bloom filter of fixed size. Past its capacity it loses nothing,
 // but its rate climbs. An item's bits lie in one cache line, or at rates under
-// 0.05% in a few.
+// 0.07% in a few.
 //
-// Every method but ReadFrom and UnmarshalBinary is safe for concurrent use and
-// takes no lock. One that reads the whole filter sees at least the adds that
-// ended before it began.
+// Every method but AddUnshared, ReadFrom and UnmarshalBinary is safe for
+// concurrent use and takes no lock. One that reads the whole filter sees at
+// least the adds that ended before it began.
 //
 // The zero value is there to be loaded into. It has no bits, and so answers
 // "maybe" to everything.
@@ -63,13 +63,28 @@ func (f *Bloom) AddString(item string) bool { return f.AddHash(HashString(item))
 // AddHash is Add for an item's Hash.
 func (f *Bloom) AddHash(hash uint64) (isNew bool) {
 	for range f.spread {
-		if !f.bits.MayContain(hash) {
-			f.bits.Add(hash)
-			isNew = true
-		}
+		isNew = f.bits.Add(hash) || isNew
 		hash = rehash(hash)
 	}
 	return isNew
+}
+
+// AddUnshared is Add for a goroutine that has the filter to itself, as while
+// building it. It needs no atomic writes, which are half the cost of an Add.
+func (f *Bloom) AddUnshared(item []byte) bool {
+	hash := Hash(item)
+	if f.MayContainHash(hash) {
+		return false
+	}
+	f.setUnshared(hash)
+	return true
+}
+
+func (f *Bloom) setUnshared(hash uint64) {
+	for range f.spread {
+		f.bits.lines[reduce(hash, len(f.bits.lines))].set(hash, f.bits.probes)
+		hash = rehash(hash)
+	}
 }
 
 // MayContain reports whether the item may have been added. False is certain.

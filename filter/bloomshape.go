@@ -7,7 +7,7 @@ import (
 
 const (
 	// One line serves rates down to this for at most 12% over the textbook size.
-	lowestLineRate = 5e-4
+	lowestLineRate = 7e-4
 	maxSpread      = 8
 )
 
@@ -15,7 +15,7 @@ const (
 // probes bits in each of spread lines.
 type bloomShape struct{ capacity, lines, spread, probes int }
 
-// newBloomShape returns the smallest shape that keeps the rate at capacity.
+// newBloomShape returns a shape that keeps the rate at capacity.
 func newBloomShape(capacity int, rate float64, bytesPerLine int) (bloomShape, error) {
 	rate, err := usableRate(capacity, rate)
 	if err != nil {
@@ -27,35 +27,25 @@ func newBloomShape(capacity int, rate float64, bytesPerLine int) (bloomShape, er
 		s.spread++
 	}
 	perLine := math.Pow(rate, 1/float64(s.spread))
+	// Dropping a quarter of the textbook's probes costs about 2% in size. With
+	// 0.75, some round rates would fall where processors may round differently.
+	s.probes = int(math.Ceil(-0.74 * math.Log2(perLine)))
+	// lineRate takes lines of equal load to be equally full. This bounds what
+	// their differences add.
+	uneven := math.Exp(float64(s.probes*(s.probes-1)) / (4 * lineBits))
 
-	// Loads go in whole steps, so that the last digits of Exp and Log, which
-	// differ among processors, do not reach the size.
+	// A line's load goes in whole steps, so that the last digits of Exp and Log,
+	// which differ among processors, do not reach the size.
 	const stepsPerItem = 8
-	tooMany := sort.Search(stepsPerItem*lineBits, func(steps int) bool {
-		return probesFor(float64(steps)/stepsPerItem, perLine) == 0
-	})
-	steps := int64(tooMany - 1)
+	steps := int64(sort.Search(stepsPerItem*lineBits, func(steps int) bool {
+		return lineRate(float64(steps+1)/stepsPerItem, s.probes)*uneven > perLine
+	}))
 	lines := (int64(capacity)*int64(s.spread)*stepsPerItem + steps - 1) / steps
 	if lines > maxBytes/int64(bytesPerLine) {
 		return bloomShape{}, ErrTooLarge
 	}
-	s.lines, s.probes = int(lines), probesFor(float64(steps)/stepsPerItem, perLine)
+	s.lines = int(lines)
 	return s, nil
-}
-
-// probesFor returns the fewest probes that keep the rate with load items a line,
-// or 0 if none do. The best count is at, or just under, the textbook's.
-func probesFor(load, rate float64) int {
-	textbook := int(0.5 - math.Log2(rate))
-	for probes := max(1, textbook-2); probes <= textbook; probes++ {
-		// lineRate takes lines of equal load to be equally full. This bounds
-		// what their differences add.
-		uneven := math.Exp(float64(probes*(probes-1)) / (4 * lineBits))
-		if lineRate(load, probes)*uneven <= rate {
-			return probes
-		}
-	}
-	return 0
 }
 
 func (s bloomShape) encode(e *encoder) { e.ints(s.capacity, s.lines, s.spread, s.probes) }

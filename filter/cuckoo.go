@@ -143,7 +143,7 @@ func (f *Cuckoo) DeleteHash(hash uint64) bool {
 	// alike in all older ones, so the copy left behind stands in for it.
 	for i := len(f.layers) - 1; i >= 0; i-- {
 		if f.layers[i].delete(hash) {
-			f.deletes++
+			f.deletes = min(f.deletes, math.MaxInt64-1) + 1
 			return true
 		}
 	}
@@ -157,7 +157,12 @@ func (f *Cuckoo) MayContain(item []byte) bool { return f.MayContainHash(Hash(ite
 func (f *Cuckoo) MayContainString(item string) bool { return f.MayContainHash(HashString(item)) }
 
 // MayContainHash is MayContain for an item's Hash.
-func (f *Cuckoo) MayContainHash(hash uint64) bool { return f.CountHash(hash) > 0 }
+func (f *Cuckoo) MayContainHash(hash uint64) bool {
+	if len(f.layers) == 1 {
+		return f.layers[0].mayContain(hash)
+	}
+	return f.CountHash(hash) > 0
+}
 
 // MayContainMany appends MayContain's answer for each item to dst. On a large
 // filter it beats a loop, because its cache misses overlap.

@@ -151,3 +151,18 @@ func TestBadCuckooOptions(t *testing.T) {
 		}
 	}
 }
+
+func TestCuckooAboveTwoToThe32Bits(t *testing.T) {
+	f := must(NewCuckoo(300_000_000, 1e-4))
+	if 8*f.Size() < 1<<32 {
+		t.Fatalf("it has only %d bytes", f.Size())
+	}
+	for range 9 { // one copy more than two buckets hold
+		if err := f.AddHash(1<<64 - 1); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if l := &f.layers[0]; f.CountHash(1<<64-1) != 9 || l.slots[len(l.slots)-slotPadding-2] == 0 {
+		t.Errorf("%d copies, or none in the last bucket", f.CountHash(1<<64-1))
+	}
+}

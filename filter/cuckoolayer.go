@@ -23,13 +23,20 @@ type cuckooLayer struct {
 	// those of an item that is added more often than two buckets can hold.
 	overflow map[overflowKey]int
 
+	// The rest follows from the shape.
+	bucketCount uint64
+	oddBits     uint64 // of a bucket number: those that doubling added, and one more
+	lowest      uint64 // the least fingerprint, at the top of a word, that is not zero in the first layer
 	// A bucket is searched a group of slots at a time, as many as one load holds.
 	bucketBits, groupBits uint64
 	ones, tops            uint64 // the lowest and the highest bit of each slot in a group
 }
 
 func newCuckooLayer(s cuckooShape, slots []byte) cuckooLayer {
-	l := cuckooLayer{cuckooShape: s, slots: slots, bucketBits: uint64(s.bucketSize * s.bits)}
+	l := cuckooLayer{
+		cuckooShape: s, slots: slots, bucketCount: s.buckets(), oddBits: 2<<s.doublings - 1,
+		lowest: 1 << (64 - s.firstBits), bucketBits: uint64(s.bucketSize * s.bits),
+	}
 	for n := 1; n <= s.bucketSize; n++ {
 		width := n * s.bits
 		if worstShift := 8 - min(8, width&-width); s.bucketSize%n == 0 && width+worstShift <= 64 {
@@ -43,35 +50,30 @@ func newCuckooLayer(s cuckooShape, slots []byte) cuckooLayer {
 	return l
 }
 
-// locate returns a hash's fingerprint and its two buckets. Here and below,
+// locate returns a hash's fingerprint and one of its buckets. Here and below,
 // "& 63" spares a shift the check for a count out of range.
-func (l *cuckooLayer) locate(hash uint64) (fingerprint, a, b uint64) {
-	lowest := uint64(1) << (-l.firstBits & 63) // so that the first layer's bits are not all zero
-	fingerprint = (lowest + reduce64(rehash(hash), -lowest)) >> (-l.bits & 63)
-	a = reduce64(hash, uint64(l.firstBuckets)<<(l.doublings&63))
-	return fingerprint, a, l.partner(a, fingerprint)
+func (l *cuckooLayer) locate(hash uint64) (fingerprint, bucket uint64) {
+	return (l.lowest + reduce64(hash*golden, -l.lowest)) >> (-l.bits & 63), reduce64(hash, l.bucketCount)
 }
 
 // partner returns a fingerprint's other bucket. In the first layer the two sum
 // to an odd number that the fingerprint picks: unlike the usual XOR that needs
 // no power of two, and they always differ. The bits that doubling adds use XOR.
 func (l *cuckooLayer) partner(bucket, fingerprint uint64) uint64 {
-	n, doublings := uint64(l.firstBuckets), l.doublings&63
-	pick := reduce64(rehash(fingerprint>>((l.bits-l.firstBits)&63)), n<<doublings)
-	high := (pick>>doublings | 1) - bucket>>doublings
-	high += n & uint64(int64(high)>>63)
-	return high<<doublings | (pick^bucket)&(1<<doublings-1)
+	pick, _ := bits.Mul64(rehash(fingerprint>>((l.bits-l.firstBits)&63)), l.bucketCount)
+	bucket = (pick | l.oddBits) - bucket
+	return (bucket + l.bucketCount&-(bucket>>63)) ^ pick&(l.oddBits>>1)
 }
 
 func (l *cuckooLayer) load(at uint64) uint64 {
-	return binary.LittleEndian.Uint64(l.slots[at/8:]) >> (at % 8)
+	return binary.LittleEndian.Uint64(l.slots[at/8:at/8+8:at/8+8]) >> (at % 8)
 }
 
 func (l *cuckooLayer) get(at uint64) uint64 { return l.load(at) & (1<<(l.bits&63) - 1) }
 
 // flip XORs a fingerprint into a slot, which fills an empty one and empties one that holds it.
 func (l *cuckooLayer) flip(at, fingerprint uint64) {
-	word := l.slots[at/8:]
+	word := l.slots[at/8 : at/8+8 : at/8+8]
 	binary.LittleEndian.PutUint64(word, binary.LittleEndian.Uint64(word)^fingerprint<<(at%8))
 }
 
@@ -92,9 +94,20 @@ func (l *cuckooLayer) find(bucket, fingerprint uint64) (at uint64, ok bool) {
 	return 0, false
 }
 
-// count takes no branch on what it loads, so its two cache misses overlap.
+// mayContain takes no branch on what it loads, so that its cache misses overlap
+// with each other and with those of the caller's next lookup.
+func (l *cuckooLayer) mayContain(hash uint64) bool {
+	if l.groupBits != l.bucketBits || len(l.overflow) > 0 {
+		return l.count(hash) > 0
+	}
+	fingerprint, a := l.locate(hash)
+	b := l.partner(a, fingerprint)
+	return l.matches(a*l.bucketBits, fingerprint)|l.matches(b*l.bucketBits, fingerprint) != 0
+}
+
 func (l *cuckooLayer) count(hash uint64) (copies int) {
-	fingerprint, a, b := l.locate(hash)
+	fingerprint, a := l.locate(hash)
+	b := l.partner(a, fingerprint)
 	for group := uint64(0); group < l.bucketBits; group += l.groupBits {
 		copies += bits.OnesCount64(l.matches(a*l.bucketBits+group, fingerprint)) +
 			bits.OnesCount64(l.matches(b*l.bucketBits+group, fingerprint))
@@ -106,13 +119,15 @@ func (l *cuckooLayer) count(hash uint64) (copies int) {
 }
 
 func (l *cuckooLayer) prefetch(hash uint64) {
-	_, a, b := l.locate(hash)
+	fingerprint, a := l.locate(hash)
+	b := l.partner(a, fingerprint)
 	cpu.Prefetch(l.slots[a*l.bucketBits/8:][:1])
 	cpu.Prefetch(l.slots[b*l.bucketBits/8:][:1])
 }
 
 func (l *cuckooLayer) add(hash uint64, maxKicks int, beforeGrow GrowthHook) error {
-	fingerprint, a, b := l.locate(hash)
+	fingerprint, a := l.locate(hash)
+	b := l.partner(a, fingerprint)
 	key := overflowKey{min(a, b), fingerprint}
 	switch {
 	case l.putInEmptier(a, b, fingerprint):
@@ -132,17 +147,23 @@ func (l *cuckooLayer) add(hash uint64, maxKicks int, beforeGrow GrowthHook) erro
 	return nil
 }
 
-// putInEmptier keeps buckets level, which puts off the need to kick.
+// putInEmptier keeps buckets level, which puts off the need to kick. It writes
+// to both, one of them in vain, so that no branch or address waits for memory.
 func (l *cuckooLayer) putInEmptier(a, b, fingerprint uint64) bool {
-	lead := 0
-	for group := uint64(0); group < l.bucketBits; group += l.groupBits {
-		lead += bits.OnesCount64(l.matches(a*l.bucketBits+group, 0)) - bits.OnesCount64(l.matches(b*l.bucketBits+group, 0))
+	a, b = a*l.bucketBits, b*l.bucketBits
+	for end := a + l.bucketBits; a < end; a, b = a+l.groupBits, b+l.groupBits {
+		freeA, freeB := l.matches(a, 0), l.matches(b, 0)
+		if freeA|freeB == 0 {
+			continue
+		}
+		useB := uint64((bits.OnesCount64(freeA) - bits.OnesCount64(freeB)) >> 63)
+		free := freeA&^useB | freeB&useB
+		placed := (free & -free) >> ((l.bits - 1) & 63) * fingerprint
+		l.flip(a, placed&^useB)
+		l.flip(b, placed&useB)
+		return true
 	}
-	at, ok := l.find(a^(a^b)&uint64(lead>>63), 0)
-	if ok {
-		l.flip(at, fingerprint)
-	}
-	return ok
+	return false
 }
 
 // kick makes room in a full bucket by moving fingerprints to their partners. If
@@ -174,8 +195,7 @@ func (l *cuckooLayer) kick(bucket, fingerprint, seed uint64, maxKicks int) bool 
 }
 
 // moveOneOut gives the fingerprint one of a full bucket's first slots, if that
-// slot's holder has room in its partner. Looking at several costs little more
-// than one, since the cache misses overlap.
+// slot's holder has room in its partner. Looking at several makes walks short.
 func (l *cuckooLayer) moveOneOut(bucket, fingerprint uint64) bool {
 	for i := range min(l.bucketSize, 4) {
 		from := bucket*l.bucketBits + uint64(i*l.bits)
@@ -190,7 +210,8 @@ func (l *cuckooLayer) moveOneOut(bucket, fingerprint uint64) bool {
 }
 
 func (l *cuckooLayer) delete(hash uint64) bool {
-	fingerprint, a, b := l.locate(hash)
+	fingerprint, a := l.locate(hash)
+	b := l.partner(a, fingerprint)
 	if key := (overflowKey{min(a, b), fingerprint}); l.overflow[key] > 0 {
 		if l.overflow[key]--; l.overflow[key] == 0 {
 			delete(l.overflow, key)

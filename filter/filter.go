@@ -17,7 +17,8 @@ import (
 )
 
 // Hash returns the hash by which filters know an item: XXH64 with seed 0. It is
-// the same on every platform, and saved filters depend on it.
+// the same on every platform, and saved filters depend on it. Methods that take
+// a hash need one this well mixed; a counter will not do.
 func Hash(item []byte) uint64 { return xxhash.Sum64(item) }
 
 // HashString is Hash for a string.
@@ -34,7 +35,10 @@ func rehash(hash uint64) uint64 {
 }
 
 // reduce maps a hash evenly onto [0, n), by its high bits and with no division.
-func reduce(hash uint64, n int) int { return int(reduce64(hash, uint64(n))) }
+func reduce(hash uint64, n int) int {
+	high, _ := bits.Mul64(hash, uint64(n))
+	return int(high)
+}
 
 func reduce64(hash, n uint64) uint64 {
 	high, _ := bits.Mul64(hash, n)

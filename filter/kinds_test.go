@@ -125,7 +125,7 @@ func TestBatchesAnswerAsLoopsDo(t *testing.T) {
 	batched, b := must(NewBloom(300, 1e-5)), must(NewBloom(300, 1e-5))
 	s, c := must(NewScalable(10, 0.01)), must(NewCuckooWith(CuckooOptions{Capacity: 10, Rate: 0.01, Expansion: 2}))
 	for _, item := range items[200:] {
-		b.Add(item)
+		b.AddUnshared(item)
 		s.Add(item)
 		if err := c.Add(item); err != nil {
 			t.Fatal(err)

@@ -62,16 +62,18 @@ func (l *line) set(hash uint64, probes int) {
 	}
 }
 
-// Add puts a hash in the filter. It is safe for concurrent use.
-func (f *LineBloom) Add(hash uint64) {
-	var mask line
-	mask.set(hash, f.probes)
-	l := &f.lines[reduce(hash, len(f.lines))]
-	for i := range mask {
-		if mask[i]&^atomic.LoadUint64(&l[i]) != 0 {
-			atomic.OrUint64(&l[i], mask[i])
-		}
+// Add puts a hash in the filter and reports whether it was certainly new. It is
+// safe for concurrent use.
+func (f *LineBloom) Add(hash uint64) bool {
+	if f.MayContain(hash) {
+		return false // without taking the line from other cores' caches
 	}
+	l, bit := &f.lines[reduce(hash, len(f.lines))], uint64(0)
+	for range f.probes {
+		hash, bit = nextBit(hash)
+		atomic.OrUint64(&l[bit/64], 1<<(bit%64))
+	}
+	return true
 }
 
 // MayContain reports whether all of the hash's bits are set. It does not stop

@@ -122,7 +122,7 @@ func (f *Scalable) TryAddHash(hash uint64) (bool, error) {
 }
 
 func (f *Scalable) put(hash uint64) {
-	f.layers[len(f.layers)-1].AddHash(hash)
+	f.layers[len(f.layers)-1].setUnshared(hash)
 	f.items = min(f.items, math.MaxInt-1) + 1
 	f.room = max(0, f.room-1)
 }
