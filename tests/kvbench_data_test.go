@@ -74,6 +74,10 @@ func (b kvbench) testKeyFiles(t *testing.T) {
 			t.Errorf("%s: got %+v, want %+v", name, got, want)
 		}
 	}
+	_, warning, code := b.run(t, "--ops=10", "--keys", b.file(t, "a\na \nb\t\n"))
+	if code != 0 || strings.Count(warning, "\n") != 1 || !strings.Contains(warning, "line 2: spaces") {
+		t.Errorf("exit code %d and %q; want one warning of the spaces", code, warning)
+	}
 	b.report(t, "--ops 100 --distribution zipf", "--keys", b.file(t, "one"))
 	for message, text := range map[string]string{
 		"line 3: not UTF-8": "a\r\n\r\ncaf\xe9\r\n", "line 1: a zero byte": "a\x00\n\x00",

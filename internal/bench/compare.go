@@ -45,7 +45,7 @@ func runCompare(args []string, stdout io.Writer, p *progress) error {
 	var lookups [][]byte
 	var err error
 	if c.LookupFile != "" {
-		if lookups, err = readKeys("--lookups", c.LookupFile); err != nil {
+		if lookups, err = readKeys("--lookups", c.LookupFile, p); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,7 @@ type dataset struct {
 func newDataset(c *config, p *progress) (*dataset, error) {
 	d := &dataset{config: c, keys: numbered{c.Keys, c.KeySize}}
 	if c.KeyFile != "" {
-		keys, err := readKeys("--keys", c.KeyFile)
+		keys, err := readKeys("--keys", c.KeyFile, p)
 		if err != nil {
 			return nil, err
 		}

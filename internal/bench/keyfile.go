@@ -14,7 +14,7 @@ import (
 const maxKeyBytes = 64 << 10
 
 // readKeys returns a text file's lines in order, without the blank ones.
-func readKeys(flag, name string) ([][]byte, error) {
+func readKeys(flag, name string, p *progress) ([][]byte, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
@@ -25,9 +25,11 @@ func readKeys(flag, name string) ([][]byte, error) {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	keys := make([][]byte, 0, bytes.Count(text, []byte("\n"))+1)
+	warned := false
 	for number := 1; len(text) > 0; number++ {
 		var line []byte
 		line, text = cutLine(text)
+		trimmed := bytes.TrimSpace(line)
 		switch {
 		case bytes.IndexByte(line, 0) >= 0:
 			return nil, fmt.Errorf("%s, line %d: a zero byte, as in UTF-16 without a byte-order mark; save the file as UTF-8", name, number)
@@ -35,9 +37,14 @@ func readKeys(flag, name string) ([][]byte, error) {
 			return nil, fmt.Errorf("%s, line %d: not UTF-8; save the file as UTF-8 text", name, number)
 		case len(line) > maxKeyBytes:
 			return nil, fmt.Errorf("%s, line %d: %d bytes, but a key may have at most %d", name, number, len(line), maxKeyBytes)
-		case len(bytes.TrimSpace(line)) > 0:
-			keys = append(keys, line)
+		case len(trimmed) == 0:
+			continue
+		case len(trimmed) < len(line) && !warned:
+			// They may be meant, but unseen they would make every lookup miss.
+			p.warn(fmt.Sprintf("%s, line %d: spaces around a key count as part of it, here and on later lines", name, number))
+			warned = true
 		}
+		keys = append(keys, line)
 	}
 	if len(keys) == 0 {
 		return nil, fmt.Errorf("%s: %s has no keys; want one a line", flag, name)

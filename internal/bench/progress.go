@@ -33,6 +33,12 @@ func (p *progress) show(title string, done, total int64) {
 	p.draw(fmt.Sprintf("%-26s %3d%% [%-*s]", title, 100*done/total, width, bar))
 }
 
+// warn leaves a line that stays, on a terminal or not.
+func (p *progress) warn(message string) {
+	p.clear()
+	_, _ = fmt.Fprintln(p.out, "kvbench:", printable(message))
+}
+
 // clear also wipes the "^C" that a terminal echoes.
 func (p *progress) clear() {
 	if p.line != "" {
