@@ -26,7 +26,8 @@ func newBloomShape(capacity int, rate float64, bytesPerLine int) (bloomShape, er
 	for lowest := lowestLineRate; rate < lowest; lowest *= lowestLineRate {
 		s.spread++
 	}
-	perLine := math.Pow(rate, 1/float64(s.spread))
+	// The margin is for filters that chance makes a little worse than the mean.
+	perLine := math.Pow(0.97*rate, 1/float64(s.spread))
 	// Dropping a quarter of the textbook's probes costs about 2% in size. With
 	// 0.75, some round rates would fall where processors may round differently.
 	s.probes = int(math.Ceil(-0.74 * math.Log2(perLine)))
