@@ -13,6 +13,8 @@ import (
 	"os"
 
 	"github.com/spf13/pflag"
+
+	"github.com/siftkv/siftkv/internal/filterbench"
 )
 
 const (
@@ -23,7 +25,19 @@ const (
 
 // subcommands are chosen by the first argument. Without one, runCompare runs.
 var subcommands = map[string]func(args []string, stdout io.Writer, p *progress) error{
-	"sweep": runSweep,
+	"sweep":   runSweep,
+	"filters": runFilters,
+}
+
+func runFilters(args []string, stdout io.Writer, _ *progress) error {
+	c, err := filterbench.Parse(args, stdout)
+	if errors.Is(err, pflag.ErrHelp) {
+		return err
+	}
+	if err != nil {
+		return usageError{err}
+	}
+	return c.Run(stdout)
 }
 
 // usageError is a mistake on the command line.

@@ -14,6 +14,7 @@ unless --db names one.
 
 Usage: kvbench [flags]
        kvbench sweep [flags]    compare filter settings; see its --help
+       kvbench filters [flags]  time the filters on their own beside a Go map
 `
 
 // runCompare is kvbench without a subcommand.

@@ -73,8 +73,8 @@ func (f flagSet) parse(args []string) error {
 		return usagef("--%s %q: %w", bad.GetFlag().Name, bad.GetValue(), bad.Unwrap())
 	case err != nil:
 		return usagef("%w (see --help)", err)
-	case f.NArg() > 0 && f.Arg(0) == "sweep":
-		return usagef("sweep must come before the flags")
+	case f.NArg() > 0 && (f.Arg(0) == "sweep" || f.Arg(0) == "filters"):
+		return usagef("%s must come before the flags", f.Arg(0))
 	case f.NArg() > 0:
 		return usagef("unexpected argument %q (see --help)", f.Arg(0))
 	}
