@@ -1,0 +1,162 @@
+package keyspace
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/siftkv/siftkv/filter"
+	"github.com/siftkv/siftkv/kv"
+)
+
+// restoreAll loads every filter, and lists what earlier runs left to sweep up.
+func (s *Space) restoreAll() (err error) {
+	if err := s.checkVersion(); err != nil {
+		return err
+	}
+	heads := s.db.NewIterator(kv.Prefix([]byte(headPrefix)))
+	data := s.db.NewIterator(kv.Prefix([]byte(dataPrefix)))
+	defer func() { err = cmp.Or(err, heads.Close(), data.Close()) }()
+	for key, value := range heads.All() {
+		if err := s.restore(string(key[len(headPrefix):]), value, data); err != nil {
+			return err
+		}
+	}
+	if data.Last() {
+		id, _, _, err := parseDataKey(data.Key())
+		if err != nil {
+			return err
+		}
+		s.nextID = id + 1
+	}
+	start := []byte(dataPrefix)
+	byID := func(a, b *Filter) int { return cmp.Compare(a.head.ID, b.head.ID) }
+	for _, f := range slices.SortedFunc(maps.Values(s.filters), byID) {
+		live := f.head.live()
+		s.garbage, start = append(s.garbage, kv.Range{Start: start, End: live.Start}), live.End
+		s.nextID = max(s.nextID, f.head.ID+1)
+		s.considerSnapshot(f)
+	}
+	s.garbage = append(s.garbage, kv.Range{Start: start, End: dataKey(s.nextID, 0, 0)})
+	return nil
+}
+
+func (s *Space) checkVersion() error {
+	version, err := s.db.Get([]byte(versionKey))
+	if errors.Is(err, kv.ErrNotFound) {
+		it := s.db.NewIterator(kv.Prefix([]byte(reserved)))
+		if it.First() {
+			return errors.Join(fmt.Errorf("another program wrote the key %q, and %w", it.Key(), ErrReserved), it.Close())
+		}
+		return it.Close()
+	}
+	if err == nil && string(version) != layoutVersion {
+		return fmt.Errorf("%w: the filters have layout %q, and this kvserver reads %q", errors.ErrUnsupported, version, layoutVersion)
+	}
+	return err
+}
+
+// restore brings one filter into memory, with an iterator over all data records.
+func (s *Space) restore(name string, encodedHead []byte, data *kv.Iterator) error {
+	h, err := decodeHead(encodedHead)
+	f := &Filter{name: name, head: h, seq: h.Base}
+	switch {
+	case err != nil:
+	case h.From == fromShape:
+		err = f.build(func(int64) error { return nil })
+	case h.From == fromSnapshot:
+		err = f.readSnapshot(s.db.AppendValue)
+	}
+	if err == nil && h.From != fromNothing {
+		err = f.replayAll(data)
+	}
+	if err != nil {
+		// Not wrapped: a missing part must not pass for a missing filter.
+		return fmt.Errorf("filter %q: %s", name, err.Error())
+	}
+	s.remember(f)
+	return nil
+}
+
+func (f *Filter) replayAll(data *kv.Iterator) error {
+	live := f.head.live()
+	for ok := data.SeekGE(dataKey(f.head.ID, f.head.Base+1, 0)); ok && bytes.Compare(data.Key(), live.End) < 0; ok = data.Next() {
+		_, seq, part, err := parseDataKey(data.Key())
+		if err == nil && part == 0 { // other parts are of a snapshot that was never finished
+			err = f.replay(seq, data.Value())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return data.Err()
+}
+
+// replay applies a record of changes that ends with number seq.
+func (f *Filter) replay(seq uint64, changes []byte) error {
+	if len(changes)%opBytes != 0 || f.seq+uint64(len(changes)/opBytes) != seq {
+		return fmt.Errorf("%w: changes are missing before number %d", errLayout, seq)
+	}
+	for change := range slices.Chunk(changes, opBytes) {
+		switch op, hash := change[0], binary.BigEndian.Uint64(change[1:]); {
+		case op == opAdd && f.Bloom != nil:
+			f.Bloom.AddHash(hash)
+		case op == opAdd:
+			if err := f.Cuckoo.AddHash(hash); err != nil {
+				return err
+			}
+		case op == opDelete && f.Cuckoo != nil:
+			f.Cuckoo.DeleteHash(hash)
+		default:
+			return fmt.Errorf("%w: unknown change %q", errLayout, op)
+		}
+	}
+	f.seq, f.loggedBytes = seq, f.loggedBytes+int64(len(changes))+recordCostBytes
+	return nil
+}
+
+// readSnapshot gives f the filter in the parts that its head names.
+func (f *Filter) readSnapshot(get func(dst, key []byte) ([]byte, error)) error {
+	var into io.ReaderFrom
+	if f.head.Kind == Bloom {
+		f.Bloom = new(filter.Scalable)
+		into = f.Bloom
+	} else {
+		f.Cuckoo = new(filter.Cuckoo)
+		into = f.Cuckoo
+	}
+	n, err := into.ReadFrom(&partReader{head: f.head, get: get})
+	if err == nil && uint64(n) != f.head.Bytes {
+		err = fmt.Errorf("%w: it has %d bytes, not %d", filter.ErrCorrupt, n, f.head.Bytes)
+	}
+	return err
+}
+
+// partReader reads a snapshot's parts as one stream.
+type partReader struct {
+	head      head
+	get       func(dst, key []byte) ([]byte, error)
+	part      uint64
+	buf, rest []byte
+}
+
+func (r *partReader) Read(p []byte) (n int, err error) {
+	for len(r.rest) == 0 {
+		if r.part == r.head.Parts {
+			return 0, io.EOF
+		}
+		r.part++
+		if r.buf, err = r.get(r.buf[:0], dataKey(r.head.ID, r.head.Base, r.part)); err != nil {
+			return 0, fmt.Errorf("part %d: %w", r.part, err)
+		}
+		r.rest = r.buf
+	}
+	n = copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
+}

@@ -1,0 +1,184 @@
+// Package resp reads the requests and writes the replies of the Redis protocol,
+// in versions 2 and 3.
+package resp
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+)
+
+const (
+	// MaxInlineBytes bounds a request that is typed as a line.
+	MaxInlineBytes = 64 << 10
+	// MaxArgs bounds the words of a request.
+	MaxArgs = 1 << 20
+
+	minBufferBytes  = 4 << 10
+	keptBufferBytes = 256 << 10 // a larger buffer is dropped once it is empty
+	keptArgs        = 4 << 10
+	maxLengthDigits = 10
+)
+
+// ProtocolError means that the stream cannot be read any further.
+type ProtocolError string
+
+func (e ProtocolError) Error() string { return "Protocol error: " + string(e) }
+
+// Reader splits a stream into requests. Only Fill waits for input, so the
+// caller knows when it has seen all of a pipeline. Its memory follows the bytes
+// that have arrived, never a length that they claim.
+type Reader struct {
+	// MaxBytes bounds a request as it is sent. It may change between requests.
+	MaxBytes int
+
+	buf  []byte // what has arrived
+	next int    // where in buf the next request starts
+	args [][]byte
+
+	// How far an incomplete request has been checked, so that one that arrives
+	// in many pieces is not read again for each.
+	checked, missing int
+}
+
+// Fill reads once from src. It ends the life of all requests returned so far.
+func (r *Reader) Fill(src io.Reader) error {
+	rest, size := r.buf[r.next:], cap(r.buf)
+	switch {
+	case len(rest) == size:
+		size = max(minBufferBytes, size+1, min(2*size, r.MaxBytes+minBufferBytes))
+	case len(r.buf) == size && size < keptBufferBytes: // a long pipeline
+		size *= 2
+	case len(rest) < minBufferBytes && size > keptBufferBytes:
+		size = minBufferBytes
+	}
+	if size != cap(r.buf) {
+		r.buf, r.args = append(make([]byte, 0, size), rest...), nil
+	} else if r.next > 0 {
+		r.buf = append(r.buf[:0], rest...)
+	}
+	if r.next = 0; cap(r.args) > keptArgs {
+		r.args = nil
+	}
+	n, err := src.Read(r.buf[len(r.buf):size])
+	if r.buf = r.buf[:len(r.buf)+n]; n > 0 {
+		return nil // an error will come again
+	}
+	return err
+}
+
+// Next returns the words of the next request, or nil if it has not all arrived.
+// The list is valid until the next call, and the words until the next Fill.
+// Every error is a ProtocolError.
+func (r *Reader) Next() ([][]byte, error) {
+	for r.next < len(r.buf) {
+		var n int
+		var err error
+		if data := r.buf[r.next:]; data[0] == '*' {
+			n, err = r.array(data)
+		} else {
+			n, err = r.inline(data)
+		}
+		if n == 0 {
+			return nil, err
+		}
+		if r.next, r.checked = r.next+n, 0; len(r.args) > 0 {
+			return r.args, nil
+		}
+	}
+	return nil, nil
+}
+
+// array parses an array of bulk strings into r.args and returns its size, or 0.
+func (r *Reader) array(data []byte) (int, error) {
+	at, missing, resumed := r.checked, r.missing, r.checked > 0
+	if !resumed {
+		count, n := length(data)
+		switch {
+		case n == 0:
+			return 0, nil
+		case n < 0 || count > MaxArgs:
+			return 0, ProtocolError("invalid multibulk length")
+		}
+		at, missing = n, int(count)
+	}
+	args := r.args[:0]
+	for ; missing > 0 && at < len(data); missing-- {
+		if data[at] != '$' {
+			return 0, ProtocolError(fmt.Sprintf("expected '$', got %q", data[at]))
+		}
+		size, n := length(data[at:])
+		if n == 0 {
+			break
+		}
+		if n < 0 || size < 0 || size > 512<<20 {
+			return 0, ProtocolError("invalid bulk length")
+		}
+		if int64(at+n)+size+2 > int64(r.MaxBytes) {
+			return 0, r.tooLarge()
+		}
+		end := at + n + int(size)
+		if end+2 > len(data) {
+			break
+		}
+		if data[end] != '\r' || data[end+1] != '\n' {
+			return 0, ProtocolError("a bulk string is longer than its length")
+		}
+		args, at = append(args, data[at+n:end:end]), end+2
+	}
+	r.args = args
+	if missing > 0 {
+		r.checked, r.missing = at, missing
+		return 0, nil
+	}
+	if resumed { // the earlier words have moved since
+		r.checked = 0
+		return r.array(data)
+	}
+	return at, nil
+}
+
+func (r *Reader) tooLarge() error {
+	return ProtocolError(fmt.Sprintf("invalid bulk length: a request may take %d bytes", r.MaxBytes))
+}
+
+// length parses a line such as "$12\r\n". Its size n is 0 if the line is
+// incomplete, and negative if it is malformed.
+func length(data []byte) (value int64, n int) {
+	first, sign := 1, int64(1)
+	if len(data) > 1 && data[1] == '-' {
+		first, sign = 2, -1
+	}
+	i := first
+	for ; i < len(data) && data[i]-'0' <= 9; i++ {
+		if i-first == maxLengthDigits {
+			return 0, -1
+		}
+		value = value*10 + int64(data[i]-'0')
+	}
+	switch {
+	case i+1 >= len(data):
+		return 0, 0
+	case i == first || data[i] != '\r' || data[i+1] != '\n':
+		return 0, -1
+	}
+	return sign * value, i + 2
+}
+
+// inline parses a line of words into r.args and returns its size, or 0.
+func (r *Reader) inline(data []byte) (int, error) {
+	limit := min(MaxInlineBytes, r.MaxBytes)
+	i := bytes.IndexByte(data[r.checked:min(len(data), limit)], '\n')
+	if i < 0 {
+		if r.checked = len(data); len(data) >= limit {
+			return 0, ProtocolError("too big inline request")
+		}
+		return 0, nil
+	}
+	end := r.checked + i
+	var ok bool
+	if r.args, ok = splitWords(r.args[:0], data[:end]); !ok {
+		return 0, ProtocolError("unbalanced quotes in request")
+	}
+	return end + 1, nil
+}

@@ -1,0 +1,52 @@
+package server
+
+import (
+	"math"
+	"strconv"
+	"strings"
+)
+
+// is reports whether an argument is that word, in any case.
+func is(arg []byte, word string) bool {
+	return len(arg) == len(word) && strings.EqualFold(string(arg), word)
+}
+
+// clip shortens an argument to what an error may quote, which is longer than any
+// name or number.
+func clip(arg []byte) string { return string(arg[:min(len(arg), 128)]) }
+
+func lower(arg []byte) string { return strings.ToLower(clip(arg)) }
+
+// parseInt takes only the form that an integer is printed in, as Redis does.
+func parseInt(arg []byte) (n int64, ok bool) {
+	var printed [20]byte
+	if len(arg) > len(printed) {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(string(arg), 10, 64)
+	return n, err == nil && string(strconv.AppendInt(printed[:0], n, 10)) == string(arg)
+}
+
+// intIn parses an integer that must lie in a range, with an error for each way to fail.
+func intIn(arg []byte, least, most int64, unparsable, outside refusal) (int64, error) {
+	n, ok := parseInt(arg)
+	switch {
+	case !ok:
+		return 0, unparsable
+	case n < least || n > most:
+		return 0, outside
+	}
+	return n, nil
+}
+
+// parseRate is intIn for a false-positive rate.
+func parseRate(arg []byte, unparsable, outside refusal) (float64, error) {
+	rate, err := strconv.ParseFloat(string(arg), 64)
+	switch {
+	case err != nil || math.IsNaN(rate):
+		return 0, unparsable
+	case rate <= 0 || rate >= 1:
+		return 0, outside
+	}
+	return min(rate, maxBloomRate), nil
+}

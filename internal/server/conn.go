@@ -1,0 +1,202 @@
+package server
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/siftkv/siftkv/internal/keyspace"
+	"github.com/siftkv/siftkv/internal/resp"
+)
+
+const (
+	// A long pipeline is cut into batches of about this many bytes of writes or
+	// replies, so that others get their turn.
+	batchBytes = 256 << 10
+	// What a client may send in one request, and how long it may stay, before it
+	// has given the password.
+	strangerRequestBytes = 16 << 10
+	strangerTime         = 30 * time.Second
+	// How long a closing connection waits for its last replies to be read.
+	lingerTime = 2 * time.Second
+)
+
+// conn is one client. Only its own goroutine uses it, but for interrupt.
+type conn struct {
+	server *Server
+	id     int64
+	box    *outbox
+	stream net.Conn // box, or TLS over it
+	in     resp.Reader
+	out    resp.Writer
+	tx     *keyspace.Tx
+
+	name          string
+	authenticated bool
+	closing       bool // after the replies so far
+	overflowed    bool // the reply being written is over the limit on unread ones
+
+	replies []reply // in out
+	lookups lookups
+	multi   *transaction
+	value   []byte // scratch
+}
+
+// reply marks where a reply ends in the batch, and whether it came from the store.
+type reply struct {
+	end    int
+	stored bool
+}
+
+func newConn(s *Server, socket net.Conn, id int64) *conn {
+	c := &conn{server: s, id: id, box: newOutbox(socket), tx: s.space.NewTx()}
+	if c.stream = c.box; s.TLS != nil {
+		c.stream = tls.Server(c.box, s.TLS)
+	}
+	if c.in.MaxBytes = min(strangerRequestBytes, s.MaxRequestBytes); s.Password == "" {
+		c.welcome()
+	} else {
+		c.readUntil(time.Now().Add(strangerTime))
+	}
+	return c
+}
+
+func (c *conn) welcome() {
+	c.authenticated, c.in.MaxBytes = true, c.server.MaxRequestBytes
+	c.readUntil(time.Time{})
+}
+
+// readUntil can fail only on a closed socket, and then so does the next read.
+func (c *conn) readUntil(deadline time.Time) { _ = c.box.SetReadDeadline(deadline) }
+
+func (c *conn) interrupt() { c.readUntil(time.Unix(1, 0)) }
+
+func (c *conn) serve() {
+	for !c.closing && !c.server.stopping() && c.in.Fill(c.stream) == nil {
+		for c.runBatch() {
+		}
+	}
+}
+
+// runBatch answers requests that have arrived, and reports whether more may have.
+func (c *conn) runBatch() (more bool) {
+	for !c.closing && !more {
+		args, err := c.in.Next()
+		if err != nil {
+			c.answerLookups()
+			c.out.Error("ERR " + err.Error())
+			c.endReply(false)
+			c.closing = true
+		}
+		if args == nil {
+			break
+		}
+		c.dispatch(args)
+		more = len(c.out.Buf) > batchBytes || c.tx.PendingBytes() > batchBytes
+	}
+	c.answerLookups()
+	if err := c.tx.End(); err != nil {
+		c.retract(err)
+	}
+	c.send()
+	return more && !c.closing
+}
+
+// endReply follows every reply to a request.
+func (c *conn) endReply(stored bool) {
+	if !c.hasRoom(0) {
+		start := 0
+		if len(c.replies) > 0 {
+			start = c.replies[len(c.replies)-1].end
+		}
+		if c.out.Buf = c.out.Buf[:start]; c.closing {
+			return
+		}
+		c.out.Error(fmt.Sprintf("ERR unread replies are over the limit of %d bytes (--max-unread); closing the connection", c.server.MaxUnreadBytes))
+		c.server.Logger.Warn("dropped a client that has too many unread replies", "client", c.box.RemoteAddr())
+		c.closing = true
+	}
+	c.replies = append(c.replies, reply{len(c.out.Buf), stored})
+}
+
+// hasRoom reports whether n more bytes of replies are within the limit. Once it
+// has said no, endReply drops the reply and the connection.
+func (c *conn) hasRoom(n int) bool {
+	if c.box.queued.Load()+int64(len(c.out.Buf))+int64(n) > int64(c.server.MaxUnreadBytes) {
+		c.overflowed = true
+	}
+	return !c.overflowed
+}
+
+// bulk writes a value that may be large.
+func (c *conn) bulk(value []byte) {
+	if c.hasRoom(len(value)) {
+		c.out.Bulk(value)
+	}
+}
+
+// retract puts an error in place of each reply that depends on the store.
+func (c *conn) retract(err error) {
+	old, start := c.out.Buf, 0
+	c.out.Buf = nil
+	for _, r := range c.replies {
+		if r.stored {
+			c.fail(err)
+		} else {
+			c.out.Buf = append(c.out.Buf, old[start:r.end]...)
+		}
+		start = r.end
+	}
+}
+
+func (c *conn) send() {
+	if len(c.out.Buf) > 0 {
+		if _, err := c.stream.Write(c.out.Buf); err != nil {
+			c.closing = true
+		}
+	}
+	c.out.Buf, c.value, c.replies = emptied(c.out.Buf), emptied(c.value), c.replies[:0]
+}
+
+// emptied keeps a buffer's memory unless it has grown large.
+func emptied(buf []byte) []byte {
+	if cap(buf) > 2*batchBytes {
+		return nil
+	}
+	return buf[:0]
+}
+
+// refuse answers a client that will not be served.
+func (c *conn) refuse(text string) {
+	c.readUntil(time.Now().Add(lingerTime)) // TLS reads before it can write
+	c.out.Error(text)
+	c.send()
+	c.closing = true
+}
+
+// close sends the queued replies and closes the socket. It has nobody to report
+// an error to.
+func (c *conn) close() {
+	defer func() { _ = c.box.Close() }()
+	if secure, ok := c.stream.(*tls.Conn); ok {
+		_ = secure.CloseWrite()
+	}
+	if !c.closing && c.box.queued.Load() == 0 {
+		return
+	}
+	// Closing with input unread resets the connection, which can destroy replies
+	// on their way. And the client may not read until it has written everything.
+	_ = c.box.SetDeadline(time.Now().Add(lingerTime))
+	discarded := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(io.Discard, c.box.Conn)
+		close(discarded)
+	}()
+	c.box.draining.Wait()
+	if socket, ok := c.box.Conn.(*net.TCPConn); ok {
+		_ = socket.CloseWrite()
+	}
+	<-discarded
+}
