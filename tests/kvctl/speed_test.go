@@ -122,14 +122,17 @@ func BenchmarkExport(b *testing.B) {
 		}
 		load(b, dir, all)
 		run(b, nil, nil, "compact", dir)
-		for _, name := range []string{os.DevNull, filepath.Join(b.TempDir(), "file")} {
+		file := filepath.Join(b.TempDir(), "file")
+		for _, name := range []string{os.DevNull, file} {
 			b.Run(values+"/"+filepath.Base(name), func(b *testing.B) {
-				out, err := os.Create(name)
-				must(b, err)
-				compare(b, func() {},
+				compare(b, func() { must(b, os.RemoveAll(file)) },
 					side{"library", func() { scan(b, dir) }},
-					side{"kvctl", func() { run(b, nil, out, "export", dir) }})
-				must(b, out.Close())
+					side{"kvctl", func() {
+						out, err := os.Create(name)
+						must(b, err)
+						run(b, nil, out, "export", dir)
+						must(b, out.Close())
+					}})
 			})
 		}
 	}
