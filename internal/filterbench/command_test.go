@@ -45,7 +45,7 @@ func TestEveryKindIsMeasured(t *testing.T) {
 
 func TestTheMapStopsAtTheMemoryCap(t *testing.T) {
 	out := run(t, "--items 1k,20k --lookups 100 --kinds bloom,map --memory-cap 1MiB --rounds 2")
-	if strings.Count(out, "skipped") != 1 || !strings.Contains(out, "20,000  map             skipped: about 1.2 MiB, over --memory-cap 1.0 MiB") {
+	if strings.Count(out, "skipped") != 1 || !strings.Contains(out, "20,000  map             skipped: about 1.5 MiB, over --memory-cap 1.0 MiB") {
 		t.Errorf("got:\n%s", out)
 	}
 }

@@ -26,7 +26,7 @@ type kind struct {
 
 var kinds = []kind{
 	{Bloom, 1.12, 0}, {BloomUnshared, 1.12, 0}, {BloomBatch, 1.12, 0},
-	{Scalable, 1.12, 7}, {Counting, 4.48, 0}, {Cuckoo, 0.76, 7}, {Map, 0, 8 * 64},
+	{Scalable, 1.12, 7}, {Counting, 4.48, 0}, {Cuckoo, 0.76, 7}, {Map, 0, 8 * 80},
 }
 
 func (k kind) estimate(items int, rate float64) int64 {
