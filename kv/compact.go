@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/siftkv/siftkv/internal/compaction"
-	"github.com/siftkv/siftkv/internal/entry"
 	"github.com/siftkv/siftkv/internal/levels"
 	"github.com/siftkv/siftkv/internal/merge"
 )
@@ -20,7 +19,7 @@ func (db *DB) Compact(r Range) error {
 	if err := db.Flush(); err != nil {
 		return err
 	}
-	_, err := db.compactOnce(db.opts.MemtableSize, func(p compaction.Picker) *compaction.Plan { return p.All(r.span()) })
+	_, err := db.compactOnce(func(p compaction.Picker) *compaction.Plan { return p.All(r.span()) })
 	return err
 }
 
@@ -28,13 +27,7 @@ func (db *DB) Compact(r Range) error {
 // due however little it has.
 func (db *DB) compactDue(quiet func() bool) error {
 	for {
-		ran, err := db.compactOnce(db.opts.MemtableSize, func(p compaction.Picker) *compaction.Plan {
-			oldest := uint64(entry.Latest)
-			if snapshots := db.snapshotSeqs(); len(snapshots) > 0 {
-				oldest = snapshots[0]
-			}
-			return p.Next(quiet(), oldest)
-		})
+		ran, err := db.compactOnce(func(p compaction.Picker) *compaction.Plan { return p.Next(quiet(), db.oldestSnapshot()) })
 		if err = db.report(&db.compactor, "compaction", err); err != nil || !ran {
 			return err
 		}
@@ -42,7 +35,7 @@ func (db *DB) compactDue(quiet func() bool) error {
 }
 
 // compactOnce runs the compaction that pick returns, if it returns one.
-func (db *DB) compactOnce(tableBytes int64, pick func(compaction.Picker) *compaction.Plan) (ran bool, err error) {
+func (db *DB) compactOnce(pick func(compaction.Picker) *compaction.Plan) (ran bool, err error) {
 	db.compactMu.Lock()
 	defer db.compactMu.Unlock()
 	if err := db.writable(); err != nil {
@@ -61,7 +54,7 @@ func (db *DB) compactOnce(tableBytes int64, pick func(compaction.Picker) *compac
 	outputs, publish := inputs, db.publish
 	if !plan.Move {
 		job := db.newJob(v.Version, plan.Level)
-		job.Replaces, job.TableBytes = inputs, tableBytes
+		job.Replaces, job.Cuts = inputs, plan.Cuts
 		if outputs, err = mergeRuns(job, plan.Inputs); err != nil {
 			return false, err
 		}

@@ -25,7 +25,7 @@ type cursor struct {
 	lastOfKey  bool         // going forward, no older version of key can follow
 	behind     *entry.Entry // going backward, the entry before the current key
 
-	boundsBuf, keyBuf, valueBuf, skipStart []byte
+	boundsBuf, keyBuf, valueBuf, skipStart, skipEnd []byte
 }
 
 var cursorPool = sync.Pool{New: func() any { return &cursor{boundsBuf: []byte{}} }}
@@ -76,6 +76,7 @@ func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 	dead := 0
 	for ; e != nil && (c.bounds.End == nil || bytes.Compare(e.Key, c.bounds.End) < 0); e = c.merged.Next() {
 		if e.Seq > c.seq {
+			dead = c.countDead(dead, e)
 			continue
 		}
 		if !pastKey || !bytes.Equal(e.Key, c.key) {
@@ -88,7 +89,7 @@ func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 				break
 			}
 		}
-		dead = c.countDead(dead)
+		dead = c.countDead(dead, e)
 	}
 	c.reportDead(dead)
 	return found
@@ -107,12 +108,13 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 			break
 		}
 		if e.Seq > c.seq {
+			dead = c.countDead(dead, e)
 			continue
 		}
 		c.key, c.valueBuf = e.Key, append(c.valueBuf[:0], e.Value...)
 		c.keepKey()
 		if found || e.Kind != entry.Put {
-			dead = c.countDead(dead)
+			dead = c.countDead(dead, e)
 		}
 		found = e.Kind == entry.Put
 	}
@@ -128,15 +130,18 @@ func (c *cursor) keepKey() []byte {
 	return c.key
 }
 
-func (c *cursor) countDead(dead int) int {
-	if dead == 0 {
-		c.skipStart = append(c.skipStart[:0], c.key...)
+func (c *cursor) countDead(dead int, e *entry.Entry) int {
+	if dead++; dead == 1 {
+		c.skipStart = append(c.skipStart[:0], e.Key...)
+	} else if dead >= longSkip {
+		c.skipEnd = append(c.skipEnd[:0], e.Key...)
 	}
-	return dead + 1
+	return dead
 }
 
 func (c *cursor) reportDead(dead int) {
-	if dead >= longSkip {
-		c.db.noteLongSkip(dead, c.skipStart, c.key)
+	// No compaction can help an iterator that holds on to an old view.
+	if dead >= longSkip && c.version == c.db.view.Load().Version {
+		c.db.noteLongSkip(dead, c.skipStart, c.skipEnd)
 	}
 }

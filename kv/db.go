@@ -81,6 +81,7 @@ func newDB(dir string, opts Options) *DB {
 	db := &DB{opts: opts, snapshots: map[uint64]int{}, stop: make(chan struct{})}
 	db.files = newFiles(dir, opts)
 	db.changed.L, db.queue.changed.L = &db.mu, &db.queue.mu
+	db.queue.held = map[string]bool{}
 	db.counters.init()
 	for _, w := range []*worker{&db.flusher, &db.compactor, &db.tidier} {
 		w.wake = make(chan struct{}, 1)

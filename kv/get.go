@@ -58,15 +58,15 @@ func (db *DB) read(dst, key []byte, l *lookup) ([]byte, error) {
 		// The view comes first. The other way round, a compaction in between
 		// could drop the version that this sequence number sees.
 		v := db.view.Load()
+		if v.closed || l.snapshot.isClosed() {
+			return dst, ErrClosed
+		}
 		l.Seq, l.run = db.visibleSeq(l.snapshot), 0
 		if l.trace != nil {
 			l.trace.start(l)
 		}
 		value, err := l.search(v, dst, key)
-		switch {
-		case v.closed || l.snapshot.isClosed():
-			return dst, ErrClosed
-		case err == nil || err == ErrNotFound || !errors.Is(err, filepool.ErrRetired): //nolint:errorlint // as above
+		if err == nil || err == ErrNotFound || !errors.Is(err, filepool.ErrRetired) { //nolint:errorlint // as above
 			return value, err
 		}
 		// A lookup pins nothing, and this one lost its table to a compaction.

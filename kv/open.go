@@ -10,6 +10,7 @@ import (
 	"github.com/siftkv/siftkv/internal/damage"
 	"github.com/siftkv/siftkv/internal/levels"
 	"github.com/siftkv/siftkv/internal/manifest"
+	"github.com/siftkv/siftkv/vfs"
 	"github.com/siftkv/siftkv/wal"
 )
 
@@ -27,7 +28,14 @@ func Open(dir string, opts *Options) (*DB, error) {
 	if dir == "" {
 		return nil, errors.New("open: the directory name is empty")
 	}
-	db := newDB(filepath.Clean(dir), filled)
+	path := filepath.Clean(dir)
+	if filled.FS == vfs.OS {
+		// The program may change its working directory while the store is open.
+		if path, err = filepath.Abs(dir); err != nil {
+			return nil, fmt.Errorf("open %s: %w", dir, err)
+		}
+	}
+	db := newDB(path, filled)
 	if err := db.open(); err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, errors.Join(err, db.releaseFiles()))
 	}

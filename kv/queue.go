@@ -23,6 +23,7 @@ type queue struct {
 	leading bool
 	writers int             // how many were pending when the last group ended
 	held    map[string]bool // the keys of Updates in progress
+	blocked []*request      // those waiting for such keys, in order of arrival
 }
 
 type request struct {
@@ -48,8 +49,8 @@ func (db *DB) submit(r *request, holder bool) error {
 	q := &db.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for !holder && len(q.held) > 0 && r.touches(func(key []byte) bool { return q.held[string(key)] }) {
-		q.changed.Wait()
+	if !holder && len(q.held) > 0 {
+		q.waitWhile(r, func() bool { return r.touches(func(key []byte) bool { return q.held[string(key)] }) })
 	}
 	q.pending = append(q.pending, r)
 	for !r.done {
@@ -101,20 +102,29 @@ func (r *request) touches(match func(key []byte) bool) bool {
 	return false
 }
 
-// hold keeps other writers off key, and waits for those already on their way.
-func (q *queue) hold(key string) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for q.held[key] {
+// waitWhile keeps r among the blocked for as long as blocks holds.
+func (q *queue) waitWhile(r *request, blocks func() bool) {
+	q.blocked = append(q.blocked, r)
+	for blocks() {
 		q.changed.Wait()
 	}
-	if q.held == nil {
-		q.held = map[string]bool{}
-	}
+	q.blocked = slices.DeleteFunc(q.blocked, func(other *request) bool { return other == r })
+}
+
+// hold keeps other writers off key. Those that came earlier go first, so that a
+// loop of Updates cannot starve them.
+func (q *queue) hold(key string) {
+	ticket := &request{batch: &Batch{}}
+	ticket.batch.Delete([]byte(key))
+	touchesKey := func(r *request) bool { return r.touches(func(other []byte) bool { return string(other) == key }) }
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waitWhile(ticket, func() bool {
+		return q.held[key] || slices.ContainsFunc(q.blocked[:slices.Index(q.blocked, ticket)], touchesKey)
+	})
 	q.held[key] = true
-	for slices.ContainsFunc(q.pending, func(r *request) bool {
-		return r.touches(func(other []byte) bool { return string(other) == key })
-	}) {
+	for slices.ContainsFunc(q.pending, touchesKey) {
 		q.changed.Wait()
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+
+	"github.com/siftkv/siftkv/internal/entry"
 )
 
 // Snapshot reads the store as it was at one moment. It is safe for concurrent
@@ -81,4 +83,8 @@ func (db *DB) snapshotSeqs() []uint64 {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	return slices.Sorted(maps.Keys(db.snapshots))
+}
+
+func (db *DB) oldestSnapshot() uint64 {
+	return append(db.snapshotSeqs(), entry.Latest)[0]
 }

@@ -26,6 +26,8 @@ const EntryOverhead = 20
 const (
 	firstArenaBytes = 64 << 10
 	firstSlots      = 256
+	// An old snapshot walks back through this many versions of a key, then searches.
+	maxSteps = 256
 	// The filter has this many bits for each typical entry of a full memtable.
 	filterBits, typicalEntryBytes = 8, 96
 )
@@ -181,10 +183,13 @@ func (m *Memtable) MayContain(hash uint64) bool { return m.Size() > 0 && m.filte
 func (m *Memtable) Get(key []byte, seq uint64) ([]byte, entry.Kind) {
 	_, r := m.find(key, m.hash(key))
 	a := *m.arena.Load()
-	for ; r != 0; r = a.older(r) {
+	for steps := 1; r != 0; steps++ {
 		var e entry.Entry
 		if a.read(r, &e); e.Seq <= seq {
 			return e.Value, e.Kind
+		}
+		if r = a.older(r); steps == maxSteps {
+			return m.getSorted(key, seq)
 		}
 	}
 	return nil, entry.None

@@ -31,6 +31,25 @@ func (m *Memtable) sortedRuns() (arena, [][]ref) {
 	return a, m.sorted
 }
 
+// getSorted is Get by binary search.
+func (m *Memtable) getSorted(key []byte, seq uint64) ([]byte, entry.Kind) {
+	var e entry.Entry
+	a, runs := m.sortedRuns()
+	for _, run := range slices.Backward(runs) {
+		i := sort.Search(len(run), func(i int) bool {
+			a.read(run[i], &e)
+			order := bytes.Compare(e.Key, key)
+			return order > 0 || order == 0 && e.Seq <= seq
+		})
+		if i < len(run) {
+			if a.read(run[i], &e); bytes.Equal(e.Key, key) {
+				return e.Value, e.Kind
+			}
+		}
+	}
+	return nil, entry.None
+}
+
 // merge joins two runs. It searches the older one by doubling steps, because
 // that is usually much the longer.
 func (a arena) merge(older, newer []ref) []ref {

@@ -153,7 +153,7 @@ func (it *Iterator) loadBlock(i, direction int, scanning bool) bool {
 	}
 	if it.counters != nil {
 		it.counters.BlockReads.Add(1)
-		x.shelf.Offer(i, data, scanning)
+		x.shelf.Offer(i, data, it.readBytes == maxReadBytes)
 	}
 	return true
 }

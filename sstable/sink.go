@@ -42,6 +42,12 @@ type batchRow struct{ blockBytes, separatorBytes, entries int }
 
 // addData copies a data block and its separator.
 func (s *sink) addData(block, separator []byte, entries int) error {
+	if len(block) >= batchBytes { // a huge value, which is not worth another copy
+		if s.finishData() == nil {
+			s.storeBlock(block, separator, entries)
+		}
+		return s.err
+	}
 	b := s.filling
 	b.data = append(append(b.data, block...), separator...)
 	b.rows = append(b.rows, batchRow{len(block), len(separator), entries})
@@ -66,14 +72,17 @@ func (s *sink) finishData() error {
 func (s *sink) store(b *blockBatch) {
 	for i, data := 0, b.data; i < len(b.rows) && s.err == nil; i++ {
 		row := b.rows[i]
-		at := s.addFrame(data[:row.blockBytes], 0)
-		s.index = appendIndexRow(s.index, int(at.Length), row.entries, data[row.blockBytes:][:row.separatorBytes])
+		s.storeBlock(data[:row.blockBytes], data[row.blockBytes:][:row.separatorBytes], row.entries)
 		data = data[row.blockBytes+row.separatorBytes:]
-		if len(s.pending) >= writeBytes {
-			s.err = s.writePending(len(s.pending) / writeBytes * writeBytes)
-		}
 	}
 	b.data, b.rows = b.data[:0], b.rows[:0]
+}
+
+func (s *sink) storeBlock(block, separator []byte, entries int) {
+	s.index = appendIndexRow(s.index, int(s.addFrame(block, 0).Length), entries, separator)
+	if len(s.pending) >= writeBytes {
+		s.err = s.writePending(len(s.pending) / writeBytes * writeBytes)
+	}
 }
 
 func (s *sink) addFrame(block []byte, flags byte) Extent {

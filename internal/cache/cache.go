@@ -76,7 +76,7 @@ func (s *Shelf) Prefetch(first, end int) { cpu.Prefetch(s.slots[first:end]) }
 
 // Offer gives the cache a chance to copy block i, which was just read. While
 // there is room it does. Once it is full it takes only a block that missed a
-// short while ago too, and none that a scan came across, so that blocks read
+// short while ago too, and none that a long scan came across, so that blocks read
 // once neither push out hot ones nor feed the garbage collector.
 func (s *Shelf) Offer(i int, data []byte, scanning bool) {
 	c := s.cache

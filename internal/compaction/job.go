@@ -3,7 +3,6 @@ package compaction
 import (
 	"bytes"
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/siftkv/siftkv/filterblock"
@@ -31,10 +30,10 @@ type Job struct {
 	Level     int
 	Snapshots []uint64 // ascending
 
-	Policy     filterblock.Policy
-	Prefix     filterblock.PrefixRule
-	TableBytes int64 // where to cut tables, before compression; 0 for never
-	Files      Files
+	Policy filterblock.Policy
+	Prefix filterblock.PrefixRule
+	Cuts   Cuts
+	Files  Files
 	// Interrupted is asked now and then, and ends the job if it gives an error.
 	Interrupted func() error
 
@@ -55,12 +54,11 @@ type output struct {
 // Run returns the new tables, each synced, though not their directory. If it
 // fails it leaves no file behind.
 func (j *Job) Run(entries entry.Iterator) ([]*levels.Table, error) {
-	if j.below = NewBelow(j.Version, j.Level); j.Level == 0 {
-		j.below = NewBelow(j.Version, -1)
+	under := j.Level
+	if under == 0 {
+		under = -1 // a flush lands above the rest of level 0
 	}
-	if j.TableBytes == 0 {
-		j.TableBytes = math.MaxInt64
-	}
+	j.below = NewBelow(j.Version, under)
 	err := j.copyVisible(entries)
 	if err == nil {
 		err = j.finishTable()
@@ -113,8 +111,7 @@ func (j *Job) copyVisible(entries entry.Iterator) error {
 
 func (j *Job) add(e *entry.Entry, newKey bool, hidden int64) error {
 	// A key's versions stay in one table, so that a level has one place to look.
-	if out := j.out; out != nil && newKey &&
-		(out.Properties().RawBytes >= j.TableBytes || out.limit != nil && bytes.Compare(e.Key, out.limit) > 0) {
+	if j.out != nil && newKey && j.endsBefore(e.Key) {
 		if err := j.finishTable(); err != nil {
 			return err
 		}
@@ -130,6 +127,14 @@ func (j *Job) add(e *entry.Entry, newKey bool, hidden int64) error {
 		j.out.hides += hidden
 	}
 	return j.out.Add(e)
+}
+
+// endsBefore reports whether key belongs in a new table.
+func (j *Job) endsBefore(key []byte) bool {
+	p, span := j.out.Properties(), j.Cuts.Around
+	return j.Cuts.Bytes > 0 && p.RawBytes >= j.Cuts.Bytes ||
+		j.out.limit != nil && bytes.Compare(key, j.out.limit) > 0 ||
+		span != nil && span.Side(key) != span.Side(p.Largest)
 }
 
 // limitFrom bounds how many tables on the next level a table that starts at key

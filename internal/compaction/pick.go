@@ -8,6 +8,7 @@ package compaction
 
 import (
 	"math"
+	"slices"
 
 	"github.com/siftkv/siftkv/internal/levels"
 )
@@ -26,6 +27,13 @@ type Plan struct {
 	Inputs []*levels.Run // newest first
 	Level  int           // of the output
 	Move   bool          // the one input table changes level without being rewritten
+	Cuts   Cuts
+}
+
+// Cuts says where a job ends one table and starts the next. The zero value never does.
+type Cuts struct {
+	Bytes  int64        // at this size, before compression
+	Around *levels.Span // and at both edges of this span
 }
 
 // Tables returns all the input tables.
@@ -77,7 +85,7 @@ func (p Picker) Next(quiet bool, oldestSnapshot uint64) *Plan {
 	case worstScore < 1:
 		return p.purge(oldestSnapshot)
 	case worst == 0:
-		return p.fold()
+		return p.fold(levels.Last)
 	default:
 		return p.pushDown(worst)
 	}
@@ -91,7 +99,7 @@ func (p Picker) level0HidesMuch() bool {
 	for t := range p.Tables {
 		stored += t.Size
 	}
-	return hidden > stored/2
+	return hidden > stored/4
 }
 
 // dropThrough moves the oldest table of level 0 to the last level if nothing is
@@ -115,13 +123,13 @@ func (p Picker) dropThrough() *Plan {
 
 // fold merges level 0 into the first level that is large enough to take it. A
 // level too small to be worth a run of its own is passed over.
-func (p Picker) fold() *Plan {
+func (p Picker) fold(lowest int) *Plan {
 	need := max(weight(p.Levels[0]), float64(p.TableBytes/32))
 	level := 1
-	for level < levels.Last && p.target(level) < need {
+	for level < lowest && p.target(level) < need {
 		level++
 	}
-	return p.gather(p.Levels[0][0].Span(), 0, level, true)
+	return p.gather(p.Levels[0][0].Span(), 0, level, lowest == levels.Last)
 }
 
 // pushDown takes from a level the table that frees most for the least rewriting.
@@ -164,12 +172,40 @@ func (p Picker) All(span levels.Span) *Plan {
 	return nil
 }
 
+// Clear returns the next step toward dropping the dead entries in span, or nil
+// if there are none that could go. Each step cuts its tables at the span's edges,
+// so that the next takes only that piece and leaves the rest of the store alone.
+func (p Picker) Clear(span levels.Span, oldestSnapshot uint64) *Plan {
+	hasDead := func(t *levels.Table) bool { return t.Tombstones+t.StaleBytes > 0 && t.MaxSeq <= oldestSnapshot }
+	top := slices.IndexFunc(p.Runs, func(run *levels.Run) bool { return slices.ContainsFunc(run.Overlapping(span), hasDead) })
+	if top < 0 {
+		return nil
+	}
+	var plan *Plan
+	if level := p.Runs[top].Level; level == 0 {
+		plan = p.fold(levels.Last - 1)
+	} else if top+1 < len(p.Runs) {
+		plan = p.gather(span, level, p.Runs[top+1].Level, false)
+	} else {
+		plan = p.gather(span, level, levels.Last, false)
+	}
+	plan.Cuts.Around = &span
+	if plan.Level == levels.Last {
+		// A queue's dead keys creep along, and smaller tables make next time cheaper.
+		plan.Cuts.Bytes = p.TableBytes / 512
+		for _, t := range plan.Tables() {
+			plan.Cuts.Bytes = max(plan.Cuts.Bytes, t.RawBytes/16)
+		}
+	}
+	return plan
+}
+
 // gather plans to merge what overlaps span on the levels from top to bottom.
 // The span widens as tables join, since no table may pass an older one that it
 // overlaps. With absorb, small neighbours on the bottom level join too, so that
 // small tables do not pile up.
 func (p Picker) gather(span levels.Span, top, bottom int, absorb bool) *Plan {
-	plan := &Plan{Level: bottom}
+	plan := &Plan{Level: bottom, Cuts: Cuts{Bytes: p.TableBytes}}
 	for _, run := range p.Runs {
 		if run.Level < top || run.Level > bottom {
 			continue

@@ -42,6 +42,17 @@ func (s Span) Join(t Span) Span {
 	return s
 }
 
+// Side returns -1 for a key below the span, 0 for one in it and +1 for one above.
+func (s Span) Side(key []byte) int {
+	switch {
+	case bytes.Compare(key, s.Low) < 0:
+		return -1
+	case !s.Endless && bytes.Compare(key, s.High) > 0:
+		return +1
+	}
+	return 0
+}
+
 // Run is a sorted list of tables whose key ranges do not overlap, so that at
 // most one can hold a given key.
 type Run struct {
