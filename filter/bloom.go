@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"math/bits"
 	"sync/atomic"
 
 	"github.com/siftkv/siftkv/internal/cpu"
@@ -150,33 +149,16 @@ func (l *line) load() (words line) {
 	return words
 }
 
-// meanOverLines averages a function of the share of a line's bits that are set.
-func (f *Bloom) meanOverLines(of func(fill float64) float64) (mean float64) {
-	var linesWith [lineBits + 1]int
-	for i := range f.bits.lines {
-		set := 0
-		for _, word := range f.bits.lines[i].load() {
-			set += bits.OnesCount64(word)
-		}
-		linesWith[set]++
-	}
-	for set, n := range linesWith {
-		mean += float64(n) * of(float64(set)/lineBits)
-	}
-	return mean / float64(max(1, len(f.bits.lines)))
-}
-
 // Rate returns the expected false-positive rate as the filter is now. It reads
 // the whole filter.
 func (f *Bloom) Rate() float64 {
-	perLine := f.meanOverLines(func(fill float64) float64 { return math.Pow(fill, float64(f.bits.probes)) })
-	return math.Pow(perLine, float64(f.spread))
+	return math.Pow(f.bits.Rate(), float64(f.spread))
 }
 
 // EstimateLen estimates the number of distinct items from the bits that are
 // set, reading the whole filter. If all are set it returns math.MaxInt.
 func (f *Bloom) EstimateLen() int {
-	fill := f.meanOverLines(func(fill float64) float64 { return fill })
+	fill := f.bits.meanOverLines(func(fill float64) float64 { return fill })
 	if fill == 0 {
 		return 0
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"math/bits"
 	"sync/atomic"
 )
 
@@ -91,20 +92,35 @@ func (f *LineBloom) MayContain(hash uint64) bool {
 // FirstClear explains a "no": it returns the hash's line, and the first of its
 // bits in that line that is clear. The bit is -1 if MayContain holds.
 func (f *LineBloom) FirstClear(hash uint64) (lineIndex, bit int) {
-	state, position := hash, uint64(0)
 	lineIndex = reduce(hash, len(f.lines))
-	for fewer := (LineBloom{lines: f.lines, probes: 1}); fewer.probes <= f.probes; fewer.probes++ {
-		state, position = nextBit(state)
-		if !fewer.MayContain(hash) {
+	var position uint64
+	for range f.probes {
+		if hash, position = nextBit(hash); atomic.LoadUint64(&f.lines[lineIndex][position/64])>>(position%64)&1 == 0 {
 			return lineIndex, int(position)
 		}
 	}
 	return lineIndex, -1
 }
 
-// Rate returns the expected false-positive rate once it holds that many items.
-func (f *LineBloom) Rate(items int) float64 {
-	return lineRate(float64(items)/float64(len(f.lines)), f.probes)
+// Rate returns the expected false-positive rate, from the bits as they are now.
+func (f *LineBloom) Rate() float64 {
+	return f.meanOverLines(func(fill float64) float64 { return math.Pow(fill, float64(f.probes)) })
+}
+
+// meanOverLines averages a function of the share of a line's bits that are set.
+func (f *LineBloom) meanOverLines(of func(fill float64) float64) (mean float64) {
+	var linesWith [lineBits + 1]int
+	for i := range f.lines {
+		set := 0
+		for _, word := range f.lines[i].load() {
+			set += bits.OnesCount64(word)
+		}
+		linesWith[set]++
+	}
+	for set, n := range linesWith {
+		mean += float64(n) * of(float64(set)/lineBits)
+	}
+	return mean / float64(max(1, len(f.lines)))
 }
 
 // lineRate averages the textbook rate over lines whose item counts follow a

@@ -26,7 +26,7 @@ type tableFilter interface {
 var tableFilters = map[string]func(hashes []uint64, bitsPerItem float64) (built, empty tableFilter, rate float64){
 	"bloom": func(hashes []uint64, bits float64) (tableFilter, tableFilter, float64) {
 		f := BuildLineBloom(hashes, bits)
-		return f, &LineBloom{}, f.Rate(len(hashes))
+		return f, &LineBloom{}, f.Rate()
 	},
 	"ribbon": func(hashes []uint64, bits float64) (tableFilter, tableFilter, float64) {
 		f := BuildRibbon(hashes, bits)

@@ -30,7 +30,7 @@ func (p Policy) Build(hashes []uint64, bitsPerKey float64) ([]byte, Info, error)
 		built, info = f, Info{Kind: KindRibbon, Rate: f.Rate()}
 	} else {
 		f := filter.BuildLineBloom(hashes, bitsPerKey)
-		built, info = f, Info{Kind: KindBloom, Rate: f.Rate(len(hashes))}
+		built, info = f, Info{Kind: KindBloom, Rate: f.Rate()}
 	}
 	block, err := built.AppendBinary(make([]byte, 0, int(float64(len(hashes))*bitsPerKey/8)+128))
 	info.Bytes = int64(len(block))
