@@ -18,6 +18,7 @@ func main() {
 	works := pflag.StringSlice("works", headline, "works to chart")
 	keys := pflag.Int("keys", 2_000_000, "key count to chart")
 	valueSize := pflag.Int("value-size", 100, "value size to chart")
+	summary := pflag.Bool("summary", false, "print one table of Sift's figures and ratios for all datasets")
 	pflag.Parse()
 
 	results, err := readAll(pflag.Args())
@@ -28,12 +29,16 @@ func main() {
 		fmt.Fprintln(os.Stderr, "report:", err)
 		os.Exit(1)
 	}
-	fmt.Print(result.Markdown(results))
+	format := result.Markdown
+	if *summary {
+		format = result.Summary
+	}
+	fmt.Print(format(results))
 }
 
 func readAll(paths []string) ([]result.Result, error) {
 	if len(paths) == 0 {
-		return nil, errors.New("name one or more JSON files of results; later ones override earlier ones")
+		return nil, errors.New("name one or more JSON files of results; the median of repeated runs counts")
 	}
 	var results []result.Result
 	for _, path := range paths {

@@ -41,7 +41,8 @@ func makeRows(shuffled bool) []row {
 	return all
 }
 
-func load(b *testing.B, dir string, all []row) {
+// load can end as import does by default, with a flush and the compactions due.
+func load(b *testing.B, dir string, all []row, settle bool) {
 	db, err := kv.Open(dir, &kv.Options{NoSync: true})
 	must(b, err)
 	var batch kv.Batch
@@ -51,6 +52,9 @@ func load(b *testing.B, dir string, all []row) {
 			must(b, db.Write(&batch))
 			batch.Reset()
 		}
+	}
+	if settle {
+		must(b, db.Flush(), db.Settle())
 	}
 	must(b, db.Close())
 }
@@ -84,14 +88,15 @@ func compare(b *testing.B, tidy func(), sides ...side) {
 func BenchmarkImport(b *testing.B) {
 	for _, order := range []string{"sorted", "shuffled"} {
 		for _, format := range []string{"jsonl", "csv"} {
-			b.Run(order+"/"+format, func(b *testing.B) {
-				all, dir := makeRows(order == "shuffled"), filepath.Join(b.TempDir(), "store")
-				args := []string{"import", dir, saveRows(b, all, format), "--key", "key", "--value", "value"}
-				compare(b, func() { must(b, os.RemoveAll(dir)) },
-					side{"library", func() { load(b, dir, all) }},
-					side{"kvctl", func() { run(b, nil, nil, args...) }},
-					side{"nocompact", func() { run(b, nil, nil, append(args, "--no-compact")...) }})
-			})
+			for _, settle := range []bool{true, false} {
+				b.Run(fmt.Sprintf("%s/%s/compact=%v", order, format, settle), func(b *testing.B) {
+					all, dir := makeRows(order == "shuffled"), filepath.Join(b.TempDir(), "store")
+					args := []string{"import", dir, saveRows(b, all, format), "--key", "key", "--value", "value", fmt.Sprint("--no-compact=", !settle)}
+					compare(b, func() { must(b, os.RemoveAll(dir)) },
+						side{"library", func() { load(b, dir, all, settle) }},
+						side{"kvctl", func() { run(b, nil, nil, args...) }})
+				})
+			}
 		}
 	}
 }
@@ -120,7 +125,7 @@ func BenchmarkExport(b *testing.B) {
 			v := all[i].value
 			copy(all[i].value[:], fmt.Sprintf(`{"id":"%s","name":"%s","city":"%s"}`, v[:16], v[17:43], v[50:79]))
 		}
-		load(b, dir, all)
+		load(b, dir, all, false)
 		run(b, nil, nil, "compact", dir)
 		file := filepath.Join(b.TempDir(), "file")
 		for _, name := range []string{os.DevNull, file} {

@@ -20,6 +20,35 @@ func Markdown(results []Result) string {
 	return strings.Join(lines, "\n") + "\n"
 }
 
+// Summary formats results as one table, with a column for each dataset. A cell
+// has Sift's figure, and the best LSM peer's over it.
+func Summary(results []Result) string {
+	tables, columns := Tables(results), []string{"Unit"}
+	var works []Row
+	for _, t := range tables {
+		columns = append(columns, fmt.Sprintf("%s %s, %d B", number(float64(t.Dataset.Keys)), t.Dataset.Shape, t.Dataset.ValueSize))
+		for _, row := range t.Rows {
+			findOrAdd(&works, row, func(other Row) bool { return other.Work == row.Work })
+		}
+	}
+	lines := header("Work", columns)
+	for _, work := range works {
+		cells := []string{work.Unit}
+		for _, t := range tables {
+			cell := missing
+			if i := slices.IndexFunc(t.Rows, func(row Row) bool { return row.Work == work.Work }); i >= 0 {
+				cell = number(t.Rows[i].Cells[sift].Value)
+				if r, ok := t.Rows[i].VersusLSM(); ok {
+					cell += " (" + ratio(r, ok) + ")"
+				}
+			}
+			cells = append(cells, cell)
+		}
+		lines = append(lines, line(work.Title, cells))
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
 func (t Table) figures() []string {
 	lines := header("Work", slices.Concat([]string{"Unit"}, t.Engines, []string{"Best LSM / Sift", "bbolt / Sift"}))
 	var notes []string

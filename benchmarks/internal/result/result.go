@@ -74,11 +74,20 @@ type Row struct {
 	Cells             map[string]Result
 }
 
-// Tables arranges results in order of first appearance. Of two for the same
-// dataset, work and engine, the later counts.
+// Tables arranges results in order of first appearance. Of several runs of the
+// same dataset, work and engine, the median counts.
 func Tables(results []Result) []Table {
+	type cell struct {
+		dataset      dataset.Set
+		work, engine string
+	}
 	var tables []Table
+	runs := map[cell][]float64{}
 	for _, r := range results {
+		c := cell{r.Dataset, r.Work, r.Engine}
+		values := append(runs[c], r.Value)
+		slices.Sort(values)
+		runs[c], r.Value = values, (values[(len(values)-1)/2]+values[len(values)/2])/2
 		table := findOrAdd(&tables, Table{Dataset: r.Dataset}, func(t Table) bool { return t.Dataset == r.Dataset })
 		if !slices.Contains(table.Engines, r.Engine) {
 			table.Engines = append(table.Engines, r.Engine)
