@@ -9,9 +9,6 @@ import (
 )
 
 const (
-	// A filter gets a snapshot once its changes take a quarter of its size, which
-	// bounds both the work of a restart and the bytes written for each add.
-	snapshotShare  = 4
 	minLoggedBytes = 64 << 10
 	// What a record's key and upkeep count for, beside its changes.
 	recordCostBytes = 56
@@ -21,8 +18,14 @@ const (
 
 var errStopped = errors.New("the keyspace is closing")
 
+// considerSnapshot asks for one once the changes are as large as the filter, which
+// bounds both the work of a restart and the bytes written for each add.
 func (s *Space) considerSnapshot(f *Filter) {
-	if !f.due && f.loggedBytes >= max(minLoggedBytes, f.chargedBytes/snapshotShare) {
+	limit := f.chargedBytes
+	if f.Bloom != nil { // replaying an add visits every layer
+		limit /= int64(min(f.Bloom.Layers(), 4))
+	}
+	if !f.due && f.loggedBytes >= max(minLoggedBytes, limit) {
 		f.due, s.due = true, append(s.due, f)
 		s.wakeUpkeep()
 	}

@@ -23,7 +23,8 @@ const (
 	lingerTime = 2 * time.Second
 )
 
-// conn is one client. Only its own goroutine uses it, but for interrupt.
+// conn is one client. Its goroutine has it to itself, but for interrupt and the
+// times when it lends it to a loop.
 type conn struct {
 	server *Server
 	id     int64
@@ -51,7 +52,8 @@ type reply struct {
 }
 
 func newConn(s *Server, socket net.Conn, id int64) *conn {
-	c := &conn{server: s, id: id, box: newOutbox(socket), tx: s.space.NewTx()}
+	c := &conn{server: s, id: id, box: new(outbox), tx: s.space.NewTx()}
+	c.box.use(socket)
 	if c.stream = c.box; s.TLS != nil {
 		c.stream = tls.Server(c.box, s.TLS)
 	}
@@ -75,13 +77,26 @@ func (c *conn) interrupt() { c.readUntil(time.Unix(1, 0)) }
 
 func (c *conn) serve() {
 	for !c.closing && !c.server.stopping() && c.in.Fill(c.stream) == nil {
-		for c.runBatch() {
+		c.answer()
+		if loops := c.server.loops; len(loops) > 0 && c.authenticated && !c.closing && c.box.idle() {
+			loops[c.id%int64(len(loops))].host(c)
+			c.send()
+			c.answer()
 		}
 	}
 }
 
-// runBatch answers requests that have arrived, and reports whether more may have.
-func (c *conn) runBatch() (more bool) {
+// answer runs and answers all the requests that have arrived.
+func (c *conn) answer() {
+	for more := true; more; {
+		more = c.runRequests()
+		c.settle(c.tx.End())
+		c.send()
+	}
+}
+
+// runRequests runs one batch, and reports whether it stopped for being full.
+func (c *conn) runRequests() (more bool) {
 	for !c.closing && !more {
 		args, err := c.in.Next()
 		if err != nil {
@@ -97,11 +112,15 @@ func (c *conn) runBatch() (more bool) {
 		more = len(c.out.Buf) > batchBytes || c.tx.PendingBytes() > batchBytes
 	}
 	c.answerLookups()
-	if err := c.tx.End(); err != nil {
+	return more
+}
+
+// settle makes the batch's replies ready to send, given how its Tx ended.
+func (c *conn) settle(err error) {
+	if err != nil {
 		c.retract(err)
 	}
-	c.send()
-	return more && !c.closing
+	c.value, c.replies = emptied(c.value), c.replies[:0]
 }
 
 // endReply follows every reply to a request.
@@ -157,7 +176,7 @@ func (c *conn) send() {
 			c.closing = true
 		}
 	}
-	c.out.Buf, c.value, c.replies = emptied(c.out.Buf), emptied(c.value), c.replies[:0]
+	c.out.Buf = emptied(c.out.Buf)
 }
 
 // emptied keeps a buffer's memory unless it has grown large.
@@ -183,7 +202,7 @@ func (c *conn) close() {
 	if secure, ok := c.stream.(*tls.Conn); ok {
 		_ = secure.CloseWrite()
 	}
-	if !c.closing && c.box.queued.Load() == 0 {
+	if !c.closing && c.box.idle() {
 		return
 	}
 	// Closing with input unread resets the connection, which can destroy replies

@@ -158,7 +158,8 @@ func (c *conn) mset(args [][]byte) error {
 }
 
 func (c *conn) incr(args [][]byte) error {
-	n, step, ok := int64(0), int64(1), true
+	var ok bool
+	n, step := int64(0), int64(1)
 	if len(args) == 2 {
 		if step, ok = parseInt(args[1]); !ok {
 			return errNotInteger

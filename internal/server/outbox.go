@@ -23,11 +23,13 @@ type outbox struct {
 // queuePieceBytes is how finely the queue's size follows what the client reads.
 const queuePieceBytes = 64 << 10
 
-func newOutbox(socket net.Conn) *outbox {
-	o := &outbox{Conn: socket}
+// use sets the socket, which may change while the outbox is idle.
+func (o *outbox) use(socket net.Conn) {
+	o.Conn = socket
 	o.direct.init(socket)
-	return o
 }
+
+func (o *outbox) idle() bool { return o.queued.Load() == 0 }
 
 func (o *outbox) Write(p []byte) (int, error) {
 	o.mu.Lock()
@@ -36,7 +38,7 @@ func (o *outbox) Write(p []byte) (int, error) {
 		return 0, o.err
 	}
 	rest := p
-	if o.queued.Load() == 0 {
+	if o.idle() {
 		if rest = p[o.direct.write(p):]; len(rest) == 0 {
 			return len(p), nil
 		}

@@ -2,7 +2,8 @@
 //
 // Each connection has a goroutine, which runs all the requests that have arrived
 // in one keyspace.Tx and only then sends their replies. So a pipeline costs one
-// log record, one sync and one write to the socket.
+// log record, one sync and one write to the socket. On Linux a loop does the
+// same for many connections at once.
 package server
 
 import (
@@ -11,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime"
 	"sync"
 	"time"
 
@@ -36,6 +38,7 @@ const maxRefusals = 64
 type Server struct {
 	Config
 	space   *keyspace.Space
+	loops   []*loop
 	started time.Time
 	stop    chan struct{}
 	running sync.WaitGroup
@@ -53,6 +56,14 @@ func Start(listener net.Listener, space *keyspace.Space, config Config) *Server 
 		Config: config, space: space, listener: listener,
 		started: time.Now(), stop: make(chan struct{}), clients: map[*conn]bool{},
 	}
+	// Half of the cores are left for flushes, compactions and the kernel. TLS
+	// needs reads that wait, so it gets no loops.
+	for i := 0; config.TLS == nil && i < max(1, runtime.GOMAXPROCS(0)/2); i++ {
+		if l := newLoop(space.NewTx()); l != nil {
+			s.loops = append(s.loops, l)
+			s.running.Go(l.run)
+		}
+	}
 	s.running.Go(s.accept)
 	return s
 }
@@ -67,6 +78,9 @@ func (s *Server) Close() error {
 		c.interrupt()
 	}
 	s.mu.Unlock()
+	for _, l := range s.loops {
+		l.stop()
+	}
 	s.running.Wait()
 	return err
 }

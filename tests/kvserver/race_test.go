@@ -1,0 +1,5 @@
+//go:build race
+
+package kvserver_test
+
+const race = true
