@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"math/bits"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -17,25 +18,25 @@ type counters struct {
 	_                     [64]byte // keeps shards off each other's cache lines
 }
 
-// counterShards lets each core count in memory of its own. A sync.Pool is the
-// one thing in Go that knows which core is asking; here it only hands out
-// pointers to shards, so nothing is lost when it forgets one.
-type counterShards struct {
-	all   []counters
-	next  atomic.Uint32
-	byCPU sync.Pool
+// counterShards lets each core count in memory of its own.
+type counterShards []counters
+
+func newCounterShards() counterShards {
+	return make(counterShards, 1<<bits.Len(uint(4*runtime.GOMAXPROCS(0)-1)))
 }
 
-func (s *counterShards) init() {
-	s.all = make([]counters, 4*runtime.GOMAXPROCS(0))
-	all := s.all
-	s.byCPU.New = func() any { return &all[s.next.Add(1)%uint32(len(all))] }
-}
+// A sync.Pool is the one thing in Go that knows which core is asking. This one
+// hands each core a number. It is not part of a DB, because the runtime holds on
+// to a pool, and would to a closed store, for two more collections.
+var (
+	lastCoreNumber atomic.Uint32
+	coreNumbers    = sync.Pool{New: func() any { return uint8(lastCoreNumber.Add(1)) }}
+)
 
-func (s *counterShards) local() *counters {
-	c := s.byCPU.Get().(*counters)
-	s.byCPU.Put(c)
-	return c
+func (s counterShards) local() *counters {
+	number := coreNumbers.Get()
+	coreNumbers.Put(number)
+	return &s[int(number.(uint8))&(len(s)-1)]
 }
 
 // totals is what writers and background work count.

@@ -82,7 +82,7 @@ func newDB(dir string, opts Options) *DB {
 	db.files = newFiles(dir, opts)
 	db.changed.L, db.queue.changed.L = &db.mu, &db.queue.mu
 	db.queue.held = map[string]bool{}
-	db.counters.init()
+	db.counters = newCounterShards()
 	for _, w := range []*worker{&db.flusher, &db.compactor, &db.tidier} {
 		w.wake = make(chan struct{}, 1)
 	}

@@ -119,8 +119,8 @@ func (db *DB) Stats() Stats {
 		s.add(run, db.useFilters)
 		s.Levels[run.Level].addRun(run, db.useFilters)
 	}
-	for i := range db.counters.all {
-		s.addCounters(&db.counters.all[i])
+	for i := range db.counters {
+		s.addCounters(&db.counters[i])
 	}
 
 	db.mu.Lock()

@@ -4,9 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+	"weak"
 
 	"github.com/siftkv/siftkv/kv"
 	"github.com/siftkv/siftkv/vfs"
@@ -163,4 +166,19 @@ func TestStoreStaysPutWhenTheWorkingDirectoryChanges(t *testing.T) {
 		t.Errorf("the new directory has %v, %v", strays, err)
 	}
 	checkContents(t, open(t, home, nil), map[string]string{"key": "value"})
+}
+
+// Anything longer lets the heap of a program that opens many stores run away.
+func TestClosedStoreIsFreedByOneCollection(t *testing.T) {
+	db, err := kv.Open(storeDir, tiny())
+	must(t, err)
+	must(t, db.Put([]byte("key"), nil))
+	must(t, db.Flush())
+	checkContents(t, db, map[string]string{"key": ""})
+	must(t, db.Close())
+	closed := weak.Make(db)
+	time.Sleep(50 * time.Millisecond) // its goroutines have been waited for, but may not have returned
+	if runtime.GC(); closed.Value() != nil {
+		t.Error("something still holds the store")
+	}
 }
