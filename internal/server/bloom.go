@@ -99,6 +99,7 @@ func (c *conn) bloomAddAll(key []byte, in insertion) error {
 	c.out.Array(len(in.items))
 	first := len(c.out.Buf)
 	for i, item := range in.items {
+		c.warm(f, in.items, i)
 		if c.bloomAddItem(f, item) { // the array ends here, so its length was wrong
 			elements := slices.Clone(c.out.Buf[first:])
 			c.out.Buf = c.out.Buf[:start]

@@ -15,10 +15,10 @@ const (
 	// A long pipeline is cut into batches of about this many bytes of writes or
 	// replies, so that others get their turn.
 	batchBytes = 256 << 10
-	// What a client may send in one request, and how long it may stay, before it
-	// has given the password.
-	strangerRequestBytes = 16 << 10
-	strangerTime         = 30 * time.Second
+	// What a client may send in one request or leave unread, and how long it may
+	// stay, before it has given the password.
+	strangerBytes = 16 << 10
+	strangerTime  = 30 * time.Second
 	// How long a closing connection waits for its last replies to be read.
 	lingerTime = 2 * time.Second
 )
@@ -36,6 +36,7 @@ type conn struct {
 
 	name          string
 	authenticated bool
+	maxUnread     int  // bytes
 	closing       bool // after the replies so far
 	overflowed    bool // the reply being written is over the limit on unread ones
 
@@ -57,16 +58,17 @@ func newConn(s *Server, socket net.Conn, id int64) *conn {
 	if c.stream = c.box; s.TLS != nil {
 		c.stream = tls.Server(c.box, s.TLS)
 	}
-	if c.in.MaxBytes = min(strangerRequestBytes, s.MaxRequestBytes); s.Password == "" {
+	if s.Password == "" {
 		c.welcome()
 	} else {
+		c.in.MaxBytes, c.maxUnread = min(strangerBytes, s.MaxRequestBytes), min(strangerBytes, s.MaxUnreadBytes)
 		c.readUntil(time.Now().Add(strangerTime))
 	}
 	return c
 }
 
 func (c *conn) welcome() {
-	c.authenticated, c.in.MaxBytes = true, c.server.MaxRequestBytes
+	c.authenticated, c.in.MaxBytes, c.maxUnread = true, c.server.MaxRequestBytes, c.server.MaxUnreadBytes
 	c.readUntil(time.Time{})
 }
 
@@ -109,7 +111,7 @@ func (c *conn) runRequests() (more bool) {
 			break
 		}
 		c.dispatch(args)
-		more = len(c.out.Buf) > batchBytes || c.tx.PendingBytes() > batchBytes
+		more = len(c.out.Buf) > min(batchBytes, c.maxUnread/2) || c.tx.PendingBytes() > batchBytes
 	}
 	c.answerLookups()
 	return more
@@ -133,7 +135,7 @@ func (c *conn) endReply(stored bool) {
 		if c.out.Buf = c.out.Buf[:start]; c.closing {
 			return
 		}
-		c.out.Error(fmt.Sprintf("ERR unread replies are over the limit of %d bytes (--max-unread); closing the connection", c.server.MaxUnreadBytes))
+		c.out.Error(fmt.Sprintf("ERR unread replies are over the limit of %d bytes (--max-unread); closing the connection", c.maxUnread))
 		c.server.Logger.Warn("dropped a client that has too many unread replies", "client", c.box.RemoteAddr())
 		c.closing = true
 	}
@@ -143,7 +145,7 @@ func (c *conn) endReply(stored bool) {
 // hasRoom reports whether n more bytes of replies are within the limit. Once it
 // has said no, endReply drops the reply and the connection.
 func (c *conn) hasRoom(n int) bool {
-	if c.box.queued.Load()+int64(len(c.out.Buf))+int64(n) > int64(c.server.MaxUnreadBytes) {
+	if c.box.queued.Load()+int64(len(c.out.Buf))+int64(n) > int64(c.maxUnread) {
 		c.overflowed = true
 	}
 	return !c.overflowed

@@ -114,7 +114,8 @@ func cuckooInsert(onlyNew bool) func(*conn, [][]byte) error {
 			return err
 		}
 		c.out.Array(len(in.items))
-		for _, item := range in.items {
+		for i, item := range in.items {
+			c.warm(f, in.items, i)
 			switch stored, err := c.cuckooAddItem(f, item, onlyNew); {
 			case c.out.RESP3 && !onlyNew:
 				c.out.Flag(stored)

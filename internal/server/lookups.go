@@ -64,3 +64,12 @@ func (c *conn) ask(f *keyspace.Filter, items [][]byte) []bool {
 	c.lookups.answers = answers
 	return answers
 }
+
+// warm comes before the add of each item. Now and then it asks about the next few,
+// for the sake of overlapping the cache misses that their adds would wait for.
+func (c *conn) warm(f *keyspace.Filter, items [][]byte, i int) {
+	const ahead = 64
+	if i%ahead == 0 && len(items) > 1 {
+		c.ask(f, items[i:min(i+ahead, len(items))])
+	}
+}

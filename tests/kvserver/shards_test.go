@@ -44,6 +44,13 @@ func TestRedisCLI(t *testing.T) {
 	}
 }
 
+const password = "secret"
+
+func startShards(t *testing.T) []*server {
+	flag := "--password-file=" + writeFile(t, []byte(password))
+	return []*server{start(t, flag), start(t, flag), start(t, flag)}
+}
+
 // failWithTheirShard stores keys through a router and kills a shard. Exactly that
 // shard's keys must then fail, once noticed has returned: none may look absent.
 func failWithTheirShard(t *testing.T, shards []*server, noticed func(), put func(key string) error, has func(key string) (bool, error)) {
@@ -54,7 +61,7 @@ func failWithTheirShard(t *testing.T, shards []*server, noticed func(), put func
 	}
 	lost := map[string]bool{}
 	for i, s := range shards {
-		held, _ := s.client(t, redis.Options{}).Scan(t.Context(), 0, "", 100).Val()
+		held, _ := s.client(t, redis.Options{Password: password}).Scan(t.Context(), 0, "", 100).Val()
 		if len(held) == 0 {
 			t.Fatalf("shard %d got no keys", i)
 		}
@@ -72,10 +79,11 @@ func failWithTheirShard(t *testing.T, shards []*server, noticed func(), put func
 }
 
 func TestRing(t *testing.T) {
-	ctx, shards := t.Context(), []*server{start(t), start(t), start(t)}
+	ctx, shards := t.Context(), startShards(t)
 	beats := make(chan struct{})
 	ring := redis.NewRing(&redis.RingOptions{
-		Addrs: map[string]string{"a": shards[0].addr, "b": shards[1].addr, "c": shards[2].addr},
+		Addrs:    map[string]string{"a": shards[0].addr, "b": shards[1].addr, "c": shards[2].addr},
+		Password: password,
 		// A shard that is never voted down keeps its keys.
 		HeartbeatFn: func(context.Context, *redis.Client) bool {
 			select {
@@ -98,7 +106,7 @@ func TestRing(t *testing.T) {
 
 func TestTwemproxy(t *testing.T) {
 	nutcracker := tool(t, "nutcracker")
-	shards := []*server{start(t), start(t), start(t)}
+	shards := startShards(t)
 	var free [2]net.Listener
 	for i := range free {
 		var err error
@@ -111,6 +119,7 @@ func TestTwemproxy(t *testing.T) {
 	config := fmt.Sprintf(`sift:
   listen: %s
   redis: true
+  redis_auth: %s
   hash: murmur
   distribution: ketama
   auto_eject_hosts: false
@@ -119,7 +128,7 @@ func TestTwemproxy(t *testing.T) {
     - %s:1 a
     - %s:1 b
     - %s:1 c
-`, proxy.addr, shards[0].addr, shards[1].addr, shards[2].addr)
+`, proxy.addr, password, shards[0].addr, shards[1].addr, shards[2].addr)
 	cmd := exec.Command(nutcracker, "-c", writeFile(t, []byte(config)), "-a", "127.0.0.1", "-s", fmt.Sprint(statsPort))
 	must(t, cmd.Start())
 	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
@@ -134,7 +143,7 @@ func TestTwemproxy(t *testing.T) {
 		}
 	}
 
-	// The proxy drops a client that says HELLO, so this speaks to it plainly.
+	// The proxy knows neither HELLO nor inline commands.
 	w := proxy.dial(t)
 	ask := func(words ...string) (string, error) {
 		w.send(fmt.Sprintf("*%d\r\n", len(words)))
@@ -147,7 +156,7 @@ func TestTwemproxy(t *testing.T) {
 		}
 		return reply, nil
 	}
-	for _, c := range [][2]string{{"MSET p 1 q 2 r 3 s 4", "+OK"}, {"INCR p", ":2"}, {"MGET p q x s", "[$2 $2 nil $4]"}, {"DEL p q r s", ":4"}} {
+	for _, c := range [][2]string{{"AUTH " + password, "+OK"}, {"MSET p 1 q 2 r 3 s 4", "+OK"}, {"INCR p", ":2"}, {"MGET p q x s", "[$2 $2 nil $4]"}, {"DEL p q r s", ":4"}} {
 		reply, err := ask(strings.Fields(c[0])...)
 		must(t, err)
 		equal(t, reply, c[1])
