@@ -211,6 +211,7 @@ func (b kvbench) testBadFlags(t *testing.T) {
 		b.refuses(t, 2, strings.Fields(args)[0], strings.Fields("sweep "+args)...)
 	}
 	b.refuses(t, 2, "before the flags", "--json", "sweep")
+	b.refuses(t, 2, "--keys-only", "sweep", "--db", "store")
 	if runtime.GOOS == "linux" {
 		b.refuses(t, 1, "free", "--count=1e9", "--value-size=16MiB")
 	}

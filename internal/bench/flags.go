@@ -66,11 +66,14 @@ func (f flagSet) addOutput(o *output) {
 func (f flagSet) parse(args []string) error {
 	err := f.Parse(args)
 	bad, isBadValue := errors.AsType[*pflag.InvalidValueError](err)
+	unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
 	switch {
 	case errors.Is(err, pflag.ErrHelp):
 		return err
 	case isBadValue:
 		return usagef("--%s %q: %w", bad.GetFlag().Name, bad.GetValue(), bad.Unwrap())
+	case isUnknown && unknown.GetSpecifiedName() == "db":
+		return usagef("sweep has no --db; list the store's keys with 'kvctl scan DIR --keys-only > FILE', and use --keys FILE")
 	case err != nil:
 		return usagef("%w (see --help)", err)
 	case f.NArg() > 0 && (f.Arg(0) == "sweep" || f.Arg(0) == "filters"):

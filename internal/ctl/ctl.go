@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,11 +49,15 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(a.putCommand(), a.getCommand(), a.deleteCommand(), a.scanCommand(),
-		a.importCommand(), a.exportCommand(), a.compactCommand(), a.backupCommand(), a.verifyCommand(),
+		a.importCommand(), a.exportCommand(), a.flushCommand(), a.compactCommand(), a.backupCommand(), a.verifyCommand(),
 		a.statsCommand(), a.explainCommand(), a.inspectCommand(), a.salvageCommand())
 	root.PersistentFlags().DurationVar(&a.wait, "wait", 0, "how long to wait for a locked store, such as 10s")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nSee '%s --help'. Put -- before a key or value that starts with a dash", err, cmd.CommandPath())
+		advice := ""
+		if !strings.HasPrefix(err.Error(), "invalid argument") { // then the flag was meant as one
+			advice = ". Put -- before a key or value that starts with a dash"
+		}
+		return fmt.Errorf("%w\nSee '%s --help'%s", err, cmd.CommandPath(), advice)
 	})
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(a.stdout)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/kv"
 )
 
@@ -23,7 +24,7 @@ func (a *app) explainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printTrace(key, trace)
+			return a.printTrace(key, trace, db.Stats().Filter.Kind() == filterblock.KindNone)
 		})
 	})
 	a.hexFlag(cmd)
@@ -31,7 +32,7 @@ func (a *app) explainCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printTrace(key []byte, t kv.Trace) error {
+func (a *app) printTrace(key []byte, t kv.Trace, filtersOff bool) error {
 	hash := fmt.Sprintf("%016x", t.Hash)
 	if a.json {
 		// Many readers of JSON would round a 64-bit number.
@@ -47,7 +48,11 @@ func (a *app) printTrace(key []byte, t kv.Trace) error {
 		if step.Memtable {
 			where = "memtable"
 		}
-		fmt.Fprintf(&b, "%s\t%s\t%v\t%s\n", where, step.File, step.Outcome, reason(step))
+		outcome := step.Outcome.String()
+		if filtersOff && !step.Memtable && step.Outcome == kv.FalsePositive {
+			outcome = "read in vain" // no filter was asked, so none was wrong
+		}
+		fmt.Fprintf(&b, "%s\t%s\t%s\t%s\n", where, step.File, outcome, reason(step))
 	}
 	result := "not found"
 	if t.Found {

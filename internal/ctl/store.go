@@ -34,6 +34,9 @@ func (a *app) whenUnlocked(try func() error) error {
 }
 
 func (a *app) open(dir string, readOnly bool) (db *kv.DB, err error) {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s is a file, and a store is a directory", dir)
+	}
 	opts := a.options
 	// No command reads a block twice, and Close syncs.
 	opts.ReadOnly, opts.CacheSize, opts.NoSync = readOnly, 1, true

@@ -2,6 +2,8 @@ package ctl
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -9,6 +11,12 @@ import (
 	"github.com/siftkv/siftkv/kv"
 	"github.com/siftkv/siftkv/vfs"
 )
+
+func (a *app) flushCommand() *cobra.Command {
+	return command("flush DIR", "Move the writes that are only in the log into a table", 1, 1, func(args []string) error {
+		return a.change(args[0], (*kv.DB).Flush)
+	})
+}
 
 func (a *app) compactCommand() *cobra.Command {
 	var bounds func() (kv.Range, error)
@@ -41,7 +49,9 @@ func (a *app) backupCommand() *cobra.Command {
 			return err
 		}
 		return closeAfter(db, func() error {
-			if err := db.Checkpoint(args[1]); err != nil {
+			if err := db.Checkpoint(args[1]); errors.Is(err, fs.ErrExist) {
+				return fmt.Errorf("%s is not empty: a backup needs a new or empty directory", args[1])
+			} else if err != nil {
 				return err
 			}
 			a.say("backed up to %s", args[1])

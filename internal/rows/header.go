@@ -14,6 +14,8 @@ import (
 // The header must be within this many lines of the top, unless HeaderLine gives it.
 const maxTitleLines = 100
 
+const usualDelimiters = ",;\t|"
+
 // findHeader leaves text at the header and settles the delimiter. The header is
 // the first line that names the key's column when split at a usual delimiter.
 func (p *parser) findHeader(text *bufio.Reader) error {
@@ -61,7 +63,7 @@ func (p *parser) findHeader(text *bufio.Reader) error {
 // delimitersOf returns the delimiters that make a header of line, and whether
 // it is the key's name alone.
 func (p *parser) delimitersOf(line string) (found []rune, alone bool) {
-	candidates := ",;\t|"
+	candidates := usualDelimiters
 	if p.Delimiter != 0 {
 		candidates = string(p.Delimiter)
 	}
@@ -98,6 +100,11 @@ func (p *parser) noHeader(lines []string) error {
 	if i < 0 {
 		return errors.New("the file ends before any header")
 	}
+	// A title would not show the user which names there are to choose from.
+	delimited := func(line string) bool { return filled(strings.FieldsFunc(line, isUsualDelimiter)) > 1 }
+	if p.HeaderLine == 0 {
+		i = max(i, slices.IndexFunc(lines[:min(len(lines), maxTitleLines)], delimited))
+	}
 	p.line = max(p.HeaderLine, 1) + i
 	line := strings.TrimSpace(lines[i])
 	switch {
@@ -108,6 +115,8 @@ func (p *parser) noHeader(lines []string) error {
 	}
 	return p.errorf("no column is named %q in %.200q; see --key, --delimiter and --no-header", p.Key, line)
 }
+
+func isUsualDelimiter(r rune) bool { return strings.ContainsRune(usualDelimiters, r) }
 
 func (p *parser) delimiter() rune {
 	if p.Format == TSV {

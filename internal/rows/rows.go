@@ -73,6 +73,9 @@ func (o Options) Validate() error {
 func Read(r io.Reader, opts Options, visit func(key, value []byte) error) error {
 	p := &parser{Options: opts, visit: visit}
 	text := decode(r)
+	if err := refuseArchive(text); err != nil {
+		return err
+	}
 	switch opts.Format {
 	case JSONL:
 		return p.eachLine(text, maxJSONLineBytes, (&objectParser{parser: p}).parseLine)

@@ -3,6 +3,7 @@ package rows
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 
 	"golang.org/x/text/encoding/unicode"
@@ -19,6 +20,18 @@ func decode(r io.Reader) *bufio.Reader {
 		return bufio.NewReaderSize(crReader{text}, bufferBytes)
 	}
 	return text
+}
+
+// refuseArchive names the two binary files that people most often take for text.
+func refuseArchive(text *bufio.Reader) error {
+	top, _ := text.Peek(bufferBytes) // the next read gives the error again
+	switch {
+	case bytes.HasPrefix(top, []byte("\x1f\x8b")):
+		return errors.New("the file is compressed with gzip; unpack it, or pipe it through 'gzip -dc'")
+	case bytes.HasPrefix(top, []byte("PK\x03\x04")):
+		return errors.New("the file is a ZIP archive or a workbook; unpack it, or save the sheet as CSV")
+	}
+	return nil
 }
 
 // crReader reads lines that end in CR alone, as in "CSV (Macintosh)".
