@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"syscall"
 
 	"github.com/siftkv/siftkv/benchmarks/internal/result"
 	"github.com/siftkv/siftkv/benchmarks/internal/work"
@@ -15,48 +17,108 @@ import (
 // jobVariable holds a child's job as JSON. The child prints its results the same way.
 const jobVariable = "SIFT_BENCHMARK_JOB"
 
+// runAsChild starts a turn on reading a byte, and ends it by printing null.
 func runAsChild(encoded string) error {
 	var job work.Job
 	if err := json.Unmarshal([]byte(encoded), &job); err != nil {
 		return err
 	}
 	out := json.NewEncoder(os.Stdout)
-	return job.Run(func(r result.Result) error { return out.Encode(r) })
-}
-
-// runInChild gives a job a process of its own, so that no engine inherits
-// another's heap or threads, and a new directory under parent, which it removes.
-func runInChild(ctx context.Context, job work.Job, parent string, collect func(result.Result)) (err error) {
-	if job.Dir, err = os.MkdirTemp(parent, "sift-benchmark-"); err != nil {
+	awaitTurn := func() error {
+		_, err := os.Stdin.Read(make([]byte, 1))
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(job.Dir)) }()
+	if err := awaitTurn(); err != nil {
+		return err
+	}
+	return job.Run(func(r result.Result) error { return out.Encode(r) }, func() error { return errors.Join(out.Encode(nil), awaitTurn()) })
+}
 
+// child is a job in a process of its own, so that no engine inherits another's
+// heap or threads. Between its turns it is stopped, background work and all.
+type child struct {
+	job     work.Job
+	cmd     *exec.Cmd
+	in      io.Writer
+	results *json.Decoder
+}
+
+// startChild gives the job a new directory under parent, which turn removes in the end.
+func startChild(ctx context.Context, job work.Job, parent string) (c *child, err error) {
+	if job.Dir, err = os.MkdirTemp(parent, "sift-benchmark-"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, os.Remove(job.Dir))
+		}
+	}()
 	encoded, err := json.Marshal(job)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	self, err := os.Executable()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, self)
-	cmd.Env = append(os.Environ(), jobVariable+"="+string(encoded))
-	cmd.Stderr = os.Stderr
-	out, err := cmd.StdoutPipe()
+	c = &child{job: job, cmd: exec.CommandContext(ctx, self)}
+	c.cmd.Env = append(os.Environ(), jobVariable+"="+string(encoded))
+	c.cmd.Stderr = os.Stderr
+	if c.in, err = c.cmd.StdinPipe(); err != nil {
+		return nil, err
+	}
+	out, err := c.cmd.StdoutPipe()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	for results := json.NewDecoder(out); ; {
-		var r result.Result
-		if err := results.Decode(&r); errors.Is(err, io.EOF) {
-			return cmd.Wait()
-		} else if err != nil {
-			return errors.Join(err, cmd.Process.Kill(), cmd.Wait())
+	c.results = json.NewDecoder(out)
+	return c, c.cmd.Start()
+}
+
+// turn lets the child take one step, and reports whether it has more.
+func (c *child) turn(collect func(result.Result)) (more bool, err error) {
+	syscall.Sync() // what the last engine wrote is not this one's to wait for
+	// If the child has died these fail, and so does the read below.
+	_ = c.cmd.Process.Signal(syscall.SIGCONT)
+	_, _ = c.in.Write([]byte{0})
+	for {
+		var r *result.Result
+		switch err := c.results.Decode(&r); {
+		case errors.Is(err, io.EOF):
+			return false, errors.Join(c.cmd.Wait(), os.RemoveAll(c.job.Dir))
+		case err != nil:
+			return false, errors.Join(err, c.cmd.Process.Kill(), c.cmd.Wait(), os.RemoveAll(c.job.Dir))
+		case r == nil:
+			_ = c.cmd.Process.Signal(syscall.SIGSTOP) // likewise, at its next turn
+			return true, nil
+		default:
+			collect(*r)
 		}
-		collect(r)
 	}
+}
+
+// runSideBySide lets the jobs take turns, step by step, so that each work is
+// timed for all of them within seconds. A shared machine drifts over minutes.
+func runSideBySide(ctx context.Context, jobs []work.Job, parent string, collect func(result.Result)) (failures error) {
+	note := func(job work.Job, err error) {
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s on %s: %w", job.Engine, job.Dataset, err))
+		}
+	}
+	var running []*child
+	for _, job := range jobs {
+		c, err := startChild(ctx, job, parent)
+		if note(job, err); err == nil {
+			running = append(running, c)
+		}
+	}
+	for len(running) > 0 {
+		c := running[0]
+		more, err := c.turn(collect)
+		if running = running[1:]; more {
+			running = append(running, c)
+		}
+		note(c.job, err)
+	}
+	return failures
 }

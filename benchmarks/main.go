@@ -19,6 +19,9 @@ import (
 	"github.com/siftkv/siftkv/benchmarks/internal/result"
 )
 
+// On a larger dataset the engines run one after another, for lack of memory.
+const maxSideBySideBytes = 512 << 20
+
 func main() {
 	var err error
 	if job, isChild := os.LookupEnv(jobVariable); isChild {
@@ -46,18 +49,17 @@ func run(ctx context.Context, args []string, out io.Writer, progress *log.Logger
 	}
 	all := result.Run{Args: args, Machine: machine}
 	var failures error
-	for _, job := range p.jobs {
-		if ctx.Err() != nil {
-			break
+	for jobs := p.jobs; len(jobs) > 0 && ctx.Err() == nil; {
+		set, together := jobs[0].Dataset, 1
+		for set.Bytes() <= maxSideBySideBytes && together < len(jobs) && jobs[together].Dataset == set {
+			together++
 		}
-		progress.Printf("%s: %s", job.Engine, job.Dataset)
-		err := runInChild(ctx, job, p.dir, func(r result.Result) {
+		progress.Print(set)
+		failures = errors.Join(failures, runSideBySide(ctx, jobs[:together], p.dir, func(r result.Result) {
 			progress.Printf("  %-12s %-14s %10.1f %s", r.Engine, r.Work, r.Value, r.Unit)
 			all.Results = append(all.Results, r)
-		})
-		if err != nil {
-			failures = errors.Join(failures, fmt.Errorf("%s on %s: %w", job.Engine, job.Dataset, err))
-		}
+		}))
+		jobs = jobs[together:]
 		if p.jsonPath != "" {
 			failures = errors.Join(failures, all.Write(p.jsonPath))
 		}

@@ -50,7 +50,8 @@ type session struct {
 }
 
 // Run does the job and passes each result to emit. A wrong answer ends it with an error.
-func (j Job) Run(emit func(result.Result) error) (err error) {
+// It calls pause before and after each work's timed part, skipped works too.
+func (j Job) Run(emit func(result.Result) error, pause func() error) (err error) {
 	e, err := engine.Named(j.Engine)
 	if err != nil {
 		return err
@@ -67,18 +68,21 @@ func (j Job) Run(emit func(result.Result) error) (err error) {
 	defer func() { err = errors.Join(err, s.enter(closed)) }()
 
 	for _, s.work = range works {
-		if !s.work.suits(e) {
-			continue
-		}
-		if err := s.enter(s.work.state); err != nil {
-			return fmt.Errorf("preparing for %s: %w", s.work.Name, err)
-		}
-		if err := s.work.run(s); err != nil {
-			return fmt.Errorf("%s: %w", s.work.Name, err)
+		for _, step := range []func(*session) error{(*session).prepare, s.work.run} {
+			if s.work.suits(e) {
+				if err := step(s); err != nil {
+					return fmt.Errorf("%s: %w", s.work.Name, err)
+				}
+			}
+			if err := pause(); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
+
+func (s *session) prepare() error { return s.enter(s.work.state) }
 
 // report emits a figure for the current work, as read with o.
 func (s *session) report(o engine.ReadOptions, r result.Result) error {
