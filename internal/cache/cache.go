@@ -47,7 +47,7 @@ type Shelf struct {
 
 	// Guarded by cache.mu.
 	resident []resident
-	hand     int     // in resident
+	hand     int // in resident
 	place    *list.Element
 	dropped  bool
 }
