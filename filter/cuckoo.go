@@ -115,7 +115,8 @@ func (f *Cuckoo) grow() error {
 	}
 	s := f.layers[len(f.layers)-1].cuckooShape
 	s.doublings += bits.TrailingZeros(uint(f.options.Expansion))
-	s, err := s.fitted(layerRate(f.options.Rate, f.options.Expansion, len(f.layers)))
+	lowest := lowestRate(float64(s.capacity) * float64(f.options.Expansion))
+	s, err := s.fitted(max(lowest, layerRate(f.options.Rate, f.options.Expansion, len(f.layers))))
 	if err == nil && s.capacity > math.MaxInt-f.Capacity() {
 		err = ErrTooLarge
 	}

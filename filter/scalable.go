@@ -43,6 +43,9 @@ func (o ScalableOptions) layer(i, capacity int) (bloomShape, error) {
 	if items >= math.MaxInt {
 		return bloomShape{}, ErrTooLarge
 	}
+	if i > 0 {
+		rate = max(rate, lowestRate(items))
+	}
 	s, err := newBloomShape(int(items), rate, lineBytes)
 	s.capacity = capacity
 	return s, err

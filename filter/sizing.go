@@ -32,11 +32,15 @@ func usableRate(capacity int, rate float64) (float64, error) {
 		return 0, fmt.Errorf("filter rate %v is not between 0 and 1", rate)
 	case int64(capacity) > 8*maxBytes:
 		return 0, ErrTooLarge
-	case rate < 16*collisions:
+	case rate < lowestRate(float64(capacity)):
 		return 0, fmt.Errorf("filter rate %v is too low for %d items with 64-bit hashes", rate, capacity)
 	}
 	return rate - collisions, nil
 }
+
+// lowestRate is 16 times the rate of equal hashes. A later layer whose share is
+// less takes this: not growing would cost far more than the difference.
+func lowestRate(capacity float64) float64 { return capacity / (1 << 60) }
 
 // layerRate returns layer i's share of a filter's rate. The shares 1/2, 1/6,
 // 1/12, ... sum to 1, and unlike halving they cost late layers few extra bits.
