@@ -57,9 +57,14 @@ func run(o *options, stderr io.Writer) error {
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
+	wantedClients := o.config.MaxClients
+	o.config.MaxClients = min(wantedClients, clientRoom())
 	server := Start(listener, space, o.config)
 	log.Info("ready", "listen", listener.Addr(), "dir", o.dir, "sync", !o.space.Store.NoSync,
 		"tls", o.config.TLS != nil, "opened_in", time.Since(start).Round(time.Millisecond))
+	if o.config.MaxClients < wantedClients {
+		log.Warn("lowered --max-clients to fit the limit on open files (ulimit -n)", "max_clients", o.config.MaxClients)
+	}
 
 	<-ctx.Done()
 	stop() // a second signal ends the process at once

@@ -12,7 +12,9 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -141,6 +143,26 @@ func TestClientLimit(t *testing.T) {
 			t.Fatal(reply)
 		}
 	}
+}
+
+func TestClientsLeaveTheStoreItsDescriptors(t *testing.T) {
+	shell, err := exec.LookPath("sh")
+	if err != nil || runtime.GOOS == "windows" {
+		t.Skip("it needs ulimit")
+	}
+	cmd := command(t.TempDir(), "--no-sync")
+	cmd.Path, cmd.Args = shell, append([]string{"sh", "-c", `ulimit -n 200 && exec "$@"`, "sh"}, cmd.Args...)
+	s := launch(t, cmd)
+	first := s.dial(t)
+	first.expect("PING", "+PONG")
+	for range 200 {
+		s.dial(t)
+	}
+	value := strings.Repeat("v", 1<<20)
+	for i := 0; i < 80 && !t.Failed(); i++ { // more than a memtable, so the store needs new files
+		first.expect(fmt.Sprintf("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$%d\r\n%s", len(value), value), "+OK")
+	}
+	equal(t, strings.Contains(s.stop(os.Kill), "lowered --max-clients"), true)
 }
 
 func TestUnreadReplies(t *testing.T) {

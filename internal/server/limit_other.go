@@ -1,0 +1,7 @@
+//go:build !unix
+
+package server
+
+import "math"
+
+func clientRoom() int { return math.MaxInt }
