@@ -14,7 +14,8 @@ func ReadRecord(name string, offset int64, record []byte, visit func(*Entry)) er
 		return damage.At(name, offset, "malformed record")
 	}
 	e := Entry{Seq: binary.LittleEndian.Uint64(record)}
-	for rest, ok := record[8:], true; len(rest) > 0; e.Seq++ {
+	for rest := record[8:]; len(rest) > 0; e.Seq++ {
+		var ok bool
 		if rest, ok = Decode(rest, &e); !ok {
 			return damage.At(name, offset, "malformed entry")
 		}
