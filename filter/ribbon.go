@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"slices"
 )
 
 const (
@@ -63,11 +64,23 @@ func BuildRibbon(hashes []uint64, bitsPerItem float64) *Ribbon {
 	// Too few spare rows leave stretches of the matrix that pass every hash.
 	n := float64(len(hashes))
 	spare := (4 + min(bitsPerItem, maxColumns)/4) / bandRows
-	blocks := int(n*(1+spare)+bandRows/2)/bandRows + 1
-	words := max(blocks, int(math.Round(min(n*bitsPerItem/bandRows, float64(blocks*maxColumns)))))
-	f := newRibbon(blocks, words)
-	f.solve(f.eliminate(hashes))
-	return f
+	for attempt := 1; ; attempt++ {
+		blocks := int(n*(1+spare)+bandRows/2)/bandRows + 1
+		words := max(blocks, int(math.Round(min(n*bitsPerItem/bandRows, float64(blocks*maxColumns)))))
+		f := newRibbon(blocks, words)
+		equations, cancelled := f.eliminate(hashes)
+		// Now and then a stretch is crowded all the same, and equations cancel
+		// that are no duplicates. A few more rows mend that.
+		if attempt == 4 || cancelled == 0 || cancelled == duplicates(hashes) {
+			f.solve(equations)
+			return f
+		}
+		spare *= 1.25
+	}
+}
+
+func duplicates(hashes []uint64) int {
+	return len(hashes) - len(slices.Compact(slices.Sorted(slices.Values(hashes))))
 }
 
 func newRibbon(blocks, words int) *Ribbon {
@@ -77,14 +90,15 @@ func newRibbon(blocks, words int) *Ribbon {
 
 // eliminate is Gaussian elimination: it leaves at most one equation that starts
 // at each row. One that cancels out, as a duplicate's does, already holds.
-func (f *Ribbon) eliminate(hashes []uint64) []band {
-	equations := make([]band, f.blocks*bandRows)
+func (f *Ribbon) eliminate(hashes []uint64) (equations []band, cancelled int) {
+	equations, cancelled = make([]band, f.blocks*bandRows), len(hashes)
 	for _, hash := range hashes {
 		row, eq := f.equation(hash)
 		for eq != (band{}) {
 			other := equations[row]
 			if other.lo == 0 {
 				equations[row] = eq
+				cancelled--
 				break
 			}
 			eq = band{eq.lo ^ other.lo, eq.hi ^ other.hi}
@@ -95,7 +109,7 @@ func (f *Ribbon) eliminate(hashes []uint64) []band {
 			row, eq = row+int(skip), eq.right(skip)
 		}
 	}
-	return equations
+	return equations, cancelled
 }
 
 // solve fills the matrix from the last row up. A row with no equation gets

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding"
 	"encoding/binary"
+	"fmt"
 	"math"
 	"testing"
 )
@@ -82,6 +83,23 @@ func TestRateAndSizeAreAsStated(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+// These keys crowd one stretch of rows, which would pass seven times too many.
+func TestRibbonKeepsItsRateWhenAStretchIsCrowded(t *testing.T) {
+	hashes := make([]uint64, 289_263)
+	for i := range hashes {
+		hashes[i] = Hash(fmt.Appendf(nil, "%016d", 2*(3*len(hashes)+i)+1))
+	}
+	f, passed := BuildRibbon(hashes, 10), 0
+	for _, hash := range sequentialHashes(0, 1_000_000) {
+		if f.MayContain(hash) {
+			passed++
+		}
+	}
+	if passed > 2000 {
+		t.Errorf("%d of a million absent items passed", passed)
 	}
 }
 
