@@ -55,15 +55,15 @@ func openInMemory(opts kv.Options) *kv.DB {
 
 func ExampleDB_Write() {
 	db := openInMemory(kv.Options{})
-	check(db.Put([]byte("todo/1"), []byte("water the plants")))
+	check(db.Put([]byte("open/1"), []byte("water the plants")))
 	before := db.NewSnapshot()
 
 	var b kv.Batch
-	b.Delete([]byte("todo/1"))
+	b.Delete([]byte("open/1"))
 	b.Put([]byte("done/1"), []byte("water the plants"))
 	check(db.Write(&b))
 
-	keys := [][]byte{[]byte("todo/1"), []byte("done/1")}
+	keys := [][]byte{[]byte("open/1"), []byte("done/1")}
 	then, err := before.GetMany(keys)
 	check(err)
 	now, err := db.GetMany(keys)
