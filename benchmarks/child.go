@@ -64,6 +64,8 @@ func startChild(ctx context.Context, job work.Job, parent string) (c *child, err
 	c = &child{job: job, cmd: exec.CommandContext(ctx, self)}
 	c.cmd.Env = append(os.Environ(), jobVariable+"="+string(encoded))
 	c.cmd.Stderr = os.Stderr
+	// In the shell's process group, a stopped child is hung up on when the shell exits.
+	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if c.in, err = c.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
