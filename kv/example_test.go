@@ -76,6 +76,21 @@ func ExampleDB_Write() {
 	// ["" "water the plants"]
 }
 
+func ExampleDB_GetManyFunc() {
+	db := openInMemory(kv.Options{})
+	check(db.Put([]byte("lime"), []byte("green")))
+
+	keys := [][]byte{[]byte("lime"), []byte("kiwi")}
+	check(db.GetManyFunc(keys, func(i int, value []byte) bool {
+		fmt.Printf("%s: %q, found: %t\n", keys[i], value, value != nil)
+		return true
+	}))
+	check(db.Close())
+	// Output:
+	// lime: "green", found: true
+	// kiwi: "", found: false
+}
+
 func ExampleDB_Update() {
 	db := openInMemory(kv.Options{})
 	for range 3 {

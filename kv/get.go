@@ -45,10 +45,11 @@ type lookup struct {
 	counters   *counters
 	trace      *tracer // set by Explain
 
-	// With prefetch set, the search stops short of reading a file, returns
-	// errPrefetching, and can be run again to go on from that run.
-	prefetch, resumed bool
-	run               int
+	// With pause set, the search returns errPaused at the first filter that says
+	// maybe. Run again, it goes on from that memtable or run.
+	pause       bool
+	buffer, run int
+	pausedAt    *levels.Table // nil at a memtable
 }
 
 // read looks a key up in the current view.
@@ -61,7 +62,7 @@ func (db *DB) read(dst, key []byte, l *lookup) ([]byte, error) {
 		if v.closed || l.snapshot.isClosed() {
 			return dst, ErrClosed
 		}
-		l.Seq, l.run = db.visibleSeq(l.snapshot), 0
+		l.Seq, l.buffer, l.run = db.visibleSeq(l.snapshot), 0, 0
 		if l.trace != nil {
 			l.trace.start(l)
 		}
@@ -82,10 +83,17 @@ func (db *DB) prepare(l *lookup, key []byte, c *counters) {
 // search tries the memtables and then each run, newest first, and stops at the
 // first that has the key.
 func (l *lookup) search(v *view, dst, key []byte) ([]byte, error) {
-	for i := 0; i < len(v.buffers) && !l.resumed; i++ {
-		value, outcome := l.searchMemtable(v.buffers[i], dst, key)
+	for ; l.buffer < len(v.buffers); l.buffer++ {
+		b := v.buffers[l.buffer]
+		value, outcome := dst, RuledOut
+		if b.MayContain(l.Hash) {
+			if l.pause {
+				return dst, errPaused
+			}
+			value, outcome = l.searchMemtable(b, dst, key)
+		}
 		if l.trace != nil {
-			l.trace.addMemtable(v.buffers[i], outcome)
+			l.trace.addMemtable(b, outcome)
 		}
 		if outcome >= Found {
 			l.counters.memtableHits.Add(1)
@@ -121,19 +129,15 @@ func (l *lookup) searchTable(t *levels.Table, dst, key []byte) ([]byte, Outcome,
 			return dst, RuledOut, err
 		}
 	}
-	if l.prefetch {
-		if err := prefetch(t, key); err != nil {
-			return dst, 0, err
-		}
+	if l.pause {
+		l.pausedAt = t
+		return dst, 0, errPaused
 	}
 	value, kind, err := t.Get(dst, key, &l.Query)
 	return value, outcomeOf(kind), err
 }
 
 func (l *lookup) searchMemtable(b *buffer, dst, key []byte) ([]byte, Outcome) {
-	if !b.MayContain(l.Hash) {
-		return dst, RuledOut
-	}
 	value, kind := b.Get(key, l.Seq)
 	if !l.KeyOnly {
 		dst = append(dst, value...)

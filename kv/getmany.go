@@ -2,76 +2,140 @@ package kv
 
 import (
 	"errors"
+	"slices"
+	"sync"
 
 	"github.com/siftkv/siftkv/internal/filepool"
-	"github.com/siftkv/siftkv/internal/levels"
+	"github.com/siftkv/siftkv/sstable"
 )
 
-// So many blocks are asked for at once, which keeps a device busy without
-// pushing them out of the page cache before they are read.
-const prefetchKeys = 256
+// So many keys are looked up together, which keeps a device busy without
+// pushing their blocks out of the page cache before they are read.
+const keysTogether = 256
 
-var errPrefetching = errors.New("the block is on its way")
+var errPaused = errors.New("the search has paused")
 
 // GetMany returns the values of the keys at one point in time, with nil for an
-// absent key. It tells the system of every block that it will need before it
-// reads any, so that the device fetches them together.
+// absent key. It beats a loop of Gets: it asks for all that it will need before
+// it waits for any, be that from main memory or from the device.
 func (db *DB) GetMany(keys [][]byte) ([][]byte, error) { return db.getMany(nil, keys) }
 
+// GetManyFunc is GetMany without allocating, and with one value in memory at a
+// time. It calls f for each key in order until f returns false. The value is
+// valid until f returns. An error may come after some calls.
+func (db *DB) GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error {
+	return db.readMany(nil, keys, true, f)
+}
+
 func (db *DB) getMany(s *Snapshot, keys [][]byte) ([][]byte, error) {
-	v, seq, err := db.pinAt(s)
+	values := make([][]byte, len(keys))
+	err := db.readMany(s, keys, false, func(i int, value []byte) bool {
+		values[i] = value
+		return true
+	})
 	if err != nil {
 		return nil, err
-	}
-	defer v.Unref()
-	values, counters := make([][]byte, len(keys)), db.counters.local()
-
-	type waiting struct {
-		lookup
-		index int
-	}
-	// advance takes a lookup as far as it goes, and reports whether it must wait.
-	advance := func(w *waiting) bool {
-		value, result := w.search(v, []byte{}, keys[w.index])
-		switch {
-		case result == nil:
-			values[w.index] = value
-		case errors.Is(result, errPrefetching):
-			return true
-		case !errors.Is(result, ErrNotFound):
-			err = result
-		}
-		return false
-	}
-	var queue []waiting
-	for i := 0; i < len(keys) && err == nil; i++ {
-		w := waiting{index: i}
-		db.prepare(&w.lookup, keys[i], counters)
-		w.Seq, w.prefetch = seq, len(keys) > 1
-		if advance(&w) {
-			w.prefetch, w.resumed = false, true
-			queue = append(queue, w)
-		}
-		if len(queue) == prefetchKeys || i == len(keys)-1 {
-			for j := 0; j < len(queue) && err == nil; j++ {
-				advance(&queue[j])
-			}
-			queue = queue[:0]
-		}
-	}
-	if err != nil {
-		return nil, closedOr(err)
 	}
 	return values, nil
 }
 
-// prefetch returns errPrefetching if the key's block is not in the cache.
-func prefetch(t *levels.Table, key []byte) error {
-	started, err := t.Prefetch(key)
-	if started {
-		return errPrefetching
+// lookups is searches that advance in step, so that their waits overlap.
+type lookups struct {
+	each  [keysTogether]pausedLookup
+	value []byte
+}
+
+type pausedLookup struct {
+	lookup
+	block sstable.Prefetched
+}
+
+var lookupsPool = sync.Pool{New: func() any { return &lookups{value: []byte{}} }}
+
+// readMany gives f either loans of one buffer, or values to keep.
+func (db *DB) readMany(s *Snapshot, keys [][]byte, lend bool, f func(int, []byte) bool) error {
+	v, seq, err := db.pinAt(s)
+	if err != nil {
+		return err
 	}
-	return err
+	defer v.Unref()
+	ls := lookupsPool.Get().(*lookups)
+	defer ls.release(len(keys))
+
+	index := 0
+	for keys := range slices.Chunk(keys, keysTogether) {
+		each, counters := ls.each[:len(keys)], db.counters.local()
+		for i, key := range keys {
+			each[i] = pausedLookup{}
+			db.prepare(&each[i].lookup, key, counters)
+			each[i].Seq = seq
+		}
+		if err := prefetch(v, each, keys); err != nil {
+			return closedOr(err)
+		}
+		for i, key := range keys {
+			dst := []byte{}
+			if lend {
+				dst = ls.value[:0]
+			}
+			value, err := each[i].search(v, dst, key)
+			switch {
+			case err == ErrNotFound: //nolint:errorlint // never wrapped
+				value = nil
+			case err != nil:
+				return closedOr(err)
+			case lend:
+				ls.value = value
+			}
+			if !f(index, value) {
+				return nil
+			}
+			index++
+		}
+	}
+	return nil
+}
+
+// prefetch takes each search past the filters that say no, and starts fetching
+// what it will read next. Each pass needs what the one before asked for.
+func prefetch(v *view, each []pausedLookup, keys [][]byte) (err error) {
+	if len(keys) == 1 {
+		return nil
+	}
+	for i, key := range keys {
+		l := &each[i]
+		l.pause = true
+		if _, err := l.search(v, nil, key); err != errPaused && err != ErrNotFound { //nolint:errorlint // never wrapped
+			return err
+		}
+		if l.pause = false; l.buffer < len(v.buffers) {
+			v.buffers[l.buffer].Expect(key)
+		}
+	}
+	for i, key := range keys {
+		if l := &each[i]; l.pausedAt != nil {
+			if l.block, err = l.pausedAt.Prefetch(key); err != nil {
+				return err
+			}
+		}
+	}
+	for i, key := range keys {
+		if l := &each[i]; l.buffer < len(v.buffers) {
+			v.buffers[l.buffer].ExpectEntry(key)
+		} else {
+			l.block.PrefetchEntry(l.Hash)
+		}
+	}
+	return nil
+}
+
+// release lets go of the tables and blocks of that many keys, and of a huge value.
+func (ls *lookups) release(keys int) {
+	clear(ls.each[:min(keys, keysTogether)])
+	if cap(ls.value) > 1<<20 {
+		ls.value = []byte{}
+	}
+	lookupsPool.Put(ls)
 }
 
 // closedOr explains an error from a pinned view, whose files only Close retires.

@@ -39,6 +39,11 @@ func (s *Snapshot) Has(key []byte) (bool, error) { return s.db.has(s, key) }
 // GetMany is DB.GetMany at the snapshot.
 func (s *Snapshot) GetMany(keys [][]byte) ([][]byte, error) { return s.db.getMany(s, keys) }
 
+// GetManyFunc is DB.GetManyFunc at the snapshot.
+func (s *Snapshot) GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error {
+	return s.db.readMany(s, keys, true, f)
+}
+
 // NewIterator is DB.NewIterator at the snapshot. The iterator may outlive it.
 func (s *Snapshot) NewIterator(r Range) *Iterator { return s.db.newIterator(s, r) }
 

@@ -1,7 +1,6 @@
 package memtable
 
 import (
-	"github.com/siftkv/siftkv/internal/cpu"
 	"github.com/siftkv/siftkv/internal/entry"
 )
 
@@ -35,10 +34,9 @@ func (it *iterator) moveTo(i int) *entry.Entry {
 
 // step fetches ahead, because entries next in order are far apart in memory.
 func (it *iterator) step(direction int) *entry.Entry {
-	const entriesAhead, bytesEach = 6, 160
+	const entriesAhead = 6
 	if i := it.at + entriesAhead*direction; i >= 0 && i < len(it.run) {
-		record := it.arena[it.run[i]-1:]
-		cpu.Prefetch(record[:min(len(record), bytesEach)])
+		it.arena.prefetch(it.run[i])
 	}
 	return it.moveTo(it.at + direction)
 }

@@ -45,6 +45,12 @@ func (a arena) key(r ref) []byte {
 	return record[EntryOverhead:][:le.Uint32(record[12:])]
 }
 
+// prefetch starts fetching as much of an entry as a typical one has.
+func (a arena) prefetch(r ref) {
+	record := a[r-1:]
+	cpu.Prefetch(record[:min(len(record), 160)])
+}
+
 func (a arena) older(r ref) ref { return ref(le.Uint32(a[r-1+8:])) }
 
 // read fills e and returns the entry that was added after it.
@@ -94,10 +100,25 @@ func New(capacity int64) *Memtable {
 // Size returns the bytes that the entries take, overhead included.
 func (m *Memtable) Size() int64 { return m.size.Load() }
 
-// Expect starts fetching from main memory what an Add of key will need.
+// Expect starts fetching from main memory the slot that an Add or Get of key will need.
 func (m *Memtable) Expect(key []byte) {
 	slots := *m.slots.Load()
 	cpu.Prefetch(slots[m.hash(key)&uint32(len(slots)-1):][:1])
+}
+
+// ExpectEntry, some time after Expect, starts fetching the key's entry.
+func (m *Memtable) ExpectEntry(key []byte) {
+	hash, slots := m.hash(key), *m.slots.Load()
+	for i := hash; ; i++ {
+		word := slots[i&uint32(len(slots)-1)].Load()
+		if word == 0 {
+			return
+		}
+		if uint32(word>>32) == hash {
+			m.arena.Load().prefetch(ref(word))
+			return
+		}
+	}
 }
 
 // Add copies in an entry that is newer than all the others.

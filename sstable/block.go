@@ -74,9 +74,11 @@ func (b *block) parse(data []byte) bool {
 // prefetchBlock fetches a cached block's entries from main memory along with
 // the directory that says which one is wanted, so that there is one wait.
 func prefetchBlock(data []byte) {
-	cpu.Prefetch(data[max(0, len(data)-64):])
+	prefetchDirectory(data)
 	cpu.Prefetch(data[:min(len(data), BlockBytes)])
 }
+
+func prefetchDirectory(data []byte) { cpu.Prefetch(data[max(0, len(data)-64):]) }
 
 func (b *block) count() int { return len(b.tags) }
 

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 
 	"github.com/siftkv/siftkv/internal/entry"
-	"github.com/siftkv/siftkv/vfs"
 )
 
 // Counters says where data blocks came from.
@@ -101,22 +100,6 @@ func (b *block) get(dst, key []byte, q *Query) (_ []byte, kind entry.Kind, more 
 			return append(dst, e.Value...), e.Kind, false
 		}
 	}
-}
-
-// Prefetch reports whether Get would read from the file, and if so asks the
-// system to start fetching that block.
-func (r *Reader) Prefetch(key []byte) (bool, error) {
-	x, err := r.loadIndex()
-	if err != nil {
-		return false, err
-	}
-	i := x.find(key)
-	if i == x.blocks() || x.shelf.Get(i) != nil {
-		return false, nil
-	}
-	at := x.extent(i, i+1)
-	r.file.Advise(vfs.WillRead, at.Offset, at.Length)
-	return true, nil
 }
 
 // EntryBytes returns, from the index alone, the disk space of the block that

@@ -67,4 +67,16 @@ func checkGetMany(t failer, r reader, want map[string]string, keys [][]byte) {
 			t.Fatalf("GetMany gave %q = %.20q, want %.20q (present: %v)", key, values[i], value, present)
 		}
 	}
+	calls, stop := 0, len(keys)*2/3
+	must(t, r.GetManyFunc(keys, func(i int, value []byte) bool {
+		if i != calls || (value == nil) != (values[i] == nil) || !slices.Equal(value, values[i]) {
+			t.Fatalf("call %d of GetManyFunc gave key %d = %.20q, want %.20q", calls, i, value, values[calls])
+		}
+		clear(value) // which must not reach the store
+		calls++
+		return i < stop
+	}))
+	if calls != min(stop+1, len(keys)) {
+		t.Fatalf("GetManyFunc made %d calls, though told to stop after key %d of %d", calls, stop, len(keys))
+	}
 }

@@ -24,6 +24,7 @@ type reader interface {
 	AppendValue(dst, key []byte) ([]byte, error)
 	Has(key []byte) (bool, error)
 	GetMany(keys [][]byte) ([][]byte, error)
+	GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error
 	NewIterator(r kv.Range) *kv.Iterator
 }
 
