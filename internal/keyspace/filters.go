@@ -12,6 +12,10 @@ import (
 // memory limit bounds the number of tiny filters too.
 const filterCostBytes = 512
 
+// maxLayers bounds the time that an item takes, since each may visit every layer.
+// Only a filter whose layers do not grow in size can get there.
+const maxLayers = 1024
+
 // Filter is a named filter. It has Bloom or Cuckoo, which are for reading only,
 // and only until the Tx ends or goes from Read to Write.
 type Filter struct {
@@ -35,6 +39,13 @@ func (f *Filter) size() int64 {
 		return f.Cuckoo.Size()
 	}
 	return 0
+}
+
+func (f *Filter) layers() int {
+	if f.Bloom != nil {
+		return f.Bloom.Layers()
+	}
+	return f.Cuckoo.Layers()
 }
 
 func (f *Filter) cost(size int64) int64 { return size + filterCostBytes + int64(len(f.name)) }
@@ -165,10 +176,16 @@ func (s *Space) drop(f *Filter) {
 }
 
 func (s *Space) remember(f *Filter) {
+	admit := func(bytes int64) error {
+		if f.layers() >= maxLayers {
+			return filter.ErrFull
+		}
+		return s.admit(bytes)
+	}
 	if f.Bloom != nil {
-		f.Bloom.BeforeGrow = s.admit
+		f.Bloom.BeforeGrow = admit
 	} else if f.Cuckoo != nil {
-		f.Cuckoo.BeforeGrow = s.admit
+		f.Cuckoo.BeforeGrow = admit
 	}
 	s.filters[f.name] = f
 	s.charge(f)

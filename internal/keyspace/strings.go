@@ -59,20 +59,19 @@ func (s *Space) get(dst, key []byte) (value []byte, found bool, err error) {
 	return dst, err == nil, err
 }
 
-// GetMany returns the strings' values, and nil for any other key.
-func (t *Tx) GetMany(keys [][]byte) ([][]byte, error) {
-	values, err := t.s.db.GetMany(keys)
-	if err != nil {
-		return nil, err
-	}
-	for i, key := range keys {
-		if isReserved(key) || t.s.filters[string(key)] != nil {
-			values[i] = nil
-		} else if value, ok := t.s.pending.find(key); ok {
-			values[i] = value
+// GetMany calls f for each key in order, until it returns false, with a loan of
+// the string's value. That is nil for any other key, and wrongType tells a filter
+// from nothing.
+func (t *Tx) GetMany(keys [][]byte, f func(value []byte, wrongType bool) bool) error {
+	return t.s.db.GetManyFunc(keys, func(i int, value []byte) bool {
+		isFilter := t.s.filters[string(keys[i])] != nil
+		if isFilter || isReserved(keys[i]) {
+			value = nil
+		} else if written, ok := t.s.pending.find(keys[i]); ok {
+			value = written
 		}
-	}
-	return values, nil
+		return f(value, isFilter)
+	})
 }
 
 // Set makes a key a string, whatever it held. The key must pass CheckKey.

@@ -32,9 +32,10 @@ type Reader struct {
 	// MaxBytes bounds a request as it is sent. It may change between requests.
 	MaxBytes int
 
-	buf  []byte // what has arrived
-	next int    // where in buf the next request starts
-	args [][]byte
+	buf   []byte // what has arrived
+	next  int    // where in buf the next request starts
+	args  [][]byte
+	typed bool // the last request was inline
 
 	// How far an incomplete request has been checked, so that one that arrives
 	// in many pieces is not read again for each.
@@ -74,10 +75,11 @@ func (r *Reader) Next() ([][]byte, error) {
 	for r.next < len(r.buf) {
 		var n int
 		var err error
-		if data := r.buf[r.next:]; data[0] == '*' {
-			n, err = r.array(data)
-		} else {
+		data := r.buf[r.next:]
+		if r.typed = data[0] != '*'; r.typed {
 			n, err = r.inline(data)
+		} else {
+			n, err = r.array(data)
 		}
 		if n == 0 {
 			return nil, err
@@ -88,6 +90,9 @@ func (r *Reader) Next() ([][]byte, error) {
 	}
 	return nil, nil
 }
+
+// Inline reports whether the last request was a line of words, and not an array.
+func (r *Reader) Inline() bool { return r.typed }
 
 // array parses an array of bulk strings into r.args and returns its size, or 0.
 func (r *Reader) array(data []byte) (int, error) {

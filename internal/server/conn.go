@@ -3,7 +3,6 @@ package server
 import (
 	"crypto/tls"
 	"fmt"
-	"io"
 	"net"
 	"time"
 
@@ -15,12 +14,9 @@ const (
 	// A long pipeline is cut into batches of about this many bytes of writes or
 	// replies, so that others get their turn.
 	batchBytes = 256 << 10
-	// What a client may send in one request or leave unread, and how long it may
-	// stay, before it has given the password.
+	// What a client may send in one request, or leave unread, before it has given
+	// the password.
 	strangerBytes = 16 << 10
-	strangerTime  = 30 * time.Second
-	// How long a closing connection waits for its last replies to be read.
-	lingerTime = 2 * time.Second
 )
 
 // conn is one client. Its goroutine has it to itself, but for interrupt and the
@@ -42,6 +38,7 @@ type conn struct {
 
 	replies []reply // in out
 	lookups lookups
+	next    request // it waits for the lookups before it
 	multi   *transaction
 	value   []byte // scratch
 }
@@ -62,7 +59,7 @@ func newConn(s *Server, socket net.Conn, id int64) *conn {
 		c.welcome()
 	} else {
 		c.in.MaxBytes, c.maxUnread = min(strangerBytes, s.MaxRequestBytes), min(strangerBytes, s.MaxUnreadBytes)
-		c.readUntil(time.Now().Add(strangerTime))
+		c.readUntil(time.Now().Add(s.StrangerTime))
 	}
 	return c
 }
@@ -99,22 +96,31 @@ func (c *conn) answer() {
 
 // runRequests runs one batch, and reports whether it stopped for being full.
 func (c *conn) runRequests() (more bool) {
-	for !c.closing && !more {
-		args, err := c.in.Next()
-		if err != nil {
+	for r := &c.next; !c.closing; {
+		if !r.arrived() {
+			c.readRequest(r)
+		}
+		switch {
+		case c.deferLookup(r):
+			*r = request{}
+			continue
+		case len(c.lookups.items) > 0:
 			c.answerLookups()
-			c.out.Error("ERR " + err.Error())
-			c.endReply(false)
-			c.closing = true
+		case r.arrived():
+			c.dispatch(r)
+			*r = request{}
+		default:
+			return false
 		}
-		if args == nil {
-			break
+		if c.batchIsFull() {
+			return true
 		}
-		c.dispatch(args)
-		more = len(c.out.Buf) > min(batchBytes, c.maxUnread/2) || c.tx.PendingBytes() > batchBytes
 	}
-	c.answerLookups()
-	return more
+	return false
+}
+
+func (c *conn) batchIsFull() bool {
+	return len(c.out.Buf) > min(batchBytes, c.maxUnread/2) || c.tx.PendingBytes() > batchBytes
 }
 
 // settle makes the batch's replies ready to send, given how its Tx ended.
@@ -187,37 +193,4 @@ func emptied(buf []byte) []byte {
 		return nil
 	}
 	return buf[:0]
-}
-
-// refuse answers a client that will not be served.
-func (c *conn) refuse(text string) {
-	c.readUntil(time.Now().Add(lingerTime)) // TLS reads before it can write
-	c.out.Error(text)
-	c.send()
-	c.closing = true
-}
-
-// close sends the queued replies and closes the socket. It has nobody to report
-// an error to.
-func (c *conn) close() {
-	defer func() { _ = c.box.Close() }()
-	if secure, ok := c.stream.(*tls.Conn); ok {
-		_ = secure.CloseWrite()
-	}
-	if !c.closing && c.box.idle() {
-		return
-	}
-	// Closing with input unread resets the connection, which can destroy replies
-	// on their way. And the client may not read until it has written everything.
-	_ = c.box.SetDeadline(time.Now().Add(lingerTime))
-	discarded := make(chan struct{})
-	go func() {
-		_, _ = io.Copy(io.Discard, c.box.Conn)
-		close(discarded)
-	}()
-	c.box.draining.Wait()
-	if socket, ok := c.box.Conn.(*net.TCPConn); ok {
-		_ = socket.CloseWrite()
-	}
-	<-discarded
 }

@@ -31,7 +31,7 @@ type command struct {
 
 	public    bool          // it needs no password
 	immediate bool          // MULTI does not queue it
-	lookup    keyspace.Kind // it asks that kind of filter about one item
+	lookup    keyspace.Kind // it asks for one string, or that kind of filter about one item
 }
 
 var commands = index(connectionCommands, transactionCommands, infoCommands, keyCommands, scanCommands, bloomCommands, cuckooCommands, dumpCommands)
@@ -64,14 +64,28 @@ var errArity = errors.New("wrong number of arguments")
 
 func (cmd *command) arityError() error { return fmt.Errorf("%w for '%s' command", errArity, cmd.name) }
 
-func (c *conn) dispatch(args [][]byte) {
-	cmd, err := c.resolve(args)
-	if err == nil && cmd.lookup != keyspace.None && c.multi == nil && c.deferLookup(cmd.lookup, args[1], args[2]) {
-		return
+// request is one that has been read and not yet run. The zero value is none.
+type request struct {
+	args [][]byte
+	cmd  *command // nil if there is an error
+	err  error    // without args, a protocol error
+}
+
+func (r *request) arrived() bool { return r.args != nil || r.err != nil }
+
+func (c *conn) readRequest(r *request) {
+	if r.args, r.err = c.in.Next(); r.args != nil {
+		r.cmd, r.err = c.resolve(r.args)
 	}
-	c.answerLookups()
-	switch {
-	case err != nil && isHTTP(args):
+}
+
+func (c *conn) dispatch(r *request) {
+	switch args, cmd, err := r.args, r.cmd, r.err; {
+	case args == nil:
+		c.fail(err)
+		c.endReply(false)
+		c.closing = true
+	case err != nil && c.in.Inline() && isHTTP(args):
 		c.server.Logger.Warn("dropped a client that speaks HTTP", "client", c.box.RemoteAddr())
 		c.closing = true
 	case err != nil:
@@ -121,7 +135,7 @@ func unknownCommand(args [][]byte) error {
 	return errors.New(text)
 }
 
-// isHTTP recognises a refused request as a line of HTTP. A web page can make a
+// isHTTP recognises a refused inline request as a line of HTTP. A web page can make a
 // browser post to a local port, and the lines of the body would run as commands.
 func isHTTP(args [][]byte) bool {
 	return len(args) == 3 && bytes.HasPrefix(args[2], []byte("HTTP/")) || is(args[0], "post") || is(args[0], "host:")

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
@@ -55,7 +56,7 @@ func (s *size) Set(text string) error {
 }
 
 func parseFlags(args []string, help io.Writer) (*options, error) {
-	var o options
+	o := options{config: Config{StrangerTime: 30 * time.Second, LingerTime: 2 * time.Second}}
 	cache, filters := size{64 << 20, math.MaxInt}, size{1 << 30, math.MaxInt}
 	request, unread := size{64 << 20, kv.MaxValueSize}, size{256 << 20, math.MaxInt}
 

@@ -9,7 +9,7 @@ import (
 )
 
 var keyCommands = []command{
-	{name: "get", least: 1, most: 1, access: reads, run: (*conn).get},
+	{name: "get", least: 1, most: 1, access: reads, run: (*conn).get, lookup: keyspace.String},
 	{name: "mget", least: 1, most: many, access: reads, run: (*conn).mget},
 	{name: "exists", least: 1, most: many, access: reads, run: (*conn).exists},
 	{name: "type", least: 1, most: 1, access: reads, run: (*conn).typeCommand},
@@ -19,9 +19,6 @@ var keyCommands = []command{
 	{name: "incr", least: 1, most: 1, access: writes, run: (*conn).incr},
 	{name: "incrby", least: 2, most: 2, access: writes, run: (*conn).incr},
 }
-
-// mgetKeys is how many values are fetched before their size is checked.
-const mgetKeys = 64
 
 var typeNames = map[keyspace.Kind]string{
 	keyspace.None: "none", keyspace.String: "string", keyspace.Bloom: "MBbloom--", keyspace.Cuckoo: "MBbloomCF",
@@ -49,19 +46,10 @@ func (c *conn) get(args [][]byte) error {
 
 func (c *conn) mget(args [][]byte) error {
 	c.out.Array(len(args))
-	for keys := range slices.Chunk(args, mgetKeys) {
-		if !c.hasRoom(0) {
-			break
-		}
-		values, err := c.tx.GetMany(keys)
-		if err != nil {
-			return err
-		}
-		for _, value := range values {
-			c.bulkOrNull(value, value != nil)
-		}
-	}
-	return nil
+	return c.tx.GetMany(args, func(value []byte, _ bool) bool {
+		c.bulkOrNull(value, value != nil)
+		return c.hasRoom(0)
+	})
 }
 
 // existing returns the keys that hold something.

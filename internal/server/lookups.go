@@ -2,52 +2,82 @@ package server
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/siftkv/siftkv/internal/keyspace"
 )
 
-// maxLookups bounds the items that a filter is asked about in one call.
+// maxLookups bounds the requests in a run.
 const maxLookups = 256
 
-// lookups is a run of pipelined BF.EXISTS or CF.EXISTS for one filter. Asking
-// for them together overlaps their cache misses.
+// lookups is a run of pipelined GETs, or of BF.EXISTS or CF.EXISTS for one
+// filter. Answering them together overlaps their waits for memory and disk.
 type lookups struct {
-	filter  *keyspace.Filter
-	kind    keyspace.Kind
-	key     []byte
-	items   [][]byte
+	cmd     *command
+	filter  *keyspace.Filter // nil for GETs
+	key     []byte           // of the filter
+	items   [][]byte         // or the keys to get
 	answers []bool
 }
 
-// deferLookup adds a request to the run, unless it has no filter to ask.
-func (c *conn) deferLookup(kind keyspace.Kind, key, item []byte) bool {
-	l := &c.lookups
-	if l.filter == nil || kind != l.kind || !bytes.Equal(key, l.key) || len(l.items) == maxLookups {
-		if c.answerLookups(); c.tx.Read() != nil {
-			return false
-		}
-		f, err := c.tx.Filter(key, kind)
-		if f == nil || err != nil {
-			return false
-		}
-		l.filter, l.kind, l.key = f, kind, key
+// deferLookup adds a request to the run, if it can join it or start one.
+func (c *conn) deferLookup(r *request) bool {
+	if r.cmd == nil || r.cmd.lookup == keyspace.None || c.multi != nil {
+		return false
 	}
-	l.items = append(l.items, item)
+	l := &c.lookups
+	if len(l.items) == 0 {
+		if l.cmd, l.filter = r.cmd, nil; r.cmd.lookup != keyspace.String {
+			if c.tx.Read() != nil {
+				return false
+			}
+			if l.filter, _ = c.tx.Filter(r.args[1], r.cmd.lookup); l.filter == nil {
+				return false // run alone, it gets its error or its "no"
+			}
+			l.key = r.args[1]
+		}
+	} else if r.cmd != l.cmd || len(l.items) == maxLookups || l.filter != nil && !bytes.Equal(r.args[1], l.key) {
+		return false
+	}
+	l.items = append(l.items, r.args[len(r.args)-1])
 	return true
 }
 
-// answerLookups must come before any other reply, and before the Tx moves on.
+// answerLookups answers all of a filter's run, which cannot outlast the Tx. Of
+// GETs it answers one at least, and leaves those that the batch has no room for.
 func (c *conn) answerLookups() {
 	l := &c.lookups
+	done := len(l.items)
 	if l.filter == nil {
-		return
+		done = c.answerGets(l.items)
+	} else {
+		for _, found := range c.ask(l.filter, l.items) {
+			c.out.Flag(found)
+			c.endReply(true)
+		}
 	}
-	for _, found := range c.ask(l.filter, l.items) {
-		c.out.Flag(found)
+	l.filter, l.key, l.items = nil, nil, slices.Delete(l.items, 0, done)
+}
+
+func (c *conn) answerGets(keys [][]byte) (done int) {
+	var err error
+	if len(keys) > 1 && c.tx.Read() == nil {
+		err = c.tx.GetMany(keys, func(value []byte, wrongType bool) bool {
+			if done++; wrongType {
+				c.fail(errWrongType)
+			} else {
+				c.bulkOrNull(value, value != nil)
+			}
+			c.endReply(true)
+			return !c.closing && !c.batchIsFull()
+		})
+	}
+	if done == 0 || err != nil { // run alone, a key that cannot be read fails no other
+		c.call(c.lookups.cmd, keys[done:done+1])
 		c.endReply(true)
+		done++
 	}
-	clear(l.items)
-	l.filter, l.key, l.items = nil, nil, l.items[:0]
+	return done
 }
 
 // ask returns a filter's answers, valid until the next call. A nil filter is empty.

@@ -31,6 +31,19 @@ func (o *outbox) use(socket net.Conn) {
 
 func (o *outbox) idle() bool { return o.queued.Load() == 0 }
 
+// awaitIdle returns once the queue is sent or has failed, or once stop is closed.
+func (o *outbox) awaitIdle(stop <-chan struct{}) {
+	drained := make(chan struct{})
+	go func() {
+		o.draining.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+	case <-stop:
+	}
+}
+
 func (o *outbox) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

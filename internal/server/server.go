@@ -29,6 +29,9 @@ type Config struct {
 	MaxRequestBytes int // of one request, and of all that one MULTI queues
 	MaxQueued       int // commands in one MULTI
 	MaxUnreadBytes  int // of replies that one client has not taken
+
+	StrangerTime time.Duration // for a client to give the password
+	LingerTime   time.Duration // for one that is being dropped to read its last replies
 }
 
 // maxRefusals bounds the connections over MaxClients that are being told so.

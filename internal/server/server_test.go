@@ -24,13 +24,20 @@ import (
 
 var must = fuzzing.Must
 
-func start(t testing.TB, fsys vfs.FS) *Server {
+func start(t testing.TB, fsys vfs.FS, changes ...func(*Config)) *Server {
 	log := slog.New(slog.DiscardHandler)
 	space, err := keyspace.Open("store", keyspace.Options{Store: kv.Options{FS: fsys, Logger: log}, MaxFilterBytes: 1 << 20})
 	must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	s := Start(listener, space, Config{Logger: log, MaxClients: 100, MaxRequestBytes: 1 << 20, MaxQueued: 100, MaxUnreadBytes: 1 << 20})
+	config := Config{
+		Logger: log, MaxClients: 100, MaxRequestBytes: 1 << 20, MaxQueued: 100, MaxUnreadBytes: 1 << 20,
+		StrangerTime: time.Minute, LingerTime: time.Second,
+	}
+	for _, change := range changes {
+		change(&config)
+	}
+	s := Start(listener, space, config)
 	t.Cleanup(func() {
 		must(t, s.Close())
 		_ = space.Close() // some tests have broken the store
@@ -38,13 +45,18 @@ func start(t testing.TB, fsys vfs.FS) *Server {
 	return s
 }
 
-// dial returns a function that sends inline commands at once, and returns a line
-// of reply for each. Its connection has had a request, so a loop may have it.
-func dial(t *testing.T, s *Server) func(commands ...string) string {
-	socket, err := net.Dial("tcp", s.listener.Addr().String())
+func connect(t *testing.T, s *Server) *net.TCPConn {
+	socket, err := net.DialTCP("tcp", nil, s.listener.Addr().(*net.TCPAddr))
 	must(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
 	must(t, socket.SetDeadline(time.Now().Add(time.Minute)))
+	return socket
+}
+
+// dial returns a function that sends inline commands at once, and returns a line
+// of reply for each. Its connection has had a request, so a loop may have it.
+func dial(t *testing.T, s *Server) func(commands ...string) string {
+	socket := connect(t, s)
 	in := bufio.NewReader(socket)
 	ask := func(commands ...string) string {
 		_, err := io.WriteString(socket, strings.Join(commands, "\n")+"\n")

@@ -84,6 +84,12 @@ func TestTLS(t *testing.T) {
 	large := strings.Repeat("0123456789", 1<<20)
 	must(t, c.Set(ctx, "k", large, 0).Err())
 	equal(t, c.Get(ctx, "k").Val() == large, true)
+	secure := tls.Client(s.dial(t), &tls.Config{RootCAs: roots, ServerName: "127.0.0.1"})
+	_, err = io.WriteString(secure, "GET k\nGET k\nQUIT\n")
+	must(t, err)
+	replies, err := io.ReadAll(secure)
+	must(t, err)
+	equal(t, strings.Count(string(replies), large), 2)
 	if s.client(t, redis.Options{}).Ping(ctx).Err() == nil {
 		t.Error("it answered without TLS")
 	}
@@ -96,7 +102,9 @@ func TestDropsHTTP(t *testing.T) {
 		w.send(head + "\r\n\r\nSET k v\r\n")
 		equal(t, w.rest(), "")
 	}
-	s.dial(t).expect("EXISTS k", ":0")
+	w := s.dial(t)
+	w.expect("EXISTS k", ":0")
+	w.expect("*3\r\n$6\r\nAPPEND\r\n$1\r\nk\r\n$8\r\nHTTP/1.1", "-ERR unknown command…")
 }
 
 func TestRequestLimits(t *testing.T) {
@@ -199,4 +207,15 @@ func TestFilterMemoryLimit(t *testing.T) {
 	w.expect("BF.RESERVE other 0.01 30000", "-ERR Insufficient memory to create filter")
 	w.expect("DEL half", ":1")
 	w.expect("BF.RESERVE other 0.01 30000", "+OK")
+}
+
+func TestLayerLimit(t *testing.T) {
+	w := start(t).dial(t)
+	many := fmt.Sprintln(items(6000)...)
+	w.expect("BF.RESERVE b 0.01 1 EXPANSION 1", "+OK")
+	w.expect("BF.MADD b "+many, "[:1 … -ERR problem inserting into filter]")
+	w.expect("BF.INFO b FILTERS", "[:1024]")
+	w.expect("CF.INSERTNX c CAPACITY 4 ITEMS "+strings.Repeat("x ", 10), "[:1 :0 …]")
+	w.expect("CF.INSERT c ITEMS"+strings.Repeat(" y", 20_000), "[:1 … :-1]")
+	w.expect("CF.INFO c", "[… +Number of filters :1024 …]")
 }
