@@ -5,8 +5,6 @@ import (
 	"io"
 	"math"
 	"sync/atomic"
-
-	"github.com/siftkv/siftkv/internal/cpu"
 )
 
 // ErrIncompatible reports a union of filters that differ in size or layout.
@@ -108,7 +106,7 @@ func (f *Bloom) MayContainHash(hash uint64) bool {
 
 func (f *Bloom) prefetch(hash uint64) {
 	for range f.spread {
-		cpu.Prefetch(f.bits.lines[reduce(hash, len(f.bits.lines))][:1])
+		f.bits.Prefetch(hash)
 		hash = rehash(hash)
 	}
 }

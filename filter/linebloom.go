@@ -6,6 +6,8 @@ import (
 	"math"
 	"math/bits"
 	"sync/atomic"
+
+	"github.com/siftkv/siftkv/internal/cpu"
 )
 
 const (
@@ -88,6 +90,9 @@ func (f *LineBloom) MayContain(hash uint64) bool {
 	}
 	return all != 0
 }
+
+// Prefetch starts fetching from main memory what MayContain will read.
+func (f *LineBloom) Prefetch(hash uint64) { cpu.Prefetch(f.lines[reduce(hash, len(f.lines))][:1]) }
 
 // FirstClear explains a "no": it returns the hash's line, and the first of its
 // bits in that line that is clear. The bit is -1 if MayContain holds.

@@ -6,6 +6,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/siftkv/siftkv/internal/cpu"
 )
 
 const (
@@ -138,6 +140,13 @@ func (f *Ribbon) solve(equations []band) {
 func (f *Ribbon) MayContain(hash uint64) bool {
 	_, column := f.FirstOdd(hash)
 	return column < 0
+}
+
+// Prefetch starts fetching from main memory what MayContain will read.
+func (f *Ribbon) Prefetch(hash uint64) {
+	row, _ := f.equation(hash)
+	cpu.Prefetch(f.block(row / bandRows))
+	cpu.Prefetch(f.block(min(row/bandRows+1, f.blocks-1)))
 }
 
 // FirstOdd explains a "no": it returns the first of the hash's 128 rows, and

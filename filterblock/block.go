@@ -65,6 +65,15 @@ func (f *Filter) MayContain(hash uint64) bool {
 	return f.bloom.MayContain(hash)
 }
 
+// Prefetch starts fetching from main memory what MayContain will read.
+func (f *Filter) Prefetch(hash uint64) {
+	if f.ribbon != nil {
+		f.ribbon.Prefetch(hash)
+	} else {
+		f.bloom.Prefetch(hash)
+	}
+}
+
 // Why names the part of the filter that rules out a hash which it does not admit.
 func (f *Filter) Why(hash uint64) string {
 	if f.ribbon != nil {

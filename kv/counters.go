@@ -15,7 +15,8 @@ type counters struct {
 	lookups, memtableHits atomic.Int64
 	blocks                sstable.Counters
 	outcomes              [levels.Count][outcomeCount]atomic.Int64
-	_                     [64]byte // keeps shards off each other's cache lines
+	endedInLastRun        atomic.Bool // the latest lookup did
+	_                     [64]byte    // keeps shards off each other's cache lines
 }
 
 // counterShards lets each core count in memory of its own.

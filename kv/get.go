@@ -45,11 +45,8 @@ type lookup struct {
 	counters   *counters
 	trace      *tracer // set by Explain
 
-	// With pause set, the search returns errPaused at the first filter that says
-	// maybe. Run again, it goes on from that memtable or run.
-	pause       bool
-	buffer, run int
-	pausedAt    *levels.Table // nil at a memtable
+	buffer, run int // how far the search has come
+	ahead
 }
 
 // read looks a key up in the current view.
@@ -66,7 +63,9 @@ func (db *DB) read(dst, key []byte, l *lookup) ([]byte, error) {
 		if l.trace != nil {
 			l.trace.start(l)
 		}
+		l.prefetchOne(v, key)
 		value, err := l.search(v, dst, key)
+		l.noteEnd(v)
 		if err == nil || err == ErrNotFound || !errors.Is(err, filepool.ErrRetired) { //nolint:errorlint // as above
 			return value, err
 		}
@@ -102,7 +101,7 @@ func (l *lookup) search(v *view, dst, key []byte) ([]byte, error) {
 	}
 	for ; l.run < len(v.Runs); l.run++ {
 		run := v.Runs[l.run]
-		t, inRange := run.Find(key)
+		t, inRange := l.find(run, key)
 		value, outcome, err := dst, OutOfRange, error(nil)
 		if inRange {
 			if value, outcome, err = l.searchTable(t, dst, key); err != nil {

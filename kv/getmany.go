@@ -6,14 +6,11 @@ import (
 	"sync"
 
 	"github.com/siftkv/siftkv/internal/filepool"
-	"github.com/siftkv/siftkv/sstable"
 )
 
 // So many keys are looked up together, which keeps a device busy without
 // pushing their blocks out of the page cache before they are read.
 const keysTogether = 256
-
-var errPaused = errors.New("the search has paused")
 
 // GetMany returns the values of the keys at one point in time, with nil for an
 // absent key. It beats a loop of Gets: it asks for all that it will need before
@@ -41,13 +38,8 @@ func (db *DB) getMany(s *Snapshot, keys [][]byte) ([][]byte, error) {
 
 // lookups is searches that advance in step, so that their waits overlap.
 type lookups struct {
-	each  [keysTogether]pausedLookup
+	each  [keysTogether]lookup
 	value []byte
-}
-
-type pausedLookup struct {
-	lookup
-	block sstable.Prefetched
 }
 
 var lookupsPool = sync.Pool{New: func() any { return &lookups{value: []byte{}} }}
@@ -66,11 +58,11 @@ func (db *DB) readMany(s *Snapshot, keys [][]byte, lend bool, f func(int, []byte
 	for keys := range slices.Chunk(keys, keysTogether) {
 		each, counters := ls.each[:len(keys)], db.counters.local()
 		for i, key := range keys {
-			each[i] = pausedLookup{}
-			db.prepare(&each[i].lookup, key, counters)
+			each[i] = lookup{}
+			db.prepare(&each[i], key, counters)
 			each[i].Seq = seq
 		}
-		if err := prefetch(v, each, keys); err != nil {
+		if err := prefetchMany(v, each, keys); err != nil {
 			return closedOr(err)
 		}
 		for i, key := range keys {
@@ -91,39 +83,6 @@ func (db *DB) readMany(s *Snapshot, keys [][]byte, lend bool, f func(int, []byte
 				return nil
 			}
 			index++
-		}
-	}
-	return nil
-}
-
-// prefetch takes each search past the filters that say no, and starts fetching
-// what it will read next. Each pass needs what the one before asked for.
-func prefetch(v *view, each []pausedLookup, keys [][]byte) (err error) {
-	if len(keys) == 1 {
-		return nil
-	}
-	for i, key := range keys {
-		l := &each[i]
-		l.pause = true
-		if _, err := l.search(v, nil, key); err != errPaused && err != ErrNotFound { //nolint:errorlint // never wrapped
-			return err
-		}
-		if l.pause = false; l.buffer < len(v.buffers) {
-			v.buffers[l.buffer].Expect(key)
-		}
-	}
-	for i, key := range keys {
-		if l := &each[i]; l.pausedAt != nil {
-			if l.block, err = l.pausedAt.Prefetch(key); err != nil {
-				return err
-			}
-		}
-	}
-	for i, key := range keys {
-		if l := &each[i]; l.buffer < len(v.buffers) {
-			v.buffers[l.buffer].ExpectEntry(key)
-		} else {
-			l.block.PrefetchEntry(l.Hash)
 		}
 	}
 	return nil

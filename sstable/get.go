@@ -13,12 +13,15 @@ type Counters struct {
 	CacheHits, BlockReads, BytesRead atomic.Int64
 }
 
-// Query is how to look a key up.
+// Query is the lookup of one key, and cannot be used for another.
 type Query struct {
 	Hash     uint64 // filter.Hash of the key
 	Seq      uint64 // newer entries are invisible
 	KeyOnly  bool   // leave the value out
 	Counters *Counters
+
+	place   place
+	fetched []byte // the cached block that is on its way from main memory
 }
 
 // buffers is room for reading one block. Nothing in it is ever cached.
@@ -40,11 +43,13 @@ func (r *Reader) Get(dst, key []byte, q *Query) ([]byte, entry.Kind, error) {
 	if err != nil {
 		return dst, entry.None, err
 	}
-	kind, more := entry.None, true
-	for i := x.find(key); more && i < x.blocks(); i++ {
+	kind, more, prefetched := entry.None, true, q.place.index == x
+	for i := x.find(key, &q.place); more && i < x.blocks(); i++ {
 		if cached := x.shelf.Get(i); cached != nil {
 			var b block
-			prefetchBlock(cached)
+			if !prefetched {
+				prefetchBlock(cached)
+			}
 			b.parse(cached) // only blocks that parse are cached
 			dst, kind, more = b.get(dst, key, q)
 			q.Counters.CacheHits.Add(1)

@@ -83,12 +83,33 @@ func parseIndex(data []byte, limit int64) (x *index, ok bool) {
 
 func (x *index) blocks() int { return len(x.entries) }
 
+// place is how far the search for one key has come in an index. The zero value
+// has not begun.
+type place struct {
+	index  *index
+	blocks keyindex.Range
+}
+
+// approach narrows the search to a few blocks, and starts fetching from main
+// memory all that is kept about them, so that there is one wait.
+func (x *index) approach(key []byte, p *place) {
+	if p.index == x {
+		return
+	}
+	r := x.separators.Narrow(key)
+	if p.index, p.blocks = x, r; r.First < r.Last {
+		x.separators.Prefetch(r)
+		x.shelf.Prefetch(r.First, r.Last+1)
+		cpu.Prefetch(x.offsets[r.First : r.Last+2])
+	}
+}
+
 // find returns the first block that can hold key, or the number of blocks.
-func (x *index) find(key []byte) int {
-	return x.separators.SearchAhead(key, func(first, end int) {
-		x.shelf.Prefetch(first, end)
-		cpu.Prefetch(x.offsets[first : end+1])
-	})
+func (x *index) find(key []byte, p *place) int {
+	x.approach(key, p)
+	i := x.separators.Pick(key, p.blocks)
+	p.blocks = keyindex.Range{First: i, Last: i}
+	return i
 }
 
 // extent covers the blocks from first up to end.

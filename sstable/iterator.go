@@ -69,12 +69,12 @@ func (it *Iterator) seek(key []byte, direction int) bool {
 		return false
 	}
 	it.readBytes = 0
-	if !it.loadBlock(min(it.index.find(key), it.index.blocks()-1), direction, false) {
+	if !it.loadBlock(min(it.index.find(key, &place{}), it.index.blocks()-1), direction, false) {
 		return false
 	}
 	var ok bool
 	if it.at, ok = it.block.search(key, &it.entry); !ok {
-		it.err = it.reader.badEntry(it.index, it.blockAt, it.entry.Kind)
+		it.refuse()
 	}
 	return ok
 }
@@ -96,7 +96,10 @@ func (it *Iterator) Next() *entry.Entry {
 		}
 		it.at = 0
 	}
-	return it.read()
+	if !it.block.read(it.at, &it.entry) {
+		return it.refuse()
+	}
+	return &it.entry
 }
 
 // Prev implements entry.Iterator.
@@ -107,16 +110,16 @@ func (it *Iterator) Prev() *entry.Entry {
 		}
 		it.at = it.block.count()
 	}
-	it.at--
-	return it.read()
-}
-
-func (it *Iterator) read() *entry.Entry {
-	if !it.block.read(it.at, &it.entry) {
-		it.err = it.reader.badEntry(it.index, it.blockAt, it.entry.Kind)
-		return nil
+	if it.at--; !it.block.read(it.at, &it.entry) {
+		return it.refuse()
 	}
 	return &it.entry
+}
+
+// refuse ends the iteration at an entry that could not be read.
+func (it *Iterator) refuse() *entry.Entry {
+	it.err = it.reader.badEntry(it.index, it.blockAt, it.entry.Kind)
+	return nil
 }
 
 // loadBlock reports false on an error, or if there is no block i.

@@ -71,6 +71,9 @@ func (s *Shelf) Get(i int) []byte {
 	return block
 }
 
+// Peek is a Get that does not count as a use.
+func (s *Shelf) Peek(i int) []byte { return s.slots[i].load() }
+
 // Prefetch prepares for a Get of a block from first up to end.
 func (s *Shelf) Prefetch(first, end int) { cpu.Prefetch(s.slots[first:end]) }
 

@@ -29,10 +29,14 @@ type Index struct {
 // tier is one layer of nodes. Key i belongs to node i/fanout.
 type tier struct {
 	heads [][fanout]uint64
-	skips []uint32
+	nodes []node   // and one more, for the end of the last
 	ends  []uint32 // the rest of key i is rests[ends[i]:ends[i+1]]
 	rests []byte
 }
+
+// node is kept apart from its heads, and small, so that it stays in the
+// processor's cache and can say what else to fetch.
+type node struct{ skip, restsStart uint32 }
 
 // New copies at least one key, in ascending order. Duplicates are allowed.
 func New(keys [][]byte) Index {
@@ -49,17 +53,17 @@ func New(keys [][]byte) Index {
 // newTier also returns each node's last key, for the tier above.
 func newTier(fence []byte, keys [][]byte) (t tier, lasts [][]byte) {
 	nodes := (len(keys) + fanout - 1) / fanout
-	t = tier{heads: make([][fanout]uint64, nodes), skips: make([]uint32, nodes), ends: make([]uint32, 1, len(keys)+1)}
-	for node := range slices.Chunk(keys, fanout) {
-		n, last := len(lasts), node[len(node)-1]
+	t = tier{heads: make([][fanout]uint64, nodes), nodes: make([]node, nodes+1), ends: make([]uint32, 1, len(keys)+1)}
+	for keys := range slices.Chunk(keys, fanout) {
+		n, last := len(lasts), keys[len(keys)-1]
 		skip := entry.SharedPrefix(fence, last)
-		t.skips[n] = uint32(skip)
-		for i, key := range node {
+		for i, key := range keys {
 			t.heads[n][i] = entry.Head(key[skip:])
 			t.rests = append(t.rests, key[min(skip+entry.HeadBytes, len(key)):]...)
 			t.ends = append(t.ends, uint32(len(t.rests)))
 		}
-		for i := len(node); i < fanout; i++ {
+		t.nodes[n].skip, t.nodes[n+1].restsStart = uint32(skip), uint32(len(t.rests))
+		for i := len(keys); i < fanout; i++ {
 			t.heads[n][i] = math.MaxUint64
 		}
 		fence, lasts = last, append(lasts, last)
@@ -76,33 +80,55 @@ func below(a, b uint64) uint64 {
 
 // Search returns the position of the first key that is not below key, or the
 // number of keys if there is none.
-func (x *Index) Search(key []byte) int { return x.SearchAhead(key, nil) }
+func (x *Index) Search(key []byte) int { return x.Pick(key, x.Narrow(key)) }
 
-// SearchAhead is Search for a caller that keeps data by position. Before the
-// last step, it tells near the few positions that can be the answer.
-func (x *Index) SearchAhead(key []byte, near func(first, end int)) int {
+// Range is the positions from First to Last, of which one is a search's answer.
+type Range struct{ First, Last int }
+
+// Narrow is all of a Search but the step in the lowest tier, which is the one
+// that is likely to wait for main memory.
+func (x *Index) Narrow(key []byte) Range {
 	if bytes.Compare(key, x.last) > 0 {
-		return x.count
+		return Range{x.count, x.count}
 	}
 	if x.count == 1 || bytes.Compare(key, x.first) <= 0 {
-		return 0
+		return Range{}
 	}
 	at := 0
-	for i := range x.tiers {
-		t := &x.tiers[i]
-		if near != nil && i == len(x.tiers)-1 {
-			cpu.Prefetch(t.heads[at][:])
-			near(at*fanout, min(at*fanout+fanout, x.count))
-		}
-		heads, tail := &t.heads[at], key[t.skips[at]:]
-		head := entry.Head(tail)
-		j := 4 * (below(heads[3], head) + below(heads[7], head) + below(heads[11], head))
-		j += below(heads[j%fanout], head) + below(heads[(j+1)%fanout], head) + below(heads[(j+2)%fanout], head)
-		at = at*fanout + int(j)
-		for heads[uint(at)%fanout] == head && entry.IsLong(head) &&
-			bytes.Compare(t.rests[t.ends[at]:t.ends[at+1]], tail[entry.HeadBytes:]) < 0 {
-			at++
-		}
+	for i := range len(x.tiers) - 1 {
+		at = x.tiers[i].search(at, key)
+	}
+	return Range{at * fanout, min(at*fanout+fanout, x.count) - 1}
+}
+
+// Prefetch starts fetching what Pick will read in a range of several positions.
+func (x *Index) Prefetch(r Range) {
+	t, n := &x.tiers[len(x.tiers)-1], r.First/fanout
+	cpu.Prefetch(t.heads[n][:])
+	if rests := t.rests[t.nodes[n].restsStart:t.nodes[n+1].restsStart]; len(rests) > 0 {
+		cpu.Prefetch(t.ends[r.First : r.Last+2])
+		cpu.Prefetch(rests[:min(len(rests), 512)])
+	}
+}
+
+// Pick finishes the search that Narrow began.
+func (x *Index) Pick(key []byte, r Range) int {
+	if r.First == r.Last {
+		return r.First
+	}
+	return x.tiers[len(x.tiers)-1].search(r.First/fanout, key)
+}
+
+// search returns the position of the first key in node n that is not below key.
+func (t *tier) search(n int, key []byte) int {
+	heads, tail := &t.heads[n], key[t.nodes[n].skip:]
+	head := entry.Head(tail)
+	j := 4 * (below(heads[3], head) + below(heads[7], head) + below(heads[11], head))
+	j += below(heads[j%fanout], head) + below(heads[(j+1)%fanout], head) + below(heads[(j+2)%fanout], head)
+	at := n*fanout + int(j)
+	for heads[uint(at)%fanout] == head && entry.IsLong(head) &&
+		bytes.Compare(t.rests[t.ends[at]:t.ends[at+1]], tail[entry.HeadBytes:]) < 0 {
+		at++
 	}
 	return at
 }
@@ -111,7 +137,7 @@ func (x *Index) SearchAhead(key []byte, near func(first, end int)) int {
 func (x *Index) Bytes() int64 {
 	size := cap(x.first) + cap(x.last)
 	for _, t := range x.tiers {
-		size += 8*fanout*len(t.heads) + 4*len(t.skips) + 4*len(t.ends) + cap(t.rests)
+		size += 8*fanout*len(t.heads) + 8*len(t.nodes) + 4*len(t.ends) + cap(t.rests)
 	}
 	return int64(size)
 }
