@@ -95,6 +95,16 @@ func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 	return found
 }
 
+// takeSettled is forward's shortcut for most entries of a long scan: those that
+// compaction has left as their key's only version.
+func (c *cursor) takeSettled(e *entry.Entry) bool {
+	if e == nil || e.Seq != 0 || e.Kind != entry.Put || !c.lastOfKey || c.bounds.End != nil && string(e.Key) >= string(c.bounds.End) {
+		return false
+	}
+	c.key, c.value = e.Key, e.Value
+	return true
+}
+
 // backward finds the first live key from e back. A key's newest version comes
 // last, so a key is known only when the one before it turns up.
 func (c *cursor) backward(e *entry.Entry) (found bool) {

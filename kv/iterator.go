@@ -88,7 +88,8 @@ func (it *Iterator) Next() bool {
 	}
 	switch c := it.cursor; it.place {
 	case goingForward:
-		return it.forward(c.merged.Next(), !c.lastOfKey)
+		e := c.merged.Next()
+		return c.takeSettled(e) || it.forward(e, !c.lastOfKey)
 	case goingBackward:
 		return it.forward(c.merged.SeekGE(c.key), true)
 	case pastEnd:

@@ -13,8 +13,11 @@ type Iterator struct {
 	// numbers, orders the versions of a key that several of them hold.
 	Sources []entry.Iterator
 
-	heap      []cursor // the sources that have an entry; the next one is first
-	direction int      // +1 or -1
+	// The sources that have an entry, the next one first. The root has one child,
+	// so that a source which stays ahead, as the largest mostly does, costs one
+	// comparison. Below it, the children of i are 2i and 2i+1.
+	heap      []cursor
+	direction int // +1 or -1
 	err       error
 }
 
@@ -44,7 +47,13 @@ func (m *Iterator) SeekLT(key []byte) *entry.Entry {
 func (m *Iterator) Last() *entry.Entry { return m.start(-1, entry.Iterator.Last) }
 
 // Next implements entry.Iterator.
-func (m *Iterator) Next() *entry.Entry { return m.replaceFirst(m.Sources[m.heap[0].source].Next()) }
+func (m *Iterator) Next() *entry.Entry {
+	e := m.Sources[m.heap[0].source].Next()
+	if e != nil && len(m.heap) == 1 {
+		return e
+	}
+	return m.replaceFirst(e)
+}
 
 // Prev implements entry.Iterator.
 func (m *Iterator) Prev() *entry.Entry { return m.replaceFirst(m.Sources[m.heap[0].source].Prev()) }
@@ -64,7 +73,7 @@ func (m *Iterator) start(direction int, move func(entry.Iterator) *entry.Entry) 
 	if len(m.heap) == 0 {
 		return nil
 	}
-	for i := len(m.heap)/2 - 1; i >= 0; i-- {
+	for i := (len(m.heap) - 1) / 2; i >= 0; i-- {
 		m.sink(i)
 	}
 	return m.heap[0].entry
@@ -97,8 +106,8 @@ func (m *Iterator) before(a, b *cursor) bool {
 
 func (m *Iterator) sink(i int) {
 	heap := m.heap
-	for child := 2*i + 1; child < len(heap); i, child = child, 2*child+1 {
-		if child+1 < len(heap) && m.before(&heap[child+1], &heap[child]) {
+	for child := max(1, 2*i); child < len(heap); i, child = child, 2*child {
+		if i > 0 && child+1 < len(heap) && m.before(&heap[child+1], &heap[child]) {
 			child++
 		}
 		if !m.before(&heap[child], &heap[i]) {
