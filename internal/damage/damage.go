@@ -3,6 +3,7 @@
 package damage
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,7 +45,7 @@ func ParseJSON(file string, offset int64, record []byte, into any) error {
 	var features struct {
 		Requires []string `json:"requires"`
 	}
-	if err := json.Unmarshal(record, &features); err == nil && len(features.Requires) > 0 {
+	if bytes.Contains(record, []byte(`"requires"`)) && json.Unmarshal(record, &features) == nil && len(features.Requires) > 0 {
 		return Unsupported(file, "it requires the features %q", features.Requires)
 	}
 	if err := json.Unmarshal(record, into); err != nil {
