@@ -106,7 +106,7 @@ func (m *Memtable) Expect(key []byte) {
 	cpu.Prefetch(slots[m.hash(key)&uint32(len(slots)-1):][:1])
 }
 
-// ExpectEntry, some time after Expect, starts fetching the key's entry.
+// ExpectEntry starts fetching the key's entry. It should come some time after Expect.
 func (m *Memtable) ExpectEntry(key []byte) {
 	hash, slots := m.hash(key), *m.slots.Load()
 	for i := hash; ; i++ {
