@@ -196,6 +196,27 @@ func TestLookupsDoNotAllocate(t *testing.T) {
 	}
 }
 
+func TestGetManyFuncDoesNotAllocate(t *testing.T) {
+	db := open(t, t.TempDir(), &kv.Options{NoSync: true})
+	writeScattered(t, db, 0, 5_000, 1000, 100)
+	must(t, db.Flush())
+	writeScattered(t, db, 5_000, 10, 10, 100)
+	keys := [][]byte{scatteredKey(firstAbsent), scatteredKey(7), scatteredKey(5_001)}
+	allocs := testing.AllocsPerRun(200, func() {
+		size := 0
+		err := db.GetManyFunc(keys, func(_ int, value []byte) bool {
+			size += len(value)
+			return true
+		})
+		if err != nil || size != 200 {
+			t.Fatalf("got %d bytes, %v", size, err)
+		}
+	})
+	if allocs != 0 {
+		t.Errorf("%v allocations", allocs)
+	}
+}
+
 func TestGetManyAnnouncesEachBlockThatItReads(t *testing.T) {
 	meter := &readMeter{FS: vfs.NewMem()}
 	db := open(t, "store", &kv.Options{FS: meter, CacheSize: 1})

@@ -41,7 +41,7 @@ func makeRows(shuffled bool) []row {
 	return all
 }
 
-// load can end as import does by default, with a flush and the compactions due.
+// load ends as import does: with a flush and, by default, the compactions due.
 func load(b *testing.B, dir string, all []row, settle bool) {
 	db, err := kv.Open(dir, &kv.Options{NoSync: true})
 	must(b, err)
@@ -53,8 +53,8 @@ func load(b *testing.B, dir string, all []row, settle bool) {
 			batch.Reset()
 		}
 	}
-	if settle {
-		must(b, db.Flush(), db.Settle())
+	if must(b, db.Flush()); settle {
+		must(b, db.Settle())
 	}
 	must(b, db.Close())
 }
