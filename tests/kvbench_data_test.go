@@ -114,6 +114,10 @@ func (b kvbench) testExistingStore(t *testing.T) {
 	if on := b.report(t, "", "--db", dir, "--lookups", lookups).Replayed.On; on.Lookups != 7 || on.Found != 3 || on.Deleted != 1 || on.MemtableHits != 2 {
 		t.Errorf("the replay gave %+v", on)
 	}
+	screen, warning, _ := b.run(t, "--db", dir, "--lookups", b.file(t, `"key0000"`))
+	if !strings.Contains(screen, "no block was needed") || !strings.Contains(warning, `the first is "\"key0000\""`) {
+		t.Errorf("want to be told that no lookup was near the store: %s%s", warning, screen)
+	}
 	if screen := b.succeeds(t, "--db", dir, "--ops=100"); !strings.Contains(screen, "Ribbon filters avoided") {
 		t.Errorf("want the store's own kind of filter:\n%s", screen)
 	}
@@ -186,6 +190,12 @@ func (b kvbench) testSweep(t *testing.T) {
 	absent := b.report(t, data+"--bits 4 --absent 1 --cache 0").Absent
 	if want := 1 - float64(absent.On.BlockReads)/float64(absent.Off.BlockReads); math.Abs(s.Trials[0].Avoided[1]-want) > 1e-9 {
 		t.Errorf("the sweep says %v of reads were avoided, and a plain run %v", s.Trials[0].Avoided[1], want)
+	}
+
+	// Filters are rounded up, which must not make a setting look good on few keys.
+	must(t, json.Unmarshal([]byte(b.succeeds(t, strings.Fields("sweep --json --count 2k --ops 20k --filter bloom --bits 4,12")...)), &s))
+	if s.Cheapest != "bloom:12" || s.Trials[0].Expected < 0.1 {
+		t.Errorf("want 4 bits a key to let a tenth of absent keys through: %+v", s)
 	}
 
 	// One lookup sees no false positive, which proves nothing.

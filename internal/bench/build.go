@@ -17,10 +17,14 @@ var waves = [...]float64{0.9223, 0.07, 0.007, 0.0007}
 // pass over the smallest level as not worth a run.
 const memtablesPerStore = 80
 
+// A filter grows 64 bytes at a time, so smaller tables than this would get more
+// bits than were asked for, and make a setting look better than it is.
+const minTableKeys = 1024
+
 // build writes the dataset to a new store in dir.
 func build(ctx context.Context, dir string, policy filterblock.Policy, d *dataset, title string, p *progress) (err error) {
 	total := d.dataBytes()
-	memtable := min(max(total/memtablesPerStore, 1<<10), 64<<20)
+	memtable := min(max(total/memtablesPerStore, minTableKeys*d.entryBytes()), 64<<20)
 	db, err := kv.Open(dir, &kv.Options{Filter: policy, MemtableSize: memtable, NoSync: true})
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/siftkv/siftkv/filterblock"
@@ -114,6 +115,9 @@ func (e *experiment) replay(ctx context.Context, queries []query) (_ *report, er
 		if !q.present {
 			absent++
 		}
+	}
+	if absent == int64(len(queries)) {
+		e.progress.warn(fmt.Sprintf("no key of %s is in the store; the first is %.60q", e.LookupFile, queries[0].key))
 	}
 	e.Ops, e.Distribution = int64(len(queries)), ""
 	e.AbsentShare = ratio(absent, e.Ops)

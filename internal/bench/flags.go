@@ -100,7 +100,9 @@ func (c *config) check() error {
 }
 
 func kind(to *filterblock.Kind) *value {
-	return choice(to, filterblock.KindBloom, filterblock.KindRibbon)
+	v := choice(to, filterblock.KindBloom, filterblock.KindRibbon)
+	v.want += "; the bits go in --bits"
+	return v
 }
 
 func bits(to *float64) *value {

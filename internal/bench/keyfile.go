@@ -13,13 +13,16 @@ import (
 
 const maxKeyBytes = 64 << 10
 
-// readKeys returns a text file's lines in order, without the blank ones.
-func readKeys(flag, name string, p *progress) ([][]byte, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
+// readKeys returns a text file's lines in order, without the blank ones. The
+// name "-" is standard input.
+func readKeys(flag, name string, p *progress) (_ [][]byte, err error) {
+	file := os.Stdin
+	if name != "-" {
+		if file, err = os.Open(name); err != nil {
+			return nil, fmt.Errorf("%s: %w", flag, err)
+		}
+		defer func() { _ = file.Close() }()
 	}
-	defer func() { _ = file.Close() }()
 	text, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
@@ -32,7 +35,7 @@ func readKeys(flag, name string, p *progress) ([][]byte, error) {
 		trimmed := bytes.TrimSpace(line)
 		switch {
 		case bytes.IndexByte(line, 0) >= 0:
-			return nil, fmt.Errorf("%s, line %d: a zero byte, as in UTF-16 without a byte-order mark; save the file as UTF-8", name, number)
+			return nil, fmt.Errorf("%s, line %d: a zero byte, as in a compressed file, binary keys, or UTF-16 without a byte-order mark; want UTF-8 text", name, number)
 		case !utf8.Valid(line):
 			return nil, fmt.Errorf("%s, line %d: not UTF-8; save the file as UTF-8 text", name, number)
 		case len(line) > maxKeyBytes:

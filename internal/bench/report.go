@@ -145,6 +145,13 @@ func (r *report) readsWithoutFilters() (reads int64) {
 	return reads
 }
 
+func (r *report) cacheHitsWithoutFilters() (hits int64) {
+	for _, c := range r.comparisons() {
+		hits += c.Off.CacheHits
+	}
+	return hits
+}
+
 func (r *report) filtered() bool {
 	return r.Settings.Filter != filterblock.KindNone && len(r.kinds) > 0
 }

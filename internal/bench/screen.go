@@ -138,7 +138,7 @@ func (r *report) note() string {
 		return "A store writes its first table when its memtable is full, or on a flush."
 	case !r.filtered():
 		return "Both sides ran without filters. To see what some would save, try kvbench sweep."
-	case r.readsWithoutFilters() == 0 && r.Settings.CacheSize == 0:
+	case r.readsWithoutFilters() == 0 && r.cacheHitsWithoutFilters() == 0:
 		return "Key ranges and the memtable answered every lookup, so no block was needed."
 	case r.readsWithoutFilters() == 0 || r.Settings.CacheSize > r.Store.TableBytes:
 		return "The block cache is large for this store and spares most reads. Try --cache 0."

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/siftkv/siftkv/internal/amount"
 )
 
 // value is a flag that takes what people type, and says what it wants otherwise.
@@ -31,31 +32,18 @@ func (v *value) Set(text string) error {
 
 func count(to *int64, low, high int64) *value {
 	want := fmt.Sprintf("a whole number from %d to %s", low, humanize.Comma(high))
-	return &value{kind: "count", want: want, parse: func(s string) bool {
-		// "1b" might mean a byte or a billion.
-		return !strings.HasSuffix(strings.ToLower(s), "b") && parseWhole(s, to, low, high)
+	return &value{kind: "count", want: want, parse: func(s string) (ok bool) {
+		*to, ok = amount.Count(s, low, high)
+		return ok
 	}}
 }
 
 func size(to *int64, low, high int64) *value {
 	want := fmt.Sprintf("a size from %s to %s", byteSize(low), byteSize(high))
-	return &value{kind: "size", want: want, parse: func(s string) bool { return parseWhole(s, to, low, high) }}
-}
-
-// parseWhole reads 1e6, 1_000, 1,000, 2M or 64MiB.
-func parseWhole(s string, to *int64, low, high int64) bool {
-	s = strings.ReplaceAll(s, "_", "")
-	x, err := strconv.ParseFloat(s, 64)
-	if err != nil {
-		// Unlike ParseBytes, this is exact for the likes of 8.2M.
-		n, err := humanize.ParseBigBytes(s)
-		if err != nil {
-			return false
-		}
-		x, _ = n.Float64()
-	}
-	*to = int64(x)
-	return x == math.Trunc(x) && x >= float64(low) && x <= float64(high)
+	return &value{kind: "size", want: want, parse: func(s string) (ok bool) {
+		*to, ok = amount.Size(s, low, high)
+		return ok
+	}}
 }
 
 func integer(to *int64) *value {
@@ -75,14 +63,9 @@ func number(to *float64, low, high float64) *value {
 }
 
 func share(to *float64) *value {
-	return &value{kind: "share", want: "a share from 0 to 1, or from 0% to 100%", parse: func(s string) bool {
-		s, isPercent := strings.CutSuffix(s, "%")
-		x, err := strconv.ParseFloat(s, 64)
-		if isPercent {
-			x /= 100
-		}
-		*to = x
-		return err == nil && x >= 0 && x <= 1
+	return &value{kind: "share", want: "a share from 0 to 1, or from 0% to 100%", parse: func(s string) (ok bool) {
+		*to, ok = amount.Share(s)
+		return ok
 	}}
 }
 

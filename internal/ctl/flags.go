@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/internal/amount"
 	"github.com/siftkv/siftkv/kv"
 )
 
@@ -27,11 +27,11 @@ func (a *app) settingsFlags(cmd *cobra.Command) {
 	f.TextVar(&a.options.Filter, "filter", filterblock.Policy{}, "the filter `POLICY` from now on: bloom:BITS, ribbon:BITS or none")
 	f.TextVar(&a.options.Prefix, "prefix-filter", filterblock.PrefixRule{}, "the prefix `RULE` from now on: fixed:LENGTH, delimited:0xBYTE:COUNT or none")
 	f.Func("memtable-size", "the memtable's `SIZE` from now on, such as 64KiB", func(text string) error {
-		size, err := humanize.ParseBytes(text)
-		if err != nil || size == 0 {
+		size, ok := amount.Size(text, 1, math.MaxInt64)
+		if !ok {
 			return errors.New("want a size such as 64KiB or 32MiB")
 		}
-		a.options.MemtableSize = int64(min(size, math.MaxInt64))
+		a.options.MemtableSize = size
 		return nil
 	})
 }

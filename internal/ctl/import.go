@@ -25,7 +25,7 @@ func (a *app) importCommand() *cobra.Command {
 	})
 	cmd.Example = `  kvctl import store backup.jsonl
   kvctl import store people.csv --key id --value name
-  kvctl import store /usr/share/dict/words --format lines`
+  kvctl import store keys.txt --format lines`
 	f := cmd.Flags()
 	f.StringVar(&opts.Format, "format", "", "jsonl, csv, tsv or lines (default: by the extension; else csv with --key, jsonl without)")
 	f.StringVar(&opts.Key, "key", "", "the `COLUMN` or JSON field that holds the key")

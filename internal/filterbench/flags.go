@@ -5,11 +5,11 @@ import (
 	"io"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
+
+	"github.com/siftkv/siftkv/internal/amount"
 )
 
 const usage = `Usage: kvbench filters [flags]
@@ -57,7 +57,7 @@ func Parse(args []string, help io.Writer) (c Config, err error) {
 	f.Usage = func() { _, _ = fmt.Fprintf(help, "%s\n%s", usage, f.FlagUsagesWrapped(80)) }
 	sizes := f.String("items", "100k,1M,10M", "`counts` of items, written 2M, 500k or 1e6")
 	chosen := f.String("kinds", strings.Join(names, ","), "`names` of what to measure")
-	f.Float64Var(&c.rate, "rate", 0.01, "false-positive rate to ask for")
+	rate := f.String("rate", "1%", "false-positive `rate` to ask for")
 	lookups := f.String("lookups", "1M", "`count` of absent items to look up")
 	f.IntVar(&c.rounds, "rounds", 1, "rounds to take the median of")
 	memoryCap := f.String("memory-cap", "1GiB", "skip whatever may need over this `size`")
@@ -67,10 +67,12 @@ func Parse(args []string, help io.Writer) (c Config, err error) {
 		return c, err
 	case f.NArg() > 0:
 		return c, fmt.Errorf("unexpected argument %q", f.Arg(0))
-	case !(c.rate >= 1e-9 && c.rate <= 0.5):
-		return c, fmt.Errorf("--rate %v: want 1e-9 to 0.5", c.rate)
 	case c.rounds < 1:
 		return c, fmt.Errorf("--rounds %d: want 1 or more", c.rounds)
+	}
+	var ok bool
+	if c.rate, ok = amount.Share(*rate); !ok || c.rate < 1e-9 || c.rate > 0.5 {
+		return c, fmt.Errorf("--rate %q: want 1e-9 to 50%%", *rate)
 	}
 	for size := range strings.SplitSeq(*sizes, ",") {
 		items, err := parseCount("items", size)
@@ -86,18 +88,16 @@ func Parse(args []string, help io.Writer) (c Config, err error) {
 		}
 		c.kinds = append(c.kinds, kinds[i])
 	}
-	bytes, err := humanize.ParseBytes(*memoryCap)
-	if err != nil || bytes > math.MaxInt {
+	if c.memoryCap, ok = amount.Size(*memoryCap, 0, math.MaxInt); !ok {
 		return c, fmt.Errorf("--memory-cap %q: want a size such as 4GiB", *memoryCap)
 	}
-	c.memoryCap = int64(bytes)
 	c.lookups, err = parseCount("lookups", *lookups)
 	return c, err
 }
 
 func parseCount(flag, text string) (int, error) {
-	n, err := strconv.ParseFloat(strings.NewReplacer("K", "e3", "M", "e6", "G", "e9").Replace(strings.ToUpper(text)), 64)
-	if err != nil || n < 1 || n > 2e9 || n != math.Trunc(n) {
+	n, ok := amount.Count(text, 1, 2e9)
+	if !ok {
 		return 0, fmt.Errorf("--%s %q: want a whole number from 1 to 2G", flag, text)
 	}
 	return int(n), nil

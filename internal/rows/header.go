@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -19,6 +20,11 @@ const usualDelimiters = ",;\t|"
 // findHeader leaves text at the header and settles the delimiter. The header is
 // the first line that names the key's column when split at a usual delimiter.
 func (p *parser) findHeader(text *bufio.Reader) error {
+	if p.HeaderLine == 0 && strings.Trim(p.Key, "0123456789") == "" {
+		// A row with that number in it would pass for the header, and be lost.
+		return fmt.Errorf("--key %s may be a column's number or its name: add --no-header if the file has no header, "+
+			"give the column's name if it has one, or add --header-line if that is the name", p.Key)
+	}
 	top, err := text.Peek(bufferBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -112,6 +118,8 @@ func (p *parser) noHeader(lines []string) error {
 		return p.errorf(notUTF8)
 	case strings.Contains(line, "\r"):
 		return p.errorf(bareCR)
+	case strings.HasPrefix(line, "{"):
+		return p.errorf("no column is named %q in %.200q; for JSON Lines, add --format jsonl", p.Key, line)
 	}
 	return p.errorf("no column is named %q in %.200q; see --key, --delimiter and --no-header", p.Key, line)
 }

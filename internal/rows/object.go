@@ -22,7 +22,7 @@ type objectParser struct {
 func (p *objectParser) parseLine(line []byte) error {
 	p.rest, p.buf = line, p.buf[:0]
 	if !p.take('{') {
-		return p.errorf("want one JSON object a line, but found %.40q; for other files, see --format", line)
+		return p.errorf("want one JSON object a line, but found %.40q; for one key a line use --format lines, and for CSV --key COLUMN", line)
 	}
 	key, value := field{name: cmp.Or(p.Key, "key")}, field{name: cmp.Or(p.Value, "value")}
 	wholeRow := p.Key != "" && p.Value == ""

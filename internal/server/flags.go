@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
+	"github.com/siftkv/siftkv/internal/amount"
 	"github.com/siftkv/siftkv/internal/keyspace"
 	"github.com/siftkv/siftkv/kv"
 )
@@ -44,14 +45,14 @@ func (s *size) String() string {
 func (s *size) Type() string { return "SIZE" }
 
 func (s *size) Set(text string) error {
-	n, err := humanize.ParseBytes(text)
-	if err != nil || n < 1<<10 {
+	n, ok := amount.Size(text, 1<<10, math.MaxInt64)
+	if !ok {
 		return errors.New("want a size such as 64MiB, and 1KiB at least")
 	}
-	if n > uint64(s.most) {
+	if n > s.most {
 		return fmt.Errorf("the most is %s", &size{bytes: s.most})
 	}
-	s.bytes = int64(n)
+	s.bytes = n
 	return nil
 }
 
