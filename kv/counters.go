@@ -15,7 +15,7 @@ type counters struct {
 	lookups, memtableHits atomic.Int64
 	blocks                sstable.Counters
 	outcomes              [levels.Count][outcomeCount]atomic.Int64
-	endedInLastRun        atomic.Bool // the latest lookup did
+	endedInLastRun        atomic.Bool // of the latest single lookup; see prefetchOne
 	_                     [64]byte    // keeps shards off each other's cache lines
 }
 

@@ -28,6 +28,9 @@ type cursor struct {
 	boundsBuf, keyBuf, valueBuf, skipStart, skipEnd []byte
 }
 
+// A buffer that a huge value has grown beyond this is not kept for reuse.
+const maxPooledBytes = 1 << 20
+
 var cursorPool = sync.Pool{New: func() any { return &cursor{boundsBuf: []byte{}} }}
 
 // newCursor takes over the pin on v.
@@ -65,7 +68,7 @@ func (c *cursor) close() {
 	c.version.Unref()
 	c.db, c.version, c.runs, c.scan = nil, nil, c.runs[:0], levels.Scan{}
 	c.key, c.value, c.behind = nil, nil, nil
-	if cap(c.valueBuf) <= 1<<20 {
+	if cap(c.valueBuf) <= maxPooledBytes {
 		cursorPool.Put(c)
 	}
 }

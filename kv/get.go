@@ -44,14 +44,13 @@ type lookup struct {
 	useFilters bool
 	counters   *counters
 	trace      *tracer // set by Explain
-
-	buffer, run int // how far the search has come
 	ahead
 }
 
 // read looks a key up in the current view.
 func (db *DB) read(dst, key []byte, l *lookup) ([]byte, error) {
 	db.prepare(l, key, db.counters.local())
+	l.counters.lookups.Add(1)
 	for {
 		// The view comes first. The other way round, a compaction in between
 		// could drop the version that this sequence number sees.
@@ -59,13 +58,13 @@ func (db *DB) read(dst, key []byte, l *lookup) ([]byte, error) {
 		if v.closed || l.snapshot.isClosed() {
 			return dst, ErrClosed
 		}
-		l.Seq, l.buffer, l.run = db.visibleSeq(l.snapshot), 0, 0
+		l.Seq = db.visibleSeq(l.snapshot)
 		if l.trace != nil {
 			l.trace.start(l)
 		}
 		l.prefetchOne(v, key)
 		value, err := l.search(v, dst, key)
-		l.noteEnd(v)
+		l.noteEnd()
 		if err == nil || err == ErrNotFound || !errors.Is(err, filepool.ErrRetired) { //nolint:errorlint // as above
 			return value, err
 		}
@@ -76,21 +75,13 @@ func (db *DB) read(dst, key []byte, l *lookup) ([]byte, error) {
 // prepare hashes the key, once for all filters and blocks.
 func (db *DB) prepare(l *lookup, key []byte, c *counters) {
 	l.Hash, l.useFilters, l.counters, l.Counters = filter.Hash(key), db.useFilters, c, &c.blocks
-	c.lookups.Add(1)
 }
 
 // search tries the memtables and then each run, newest first, and stops at the
 // first that has the key.
 func (l *lookup) search(v *view, dst, key []byte) ([]byte, error) {
-	for ; l.buffer < len(v.buffers); l.buffer++ {
-		b := v.buffers[l.buffer]
-		value, outcome := dst, RuledOut
-		if b.MayContain(l.Hash) {
-			if l.pause {
-				return dst, errPaused
-			}
-			value, outcome = l.searchMemtable(b, dst, key)
-		}
+	for _, b := range v.buffers {
+		value, outcome := l.searchMemtable(b, dst, key)
 		if l.trace != nil {
 			l.trace.addMemtable(b, outcome)
 		}
@@ -99,8 +90,7 @@ func (l *lookup) search(v *view, dst, key []byte) ([]byte, error) {
 			return value, outcome.err()
 		}
 	}
-	for ; l.run < len(v.Runs); l.run++ {
-		run := v.Runs[l.run]
+	for _, run := range v.Runs {
 		t, inRange := l.find(run, key)
 		value, outcome, err := dst, OutOfRange, error(nil)
 		if inRange {
@@ -113,6 +103,7 @@ func (l *lookup) search(v *view, dst, key []byte) ([]byte, error) {
 			l.trace.addTable(l.counters, run.Level, t, outcome)
 		}
 		if outcome >= Found {
+			l.endedIn = run
 			return value, outcome.err()
 		}
 	}
@@ -128,15 +119,14 @@ func (l *lookup) searchTable(t *levels.Table, dst, key []byte) ([]byte, Outcome,
 			return dst, RuledOut, err
 		}
 	}
-	if l.pause {
-		l.pausedAt = t
-		return dst, 0, errPaused
-	}
 	value, kind, err := t.Get(dst, key, &l.Query)
 	return value, outcomeOf(kind), err
 }
 
 func (l *lookup) searchMemtable(b *buffer, dst, key []byte) ([]byte, Outcome) {
+	if !b.MayContain(l.Hash) {
+		return dst, RuledOut
+	}
 	value, kind := b.Get(key, l.Seq)
 	if !l.KeyOnly {
 		dst = append(dst, value...)

@@ -19,7 +19,7 @@ func (db *DB) GetMany(keys [][]byte) ([][]byte, error) { return db.getMany(nil, 
 
 // GetManyFunc is GetMany without allocating, and with one value in memory at a
 // time. It calls f for each key in order until f returns false. The value is
-// valid until f returns. An error may come after some calls.
+// valid until f returns. An error is for the key after the last call.
 func (db *DB) GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error {
 	return db.readMany(nil, keys, true, f)
 }
@@ -38,7 +38,7 @@ func (db *DB) getMany(s *Snapshot, keys [][]byte) ([][]byte, error) {
 
 // lookups is searches that advance in step, so that their waits overlap.
 type lookups struct {
-	each  [keysTogether]lookup
+	each  [keysTogether]expectedLookup
 	value []byte
 }
 
@@ -58,14 +58,17 @@ func (db *DB) readMany(s *Snapshot, keys [][]byte, lend bool, f func(int, []byte
 	for keys := range slices.Chunk(keys, keysTogether) {
 		each, counters := ls.each[:len(keys)], db.counters.local()
 		for i, key := range keys {
-			each[i] = lookup{}
-			db.prepare(&each[i], key, counters)
+			each[i] = expectedLookup{}
+			db.prepare(&each[i].lookup, key, counters)
 			each[i].Seq = seq
 		}
-		if err := prefetchMany(v, each, keys); err != nil {
-			return closedOr(err)
+		if len(keys) > 1 {
+			prefetchMany(v, each, keys)
 		}
 		for i, key := range keys {
+			if counters.lookups.Add(1); each[i].err != nil {
+				return closedOr(each[i].err)
+			}
 			dst := []byte{}
 			if lend {
 				dst = ls.value[:0]
@@ -91,7 +94,7 @@ func (db *DB) readMany(s *Snapshot, keys [][]byte, lend bool, f func(int, []byte
 // release lets go of the tables and blocks of that many keys, and of a huge value.
 func (ls *lookups) release(keys int) {
 	clear(ls.each[:min(keys, keysTogether)])
-	if cap(ls.value) > 1<<20 {
+	if cap(ls.value) > maxPooledBytes {
 		ls.value = []byte{}
 	}
 	lookupsPool.Put(ls)

@@ -164,7 +164,8 @@ func (it *Iterator) Value() []byte {
 }
 
 // All yields each key and value from the first on, and leaves the iterator open.
-// Check Err, or what Close returns, after the loop.
+// They are valid until the next step, so copy them to keep them. Check Err, or
+// what Close returns, after the loop.
 func (it *Iterator) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		for ok := it.First(); ok && yield(it.Key(), it.Value()); {

@@ -1,29 +1,19 @@
 package kv
 
-import (
-	"errors"
-
-	"github.com/siftkv/siftkv/internal/levels"
-)
+import "github.com/siftkv/siftkv/internal/levels"
 
 // A lookup in a large store mostly waits for main memory: for the filter, then
 // the index, then the block. This file asks for those early, so that the waits
 // overlap. It changes no result, and no count of reads.
 
-var errPaused = errors.New("the search has paused")
-
 // ahead is what a lookup keeps for the sake of prefetching.
 type ahead struct {
 	lastRun   *levels.Run // if lastTable, which is in it, covers the key
 	lastTable *levels.Table
-
-	// With pause set, the search returns errPaused at the first filter that says
-	// maybe. Run again, it goes on from there.
-	pause    bool
-	pausedAt *levels.Table // nil at a memtable
+	endedIn   *levels.Run // the run that had the key
 }
 
-// find is run.Find, unless that has been asked already.
+// find is run.Find, which it spares for the last run's table.
 func (a *ahead) find(run *levels.Run, key []byte) (t *levels.Table, inRange bool) {
 	if run == a.lastRun {
 		return a.lastTable, true
@@ -55,52 +45,68 @@ func (l *lookup) prefetchOne(v *view, key []byte) {
 }
 
 // noteEnd records a finished search for prefetchOne.
-func (l *lookup) noteEnd(v *view) {
-	ended := l.buffer == len(v.buffers) && l.run == len(v.Runs)-1
+func (l *lookup) noteEnd() {
+	ended := l.endedIn != nil && l.endedIn == l.lastRun
 	if ended != l.counters.endedInLastRun.Load() {
 		l.counters.endedInLastRun.Store(ended)
 	}
 }
 
-// prefetchMany takes each search past the filters that say no, and starts fetching
-// what it will read next. Each pass needs what the one before asked for.
-func prefetchMany(v *view, each []lookup, keys [][]byte) error {
-	if len(keys) == 1 {
-		return nil
-	}
+// expectedLookup is one of many, and where it is likely to end.
+type expectedLookup struct {
+	lookup
+	buffer *buffer
+	table  *levels.Table
+	err    error // from loading a filter or an index, for when the key's turn comes
+}
+
+// prefetchMany starts fetching what each search will read. Each pass needs what
+// the one before asked for.
+func prefetchMany(v *view, each []expectedLookup, keys [][]byte) {
 	for i, key := range keys {
 		each[i].prefetchLastFilter(v, key)
 	}
 	for i, key := range keys {
-		if err := each[i].advance(v, key); err != nil {
-			return err
-		}
+		each[i].err = each[i].expect(v, key)
 	}
 	for i, key := range keys {
-		if l := &each[i]; l.pausedAt != nil {
-			l.pausedAt.PrefetchBlock(key, &l.Query)
-		} else if l.buffer < len(v.buffers) {
-			v.buffers[l.buffer].ExpectEntry(key)
+		if l := &each[i]; l.table != nil {
+			l.table.PrefetchBlock(key, &l.Query)
+		} else if l.buffer != nil {
+			l.buffer.PrefetchEntry(key)
 		}
 	}
 	for i := range each {
 		each[i].PrefetchEntry()
 	}
-	return nil
 }
 
-// advance runs a search up to the first filter that says maybe.
-func (l *lookup) advance(v *view, key []byte) error {
-	l.pause = true
-	_, err := l.search(v, nil, key)
-	l.pause = false
-	switch {
-	case l.pausedAt != nil:
-		return l.pausedAt.PrefetchIndex(key, &l.Query)
-	case l.buffer < len(v.buffers):
-		v.buffers[l.buffer].Expect(key)
-	case l.run < len(v.Runs):
-		return err
+// expect finds the first memtable or table whose filter says maybe, and starts
+// fetching the key's part of its index.
+func (l *expectedLookup) expect(v *view, key []byte) error {
+	for _, b := range v.buffers {
+		if b.MayContain(l.Hash) {
+			l.buffer = b
+			b.PrefetchSlot(key)
+			return nil
+		}
+	}
+	for _, run := range v.Runs {
+		t, inRange := l.find(run, key)
+		if !inRange {
+			continue
+		}
+		if l.useFilters {
+			f, err := t.KeyFilter()
+			if err != nil {
+				return err
+			}
+			if f != nil && !f.MayContain(l.Hash) {
+				continue
+			}
+		}
+		l.table = t
+		return t.PrefetchIndex(key, &l.Query)
 	}
 	return nil
 }

@@ -98,7 +98,7 @@ func (db *DB) commit(group []*request, size int64) error {
 	for _, r := range group {
 		db.parts = append(db.parts, r.batch.data)
 		for e := range r.batch.entries {
-			mem.Expect(e.Key)
+			mem.PrefetchSlot(e.Key)
 		}
 	}
 	before := log.Size()

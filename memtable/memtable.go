@@ -47,8 +47,9 @@ func (a arena) key(r ref) []byte {
 
 // prefetch starts fetching as much of an entry as a typical one has.
 func (a arena) prefetch(r ref) {
+	const prefetchBytes = 160
 	record := a[r-1:]
-	cpu.Prefetch(record[:min(len(record), 160)])
+	cpu.Prefetch(record[:min(len(record), prefetchBytes)])
 }
 
 func (a arena) older(r ref) ref { return ref(le.Uint32(a[r-1+8:])) }
@@ -100,14 +101,14 @@ func New(capacity int64) *Memtable {
 // Size returns the bytes that the entries take, overhead included.
 func (m *Memtable) Size() int64 { return m.size.Load() }
 
-// Expect starts fetching from main memory the slot that an Add or Get of key will need.
-func (m *Memtable) Expect(key []byte) {
+// PrefetchSlot starts fetching from main memory the slot that an Add or Get of key will need.
+func (m *Memtable) PrefetchSlot(key []byte) {
 	slots := *m.slots.Load()
 	cpu.Prefetch(slots[m.hash(key)&uint32(len(slots)-1):][:1])
 }
 
-// ExpectEntry starts fetching the key's entry. It should come some time after Expect.
-func (m *Memtable) ExpectEntry(key []byte) {
+// PrefetchEntry starts fetching the key's entry. It should come some time after PrefetchSlot.
+func (m *Memtable) PrefetchEntry(key []byte) {
 	hash, slots := m.hash(key), *m.slots.Load()
 	for i := hash; ; i++ {
 		word := slots[i&uint32(len(slots)-1)].Load()

@@ -78,7 +78,10 @@ func prefetchBlock(data []byte) {
 	cpu.Prefetch(data[:min(len(data), BlockBytes)])
 }
 
-func prefetchDirectory(data []byte) { cpu.Prefetch(data[max(0, len(data)-64):]) }
+func prefetchDirectory(data []byte) {
+	const typicalEntries = 20
+	cpu.Prefetch(data[max(0, len(data)-directoryBytes(typicalEntries)):])
+}
 
 func (b *block) count() int { return len(b.tags) }
 

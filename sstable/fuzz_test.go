@@ -87,7 +87,14 @@ func exercise(t *testing.T, table []byte) (sound bool) {
 	it.Reset(r, &Counters{})
 	var forward, backward int64
 	for e := it.SeekGE(nil); e != nil; e = it.Next() {
-		value, kind, err := r.Get(nil, e.Key, &Query{Hash: filter.Hash(e.Key), Seq: e.Seq, Counters: &Counters{}})
+		q := &Query{Hash: filter.Hash(e.Key), Seq: e.Seq, Counters: &Counters{}}
+		if forward%2 == 0 {
+			r.PrefetchFilter(q)
+			check(true, r.PrefetchIndex(e.Key, q))
+			r.PrefetchBlock(e.Key, q)
+			q.PrefetchEntry()
+		}
+		value, kind, err := r.Get(nil, e.Key, q)
 		check(kind == e.Kind && bytes.Equal(value, e.Value), err)
 		check(r.MayHavePrefix(e.Key))
 		forward++

@@ -13,15 +13,15 @@ type Counters struct {
 	CacheHits, BlockReads, BytesRead atomic.Int64
 }
 
-// Query is the lookup of one key, and cannot be used for another.
+// Query is how to look a key up. From a Prefetch call until Get, it belongs to that key.
 type Query struct {
 	Hash     uint64 // filter.Hash of the key
 	Seq      uint64 // newer entries are invisible
 	KeyOnly  bool   // leave the value out
 	Counters *Counters
 
-	place   place
-	fetched []byte // the cached block that is on its way from main memory
+	place  place
+	cached []byte // the block that is on its way from main memory
 }
 
 // buffers is room for reading one block. Nothing in it is ever cached.
@@ -44,7 +44,8 @@ func (r *Reader) Get(dst, key []byte, q *Query) ([]byte, entry.Kind, error) {
 		return dst, entry.None, err
 	}
 	kind, more, prefetched := entry.None, true, q.place.index == x
-	for i := x.find(key, &q.place); more && i < x.blocks(); i++ {
+	i := x.find(key, &q.place)
+	for q.place = (place{}); more && i < x.blocks(); i++ {
 		if cached := x.shelf.Get(i); cached != nil {
 			var b block
 			if !prefetched {

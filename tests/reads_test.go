@@ -217,6 +217,21 @@ func TestGetManyFuncDoesNotAllocate(t *testing.T) {
 	}
 }
 
+func TestGetManyFuncCountsOnlyTheKeysThatItReaches(t *testing.T) {
+	db := open(t, "store", &kv.Options{FS: vfs.NewMem()})
+	writeScattered(t, db, 0, 5_000, 1000, 100)
+	must(t, db.Flush())
+	keys := [][]byte{scatteredKey(1)}
+	for i := range 100 {
+		keys = append(keys, scatteredKey(firstAbsent+i))
+	}
+	before := db.Stats()
+	must(t, db.GetManyFunc(keys, func(int, []byte) bool { return false }))
+	if s := db.Stats(); s.Lookups != before.Lookups+1 || s.Found != before.Found+1 || s.RuledOut != before.RuledOut {
+		t.Errorf("want one lookup that found its key: %v", s)
+	}
+}
+
 func TestGetManyAnnouncesEachBlockThatItReads(t *testing.T) {
 	meter := &readMeter{FS: vfs.NewMem()}
 	db := open(t, "store", &kv.Options{FS: meter, CacheSize: 1})

@@ -17,7 +17,11 @@ import (
 	"github.com/siftkv/siftkv/internal/entry"
 )
 
-const fanout = 16
+const (
+	fanout = 16
+	// Fetching more of a node's long keys than this would cost more than it saves.
+	maxPrefetchBytes = 512
+)
 
 // Index is immutable.
 type Index struct {
@@ -107,7 +111,7 @@ func (x *Index) Prefetch(r Range) {
 	cpu.Prefetch(t.heads[n][:])
 	if rests := t.rests[t.nodes[n].restsStart:t.nodes[n+1].restsStart]; len(rests) > 0 {
 		cpu.Prefetch(t.ends[r.First : r.Last+2])
-		cpu.Prefetch(rests[:min(len(rests), 512)])
+		cpu.Prefetch(rests[:min(len(rests), maxPrefetchBytes)])
 	}
 }
 

@@ -134,8 +134,8 @@ func HasFunc(r Reader) func(key []byte) (bool, error) {
 	}
 }
 
-// GetManyFunc returns r's batched lookup, or a loop if it has none.
-func GetManyFunc(r Reader) func(keys [][]byte) ([][]byte, error) {
+// BatchFunc returns r's batched lookup, or a loop if it has none.
+func BatchFunc(r Reader) func(keys [][]byte) ([][]byte, error) {
 	if native, ok := r.(interface {
 		GetMany([][]byte) ([][]byte, error)
 	}); ok {

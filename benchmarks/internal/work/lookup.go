@@ -112,7 +112,7 @@ func has(_ dataset.Set, r engine.Reader, keys *dataset.Cursor) step {
 }
 
 func getMany(set dataset.Set, r engine.Reader, keys *dataset.Cursor) step {
-	lookup := engine.GetManyFunc(r)
+	lookup := engine.BatchFunc(r)
 	batch, ranks := make([][]byte, getManySize), make([]int, getManySize)
 	return func() (int, error) {
 		for i := range batch {
