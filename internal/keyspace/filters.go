@@ -14,7 +14,7 @@ const filterCostBytes = 512
 
 // maxLayers bounds the time that an item takes, since each may visit every layer.
 // Only a filter whose layers do not grow in size can get there.
-const maxLayers = 1024
+const maxLayers = 256
 
 // Filter is a named filter. It has Bloom or Cuckoo, which are for reading only,
 // and only until the Tx ends or goes from Read to Write.

@@ -9,7 +9,7 @@ import (
 	"github.com/siftkv/siftkv/kv"
 )
 
-// Every key outside the reserved prefix is a string. docs/kvserver.md describes
+// Every key outside the reserved prefix is a string. docs/formats.md describes
 // the records inside it.
 const (
 	reserved   = "\xffkvserver\x00"

@@ -32,10 +32,10 @@ type Reader struct {
 	// MaxBytes bounds a request as it is sent. It may change between requests.
 	MaxBytes int
 
-	buf   []byte // what has arrived
-	next  int    // where in buf the next request starts
-	args  [][]byte
-	typed bool // the last request was inline
+	buf       []byte // what has arrived
+	next      int    // where in buf the next request starts
+	args      [][]byte
+	wasInline bool // the last request
 
 	// How far an incomplete request has been checked, so that one that arrives
 	// in many pieces is not read again for each.
@@ -76,7 +76,7 @@ func (r *Reader) Next() ([][]byte, error) {
 		var n int
 		var err error
 		data := r.buf[r.next:]
-		if r.typed = data[0] != '*'; r.typed {
+		if r.wasInline = data[0] != '*'; r.wasInline {
 			n, err = r.inline(data)
 		} else {
 			n, err = r.array(data)
@@ -92,7 +92,7 @@ func (r *Reader) Next() ([][]byte, error) {
 }
 
 // Inline reports whether the last request was a line of words, and not an array.
-func (r *Reader) Inline() bool { return r.typed }
+func (r *Reader) Inline() bool { return r.wasInline }
 
 // array parses an array of bulk strings into r.args and returns its size, or 0.
 func (r *Reader) array(data []byte) (int, error) {

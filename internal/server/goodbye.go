@@ -13,15 +13,16 @@ func (c *conn) refuse(text string) {
 	c.readUntil(time.Now().Add(c.server.LingerTime)) // TLS reads before it can write
 	c.out.Error(text)
 	c.send()
-	c.closing, c.authenticated = true, false // so that close does not wait for it
+	c.closing = true
 }
 
-// close sends the queued replies and closes the socket. It has nobody to report
-// an error to.
-func (c *conn) close() {
+// close sends the queued replies and closes the socket. A client that was served
+// within its limits may read them as slowly as before, until the server stops.
+// There is nobody to report an error to.
+func (c *conn) close(served bool) {
 	defer func() { _ = c.box.Close() }()
-	if !c.closing && c.box.idle() {
-		c.closeWrite()
+	if !c.closing && !c.server.stopping() && c.box.idle() {
+		c.closeWrite() // its input has ended
 		return
 	}
 	// Closing with input unread resets the connection, which can destroy replies
@@ -29,8 +30,8 @@ func (c *conn) close() {
 	c.readUntil(time.Time{})
 	var discarding sync.WaitGroup
 	discarding.Go(func() { _, _ = io.Copy(io.Discard, c.box.Conn) })
-	if c.authenticated && !c.overflowed {
-		c.box.awaitIdle(c.server.stop) // as slowly as it might have before its goodbye
+	if served && c.authenticated && !c.overflowed {
+		c.box.awaitIdle(c.server.stop)
 	}
 	_ = c.box.SetDeadline(time.Now().Add(c.server.LingerTime))
 	c.box.draining.Wait()

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/siftkv/siftkv/internal/keyspace"
@@ -17,6 +18,7 @@ type lookups struct {
 	filter  *keyspace.Filter // nil for GETs
 	key     []byte           // of the filter
 	items   [][]byte         // or the keys to get
+	fitted  int              // how many of this run's GETs the last batch took
 	answers []bool
 }
 
@@ -49,7 +51,11 @@ func (c *conn) answerLookups() {
 	l := &c.lookups
 	done := len(l.items)
 	if l.filter == nil {
-		done = c.answerGets(l.items)
+		// Large values fill a batch early, and the keys left over are prefetched in vain.
+		done = c.answerGets(l.items[:min(len(l.items), cmp.Or(2*l.fitted, maxLookups))])
+		if l.fitted = done; done == len(l.items) {
+			l.fitted = 0
+		}
 	} else {
 		for _, found := range c.ask(l.filter, l.items) {
 			c.out.Flag(found)

@@ -48,7 +48,7 @@ type Server struct {
 
 	mu       sync.Mutex
 	listener net.Listener
-	clients  map[*conn]bool
+	clients  map[*conn]bool // false once it is closing
 	refusals int
 	accepted int64
 }
@@ -77,8 +77,10 @@ func (s *Server) Close() error {
 	s.mu.Lock()
 	close(s.stop)
 	err := s.listener.Close()
-	for c := range s.clients {
-		c.interrupt()
+	for c, serving := range s.clients {
+		if serving {
+			c.interrupt()
+		}
 	}
 	s.mu.Unlock()
 	for _, l := range s.loops {
@@ -136,8 +138,11 @@ func (s *Server) admit(socket net.Conn) {
 			c.refuse(fmt.Sprintf("ERR max number of clients reached (--max-clients is %d)", s.MaxClients))
 		} else {
 			c.serve()
+			s.mu.Lock()
+			s.clients[c] = false
+			s.mu.Unlock()
 		}
-		c.close()
+		c.close(!full)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if delete(s.clients, c); full {

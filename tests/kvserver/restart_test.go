@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -79,4 +80,22 @@ func TestSharesPlainKeysWithTheLibraryAndClosesCleanly(t *testing.T) {
 	value, err := db.Get([]byte("ours"))
 	must(t, errors.Join(err, db.Verify(), db.Close()))
 	equal(t, string(value), "2")
+}
+
+func TestSIGTERMLosesNoReply(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("it needs SIGTERM")
+	}
+	s, value := start(t), strings.Repeat("v", 50_000)
+	w, other := s.dial(t), s.dial(t)
+	// More replies than the client's socket holds, so that some wait in the server's.
+	const echoes = 10
+	w.send(strings.Repeat("ECHO "+value+"\n", echoes) + "SET done 1\n")
+	for other.send("EXISTS done\n"); other.reply() == ":0"; other.send("EXISTS done\n") {
+		time.Sleep(time.Millisecond)
+	}
+	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	equal(t, other.rest(), "")
+	w.send("PING\n") // which a closed socket would answer with a reset
+	equal(t, strings.Count(w.rest(), value), echoes)
 }

@@ -214,8 +214,8 @@ func TestLayerLimit(t *testing.T) {
 	many := fmt.Sprintln(items(6000)...)
 	w.expect("BF.RESERVE b 0.01 1 EXPANSION 1", "+OK")
 	w.expect("BF.MADD b "+many, "[:1 … -ERR problem inserting into filter]")
-	w.expect("BF.INFO b FILTERS", "[:1024]")
+	w.expect("BF.INFO b FILTERS", "[:256]")
 	w.expect("CF.INSERTNX c CAPACITY 4 ITEMS "+strings.Repeat("x ", 10), "[:1 :0 …]")
 	w.expect("CF.INSERT c ITEMS"+strings.Repeat(" y", 20_000), "[:1 … :-1]")
-	w.expect("CF.INFO c", "[… +Number of filters :1024 …]")
+	w.expect("CF.INFO c", "[… +Number of filters :256 …]")
 }
