@@ -76,6 +76,25 @@ func (f *files) Open(number uint64) (*levels.Table, error) {
 	}}, nil
 }
 
+// openAll opens tables, several at a time if there are many.
+func (f *files) openAll(wanted []manifest.Table) ([]*levels.Table, []error) {
+	const tablesEach, maxHelpers = 32, 7
+	tables, errs := make([]*levels.Table, len(wanted)), make([]error, len(wanted))
+	var taken atomic.Int64
+	open := func() {
+		for i := int(taken.Add(1) - 1); i < len(wanted); i = int(taken.Add(1) - 1) {
+			tables[i], errs[i] = f.Open(wanted[i].Number)
+		}
+	}
+	var helpers sync.WaitGroup
+	for range min(len(wanted)/tablesEach, maxHelpers) {
+		helpers.Go(open)
+	}
+	open()
+	helpers.Wait()
+	return tables, errs
+}
+
 // verifyTable opens the table again, because the descriptor in use would go on
 // reading a file that has been deleted or replaced.
 func (f *files) verifyTable(t *levels.Table) error {

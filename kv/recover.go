@@ -46,8 +46,10 @@ func (db *DB) load(names []string) (v *view, end wal.End, err error) {
 
 func (db *DB) loadTables() (*levels.Version, error) {
 	var all levels.Change
-	for _, want := range db.manifest.Tables() {
-		t, err := db.files.Open(want.Number)
+	wanted := db.manifest.Tables()
+	tables, errs := db.files.openAll(wanted)
+	for i, want := range wanted {
+		t, err := tables[i], errs[i]
 		if err != nil {
 			return nil, db.orMissing(db.files.path(want.Number, tableExt), err)
 		}
