@@ -113,14 +113,20 @@ func (l *lookup) search(v *view, dst, key []byte) ([]byte, error) {
 // searchTable is the idea that Sift is built on: ask the filter, which is in
 // memory, before anything that could need the disk.
 func (l *lookup) searchTable(t *levels.Table, dst, key []byte) ([]byte, Outcome, error) {
-	if l.useFilters {
-		f, err := t.KeyFilter()
-		if err != nil || f != nil && !f.MayContain(l.Hash) {
-			return dst, RuledOut, err
-		}
+	if maybe, err := l.askFilter(t); !maybe {
+		return dst, RuledOut, err
 	}
 	value, kind, err := t.Get(dst, key, &l.Query)
 	return value, outcomeOf(kind), err
+}
+
+// askFilter says maybe for a table with no filter, and never after an error.
+func (l *lookup) askFilter(t *levels.Table) (maybe bool, err error) {
+	if !l.useFilters {
+		return true, nil
+	}
+	f, err := t.KeyFilter()
+	return err == nil && (f == nil || f.MayContain(l.Hash)), err
 }
 
 func (l *lookup) searchMemtable(b *buffer, dst, key []byte) ([]byte, Outcome) {

@@ -96,17 +96,12 @@ func (l *expectedLookup) expect(v *view, key []byte) error {
 		if !inRange {
 			continue
 		}
-		if l.useFilters {
-			f, err := t.KeyFilter()
-			if err != nil {
-				return err
-			}
-			if f != nil && !f.MayContain(l.Hash) {
-				continue
-			}
+		if maybe, err := l.askFilter(t); err != nil {
+			return err
+		} else if maybe {
+			l.table = t
+			return t.PrefetchIndex(key, &l.Query)
 		}
-		l.table = t
-		return t.PrefetchIndex(key, &l.Query)
 	}
 	return nil
 }

@@ -28,21 +28,29 @@ func (c *conn) deferLookup(r *request) bool {
 		return false
 	}
 	l := &c.lookups
-	if len(l.items) == 0 {
-		if l.cmd, l.filter = r.cmd, nil; r.cmd.lookup != keyspace.String {
-			if c.tx.Read() != nil {
-				return false
-			}
-			if l.filter, _ = c.tx.Filter(r.args[1], r.cmd.lookup); l.filter == nil {
-				return false // run alone, it gets its error or its "no"
-			}
-			l.key = r.args[1]
-		}
-	} else if r.cmd != l.cmd || len(l.items) == maxLookups || l.filter != nil && !bytes.Equal(r.args[1], l.key) {
+	if len(l.items) == 0 && !c.startRun(r) {
+		return false
+	}
+	if r.cmd != l.cmd || len(l.items) == maxLookups || l.filter != nil && !bytes.Equal(r.args[1], l.key) {
 		return false
 	}
 	l.items = append(l.items, r.args[len(r.args)-1])
 	return true
+}
+
+// startRun reports false if there is no filter to ask. Run alone, the request
+// then gets its error or its "no".
+func (c *conn) startRun(r *request) bool {
+	l := &c.lookups
+	if l.cmd = r.cmd; r.cmd.lookup == keyspace.String {
+		return true
+	}
+	if c.tx.Read() != nil {
+		return false
+	}
+	l.key = r.args[1]
+	l.filter, _ = c.tx.Filter(l.key, r.cmd.lookup)
+	return l.filter != nil
 }
 
 // answerLookups answers all of a filter's run, which cannot outlast the Tx. Of
