@@ -40,10 +40,8 @@ type Extent struct {
 
 // Properties is what a table says about itself.
 type Properties struct {
-	// Requires lists the features that a reader must know. A reader ignores
-	// any other field or block that it does not know.
-	Requires []string          `json:"requires,omitempty"`
-	Blocks   map[string]Extent `json:"blocks"`
+	damage.Features
+	Blocks map[string]Extent `json:"blocks"`
 
 	Smallest []byte `json:"smallest"`
 	Largest  []byte `json:"largest"`

@@ -46,6 +46,8 @@ func TestNewerFormatsAreRefusedByName(t *testing.T) {
 	files, table := oneTable(t, filterblock.Bloom(10), 1)
 	refused(failToOpen(t, forgeProperties(t, files, table, `"bloom"`, `"cubes"`)), table, "cubes")
 	refused(failToOpen(t, forgeProperties(t, files, table, `{`, `{"requires":["expiry"],`)), table, "expiry")
+	refused(failToOpen(t, forgeProperties(t, files, table, `{`, `{"re\u0071uires":["expiry"],`)), table, "expiry")
+	refused(failToOpen(t, forgeProperties(t, files, table, `{`, `{"entries":"many","requires":["expiry"],`)), table, "expiry")
 
 	// An entry's kind is in the byte before its key, and shows once it is read.
 	key := []byte(numbered(5))

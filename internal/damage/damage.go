@@ -3,7 +3,6 @@
 package damage
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,17 +37,31 @@ func Unsupported(file, format string, args ...any) error {
 	return fmt.Errorf("%s needs a newer Sift: %s: %w", file, fmt.Sprintf(format, args...), errors.ErrUnsupported)
 }
 
-// ParseJSON decodes a record that may list, under "requires", features that a
-// reader must know. None is defined yet. They are looked at first, since the
-// rest of a newer record may not parse.
-func ParseJSON(file string, offset int64, record []byte, into any) error {
-	var features struct {
-		Requires []string `json:"requires"`
+// Features is the part of a JSON record that every version can read.
+type Features struct {
+	// Requires lists the features that a reader must know. None is defined yet.
+	// A reader ignores whatever else it does not know.
+	Requires []string `json:"requires,omitempty"`
+}
+
+func (f *Features) required() []string { return f.Requires }
+
+// ParseJSON decodes a record into a type that embeds Features, and refuses it
+// if it requires any.
+func ParseJSON(file string, offset int64, record []byte, into interface{ required() []string }) error {
+	err := json.Unmarshal(record, into)
+	required := into.required()
+	if err != nil {
+		// The rest of a newer record may not parse.
+		var alone Features
+		if required = nil; json.Unmarshal(record, &alone) == nil {
+			required = alone.Requires
+		}
 	}
-	if bytes.Contains(record, []byte(`"requires"`)) && json.Unmarshal(record, &features) == nil && len(features.Requires) > 0 {
-		return Unsupported(file, "it requires the features %q", features.Requires)
-	}
-	if err := json.Unmarshal(record, into); err != nil {
+	switch {
+	case len(required) > 0:
+		return Unsupported(file, "it requires the features %q", required)
+	case err != nil:
 		return At(file, offset, "malformed record: %v", err)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/internal/damage"
 )
 
 // Settings are the options that a store remembers.
@@ -36,9 +37,7 @@ type Table struct {
 
 // Edit is one record of the manifest. A zero field changes nothing.
 type Edit struct {
-	// Requires lists the features that a reader must know. A reader ignores
-	// any other field that it does not know.
-	Requires   []string `json:"requires,omitempty"`
+	damage.Features
 	Settings   Settings `json:"settings,omitzero"`
 	FlushedSeq uint64   `json:"flushed_seq,omitempty"`
 	OldestLog  uint64   `json:"oldest_log,omitempty"` // the logs below it are dead
