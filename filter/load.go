@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 )
 
 // ErrCorrupt reports bytes that are damaged, cut short, or not a saved filter
@@ -64,7 +64,7 @@ func (d *decoder) fill(p []byte) {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = fmt.Errorf("%w: %w", ErrCorrupt, io.ErrUnexpectedEOF)
 	}
-	d.crc, d.consumed, d.err = damage.Checksum(d.crc, p[:n]), d.consumed+int64(n), err
+	d.crc, d.consumed, d.err = corruption.Checksum(d.crc, p[:n]), d.consumed+int64(n), err
 }
 
 // next returns n bytes that are valid until the next call.

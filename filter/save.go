@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 )
 
 // A saved filter is the magic, a version byte, a kind byte, the kind's fields
@@ -37,7 +37,7 @@ func save(w io.Writer, kind byte, f savable) (int64, error) {
 	e := encoder{w: w, buf: make([]byte, 0, min(f.Size(), chunkBytes)+256)}
 	e.buf = append(append(e.buf, magic...), version, kind)
 	f.encode(&e)
-	e.buf = binary.LittleEndian.AppendUint32(e.buf, damage.Checksum(e.crc, e.buf))
+	e.buf = binary.LittleEndian.AppendUint32(e.buf, corruption.Checksum(e.crc, e.buf))
 	e.flush()
 	return e.written, e.err
 }
@@ -61,7 +61,7 @@ type encoder struct {
 
 func (e *encoder) flush() {
 	if e.err == nil {
-		e.crc = damage.Checksum(e.crc, e.buf)
+		e.crc = corruption.Checksum(e.crc, e.buf)
 		n, err := e.w.Write(e.buf)
 		if e.written += int64(n); err != nil {
 			e.err = fmt.Errorf("save filter: %w", err)

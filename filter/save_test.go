@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/internal/fuzzing"
 )
 
@@ -114,7 +114,7 @@ func fuzzLoading(f *testing.F, k kind) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		data, loaded := binary.LittleEndian.AppendUint32(bytes.Clone(body), damage.Checksum(0, body)), k.zero()
+		data, loaded := binary.LittleEndian.AppendUint32(bytes.Clone(body), corruption.Checksum(0, body)), k.zero()
 		checkAllocation := fuzzing.LimitAllocation(t, len(data))
 		err := loaded.UnmarshalBinary(data)
 		if checkAllocation(); err != nil {

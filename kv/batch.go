@@ -3,7 +3,7 @@ package kv
 import (
 	"fmt"
 
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/memtable"
 )
 

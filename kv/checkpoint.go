@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/levels"
-	"github.com/siftkv/siftkv/internal/manifest"
+	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/vfs"
 	"github.com/siftkv/siftkv/wal"
 )

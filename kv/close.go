@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/siftkv/siftkv/internal/levels"
-	"github.com/siftkv/siftkv/internal/manifest"
+	"github.com/siftkv/siftkv/manifest"
 )
 
 // Close makes all writes durable and releases the store. It interrupts

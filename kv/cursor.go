@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/levels"
 	"github.com/siftkv/siftkv/internal/merge"
 )

@@ -16,7 +16,7 @@ import (
 
 	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/internal/levels"
-	"github.com/siftkv/siftkv/internal/manifest"
+	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/memtable"
 	"github.com/siftkv/siftkv/wal"
 )

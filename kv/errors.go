@@ -3,7 +3,7 @@ package kv
 import (
 	"errors"
 
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/vfs"
 )
 
@@ -15,7 +15,7 @@ var (
 	// ErrClosed means that the store, snapshot or iterator is closed.
 	ErrClosed = errors.New("store, snapshot or iterator is closed")
 	// ErrCorrupt means that a file is damaged or missing. See CorruptError.
-	ErrCorrupt = damage.ErrCorrupt
+	ErrCorrupt = corruption.ErrCorrupt
 	// ErrLocked means that the store is open elsewhere.
 	ErrLocked = vfs.ErrLocked
 	// ErrReadOnly means that the store was opened with Options.ReadOnly.
@@ -26,7 +26,7 @@ var (
 
 // CorruptError is the type of every error that matches ErrCorrupt. Its fields
 // are File, Offset and Reason.
-type CorruptError = damage.Error
+type CorruptError = corruption.Error
 
 type failedError struct{ cause error }
 

@@ -10,10 +10,10 @@ import (
 	"syscall"
 
 	"github.com/siftkv/siftkv/internal/cache"
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/internal/filepool"
 	"github.com/siftkv/siftkv/internal/levels"
-	"github.com/siftkv/siftkv/internal/manifest"
+	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/sstable"
 	"github.com/siftkv/siftkv/vfs"
 )
@@ -105,7 +105,7 @@ func (f *files) verifyTable(t *levels.Table) error {
 		return err
 	}
 	if r.Fingerprint != t.Fingerprint {
-		return damage.At(t.Name, 0, notThisTable)
+		return corruption.At(t.Name, 0, notThisTable)
 	}
 	return r.Verify()
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/siftkv/siftkv/internal/compaction"
 	"github.com/siftkv/siftkv/internal/levels"
-	"github.com/siftkv/siftkv/internal/manifest"
 	"github.com/siftkv/siftkv/internal/merge"
+	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/wal"
 )
 

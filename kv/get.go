@@ -3,8 +3,8 @@ package kv
 import (
 	"errors"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
-	"github.com/siftkv/siftkv/internal/entry"
 	"github.com/siftkv/siftkv/internal/filepool"
 	"github.com/siftkv/siftkv/internal/levels"
 	"github.com/siftkv/siftkv/sstable"

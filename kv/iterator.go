@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"iter"
 
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/entry"
 )
 
 // Iterator walks the keys of a range in order, as they were when it was made.

@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/internal/levels"
-	"github.com/siftkv/siftkv/internal/manifest"
+	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/vfs"
 	"github.com/siftkv/siftkv/wal"
 )
@@ -64,7 +64,7 @@ func (db *DB) open() error {
 		return err
 	}
 	if err := checkSettings(db.manifest.Settings); err != nil {
-		return damage.At(db.manifest.Path(), 0, "%v", err)
+		return corruption.At(db.manifest.Path(), 0, "%v", err)
 	}
 	db.adopt(db.opts.settingsOver(db.manifest.Settings))
 	v, logEnd, err := db.load(names)
@@ -152,7 +152,7 @@ func (db *DB) checkNoStore(names []string) error {
 			return err
 		}
 		if used {
-			return damage.At(filepath.Join(db.files.dir, manifest.Name), 0, "the file is missing, but %s is there", name)
+			return corruption.At(filepath.Join(db.files.dir, manifest.Name), 0, "the file is missing, but %s is there", name)
 		}
 	}
 	if db.opts.ReadOnly {

@@ -7,7 +7,7 @@ import (
 	"log/slog"
 
 	"github.com/siftkv/siftkv/filterblock"
-	"github.com/siftkv/siftkv/internal/manifest"
+	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/vfs"
 )
 

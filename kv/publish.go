@@ -2,7 +2,7 @@ package kv
 
 import (
 	"github.com/siftkv/siftkv/internal/levels"
-	"github.com/siftkv/siftkv/internal/manifest"
+	"github.com/siftkv/siftkv/manifest"
 )
 
 // transition is one step from a view to the next.

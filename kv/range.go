@@ -3,7 +3,7 @@ package kv
 import (
 	"bytes"
 
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/levels"
 )
 

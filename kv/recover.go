@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/siftkv/siftkv/internal/damage"
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/internal/levels"
-	"github.com/siftkv/siftkv/internal/manifest"
+	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/wal"
 )
 
@@ -34,7 +34,7 @@ func (db *DB) load(names []string) (v *view, end wal.End, err error) {
 		if number, ext, ok := parseFileName(name); ok && ext == logExt && number > v.buffers[0].logNumber {
 			used, err := db.logIsUsed(number)
 			if used {
-				err = damage.At(db.manifest.Path(), db.manifest.End(), "the record that names %s is lost", name)
+				err = corruption.At(db.manifest.Path(), db.manifest.End(), "the record that names %s is lost", name)
 			}
 			if err != nil {
 				return nil, end, err
@@ -55,17 +55,17 @@ func (db *DB) loadTables() (*levels.Version, error) {
 		}
 		if t.Size != want.Size || t.Fingerprint != want.Fingerprint ||
 			!bytes.Equal(t.Smallest, want.Smallest) || !bytes.Equal(t.Largest, want.Largest) {
-			return nil, damage.At(t.Name, 0, notThisTable)
+			return nil, corruption.At(t.Name, 0, notThisTable)
 		}
 		if want.Level < 0 || want.Level > levels.Last {
-			return nil, damage.At(db.manifest.Path(), 0, "there is no level %d", want.Level)
+			return nil, corruption.At(db.manifest.Path(), 0, "there is no level %d", want.Level)
 		}
 		t.Hides = want.Hides
 		all.Added[want.Level] = append(all.Added[want.Level], t)
 	}
 	version, err := new(levels.Version).Apply(all)
 	if err != nil {
-		return nil, damage.At(db.manifest.Path(), 0, "%v", err)
+		return nil, corruption.At(db.manifest.Path(), 0, "%v", err)
 	}
 	return version, nil
 }
@@ -73,7 +73,7 @@ func (db *DB) loadTables() (*levels.Version, error) {
 // orMissing turns "no such file" into damage, for a file that the manifest names.
 func (db *DB) orMissing(name string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return damage.At(name, 0, "the file is missing, or %s has lost its end", db.manifest.Path())
+		return corruption.At(name, 0, "the file is missing, or %s has lost its end", db.manifest.Path())
 	}
 	return err
 }
@@ -84,7 +84,7 @@ func (db *DB) replay(log manifest.Log, b *buffer) (wal.End, error) {
 	end, err := db.readLog(log, func(offset int64, record []byte) error {
 		seq := db.seq.Load()
 		if len(record) < 8 || binary.LittleEndian.Uint64(record) != seq+1 {
-			return damage.At(name, offset, "the record does not follow sequence number %d", seq)
+			return corruption.At(name, offset, "the record does not follow sequence number %d", seq)
 		}
 		err := entry.ReadRecord(name, offset, record, func(e *entry.Entry) {
 			seq = e.Seq
@@ -101,7 +101,7 @@ func (db *DB) readLog(log manifest.Log, visit func(offset int64, record []byte) 
 	name := db.files.path(log.Number, logExt)
 	end, err := wal.Read(db.opts.FS, name, visit)
 	if err == nil && end.Offset < log.Synced {
-		err = damage.At(name, end.Offset, "bad or missing record, in a log that was synced up to offset %d", log.Synced)
+		err = corruption.At(name, end.Offset, "bad or missing record, in a log that was synced up to offset %d", log.Synced)
 	}
 	return end, db.orMissing(name, err)
 }

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/siftkv/siftkv/internal/damage"
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/internal/levels"
-	"github.com/siftkv/siftkv/internal/manifest"
+	"github.com/siftkv/siftkv/manifest"
 )
 
 // Verify reads all of the store's files again, and returns an error for each
@@ -43,7 +43,7 @@ func (db *DB) Verify() error {
 func (db *DB) verifyLevels(v *levels.Version) error {
 	for t := range v.Tables {
 		if seq := db.seq.Load(); t.MaxSeq > seq {
-			return damage.At(db.manifest.Path(), 0, "%s has sequence number %d, but the store is at %d", t.Name, t.MaxSeq, seq)
+			return corruption.At(db.manifest.Path(), 0, "%s has sequence number %d, but the store is at %d", t.Name, t.MaxSeq, seq)
 		}
 	}
 	if len(v.Runs) < 2 {
@@ -54,7 +54,7 @@ func (db *DB) verifyLevels(v *levels.Version) error {
 	var last entry.Entry
 	for e := merged.SeekGE(nil); e != nil; e = merged.Next() {
 		if last.Kind != entry.None && e.Seq >= last.Seq && bytes.Equal(e.Key, last.Key) {
-			return damage.At(db.manifest.Path(), 0, "it puts an older version of the key %.64q above a newer one", e.Key)
+			return corruption.At(db.manifest.Path(), 0, "it puts an older version of the key %.64q above a newer one", e.Key)
 		}
 		last.Key, last.Seq, last.Kind = append(last.Key[:0], e.Key...), e.Seq, e.Kind
 	}
@@ -72,7 +72,7 @@ func (db *DB) verifyLogs() error {
 	}
 	onDisk, err := manifest.Load(db.opts.FS, db.files.dir)
 	if err == nil && onDisk.End() < db.manifest.End() {
-		err = damage.At(onDisk.Path(), onDisk.End(), "bad or missing record")
+		err = corruption.At(onDisk.Path(), onDisk.End(), "bad or missing record")
 	}
 	errs := []error{db.orMissing(db.manifest.Path(), err)}
 	logs := db.manifest.Logs()

@@ -1,7 +1,7 @@
 package memtable
 
 import (
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/entry"
 )
 
 // AppendIterators appends iterators that between them cover every entry added

@@ -14,9 +14,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
 	"github.com/siftkv/siftkv/internal/cpu"
-	"github.com/siftkv/siftkv/internal/entry"
 )
 
 // EntryOverhead is what an entry takes beyond its key and value: its sequence

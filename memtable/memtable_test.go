@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
-	"github.com/siftkv/siftkv/internal/entry"
 	"github.com/siftkv/siftkv/internal/merge"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/cpu"
-	"github.com/siftkv/siftkv/internal/entry"
 )
 
 // runRatio keeps each sorted run this many times longer than the next, so that

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/cpu"
-	"github.com/siftkv/siftkv/internal/entry"
 )
 
 // A data block is its entries and then a directory of them:

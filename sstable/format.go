@@ -10,7 +10,7 @@ import (
 	"encoding/binary"
 
 	"github.com/siftkv/siftkv/filterblock"
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 )
 
 const (
@@ -40,7 +40,7 @@ type Extent struct {
 
 // Properties is what a table says about itself.
 type Properties struct {
-	damage.Features
+	corruption.Features
 	Blocks map[string]Extent `json:"blocks"`
 
 	Smallest []byte `json:"smallest"`
@@ -70,15 +70,15 @@ func (f footer) appendTo(dst []byte) []byte {
 	start := len(dst)
 	dst = le.AppendUint64(dst, uint64(f.propertiesOffset))
 	dst = le.AppendUint32(le.AppendUint32(dst, f.fingerprint), version)
-	dst = le.AppendUint32(dst, damage.Checksum(0, dst[start:]))
+	dst = le.AppendUint32(dst, corruption.Checksum(0, dst[start:]))
 	return append(dst, magic...)
 }
 
 func parseFooter(name string, offset int64, data []byte) (footer, error) {
 	if string(data[20:]) != magic {
-		return footer{}, damage.At(name, offset, "no table footer")
+		return footer{}, corruption.At(name, offset, "no table footer")
 	}
-	intact := le.Uint32(data[16:]) == damage.Checksum(0, data[:16])
+	intact := le.Uint32(data[16:]) == corruption.Checksum(0, data[:16])
 	f := footer{propertiesOffset: int64(le.Uint64(data)), fingerprint: le.Uint32(data[8:])}
-	return f, damage.CheckVersion(name, offset, le.Uint32(data[12:]), version, intact)
+	return f, corruption.CheckVersion(name, offset, le.Uint32(data[12:]), version, intact)
 }

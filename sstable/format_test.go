@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filterblock"
-	"github.com/siftkv/siftkv/internal/entry"
 	"github.com/siftkv/siftkv/vfs"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/klauspost/compress/s2"
 
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 )
 
 // Every block is stored in a frame:
@@ -37,22 +37,22 @@ func (f *framer) appendFrame(dst, block []byte, flags byte, offset int64) []byte
 	start := len(dst)
 	dst = append(dst, 0, 0, 0, 0, flags)
 	dst = append(binary.AppendUvarint(dst, uint64(len(block))), block...)
-	le.PutUint32(dst[start:], damage.Checksum(damage.Place(0, offset), dst[start+4:]))
+	le.PutUint32(dst[start:], corruption.Checksum(corruption.Place(0, offset), dst[start+4:]))
 	return dst
 }
 
 // unframe checks a frame and returns its block, which lies in frame or in *buf.
 func unframe(name string, offset int64, frame []byte, buf *[]byte) ([]byte, error) {
-	if len(frame) < 6 || le.Uint32(frame) != damage.Checksum(damage.Place(0, offset), frame[4:]) {
-		return nil, damage.At(name, offset, "block checksum mismatch")
+	if len(frame) < 6 || le.Uint32(frame) != corruption.Checksum(corruption.Place(0, offset), frame[4:]) {
+		return nil, corruption.At(name, offset, "block checksum mismatch")
 	}
 	flags := frame[4]
 	length, n := binary.Uvarint(frame[5:])
 	if n <= 0 || length != uint64(len(frame)-5-n) {
-		return nil, damage.At(name, offset, "block has the wrong length")
+		return nil, corruption.At(name, offset, "block has the wrong length")
 	}
 	if flags&^(snappyFlag|metaFlag) != 0 {
-		return nil, damage.Unsupported(name, "the block at offset %d has the flags %#x", offset, flags)
+		return nil, corruption.Unsupported(name, "the block at offset %d has the flags %#x", offset, flags)
 	}
 	payload := frame[5+n:]
 	if flags&snappyFlag == 0 {
@@ -64,7 +64,7 @@ func unframe(name string, offset int64, frame []byte, buf *[]byte) ([]byte, erro
 			return *buf, nil
 		}
 	}
-	return nil, damage.At(name, offset, "block does not decompress")
+	return nil, corruption.At(name, offset, "block does not decompress")
 }
 
 // resize returns a buffer of that length, whatever its contents.

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
 	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/internal/cache"
-	"github.com/siftkv/siftkv/internal/damage"
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/internal/fuzzing"
 	"github.com/siftkv/siftkv/vfs"
 )
@@ -151,7 +151,7 @@ func FuzzOpen(f *testing.F) {
 		defer fuzzing.LimitAllocation(t, len(table))()
 		if table = bytes.Clone(table); len(table) >= footerBytes {
 			foot := table[len(table)-footerBytes:]
-			le.PutUint32(foot[16:], damage.Checksum(0, foot[:16]))
+			le.PutUint32(foot[16:], corruption.Checksum(0, foot[:16]))
 		}
 		exercise(t, table)
 	})
@@ -164,7 +164,7 @@ func FuzzFrame(f *testing.F) {
 	f.Add([]byte("\x01\x06\xff\xff\xff\xff\x03\x00")) // claims to hold 1 GiB
 	f.Fuzz(func(t *testing.T, body []byte) {
 		defer fuzzing.LimitAllocation(t, len(body))()
-		frame := slices.Concat(le.AppendUint32(nil, damage.Checksum(0, body)), body)
+		frame := slices.Concat(le.AppendUint32(nil, corruption.Checksum(0, body)), body)
 		block, err := unframe("table", 0, frame, new([]byte))
 		if fuzzing.Refused(t, err) {
 			return

@@ -5,9 +5,9 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/cache"
 	"github.com/siftkv/siftkv/internal/cpu"
-	"github.com/siftkv/siftkv/internal/entry"
 	"github.com/siftkv/siftkv/internal/keyindex"
 )
 

@@ -1,7 +1,7 @@
 package sstable
 
 import (
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/vfs"
 )
 

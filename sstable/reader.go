@@ -10,11 +10,11 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
 	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/internal/cache"
-	"github.com/siftkv/siftkv/internal/damage"
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/vfs"
 )
 
@@ -52,7 +52,7 @@ func Open(file File, name string, blocks *cache.Cache) (*Reader, error) {
 		return nil, err
 	}
 	if size < footerBytes {
-		return nil, damage.At(name, size, "table is cut short")
+		return nil, corruption.At(name, size, "table is cut short")
 	}
 	r := &Reader{Name: name, Size: size, file: file, cache: blocks}
 	data, err := r.readExtent(Extent{size - footerBytes, footerBytes}, nil)
@@ -68,15 +68,15 @@ func Open(file File, name string, blocks *cache.Cache) (*Reader, error) {
 	if data, err = r.readMeta(at); err != nil {
 		return nil, err
 	}
-	if err := damage.ParseJSON(name, at.Offset, data, &r.Properties); err != nil {
+	if err := corruption.ParseJSON(name, at.Offset, data, &r.Properties); err != nil {
 		return nil, err
 	}
 	if r.Entries < 1 || r.RawBytes < 0 || bytes.Compare(r.Smallest, r.Largest) > 0 {
-		return nil, damage.At(name, at.Offset, "impossible properties")
+		return nil, corruption.At(name, at.Offset, "impossible properties")
 	}
 	for _, f := range []filterblock.Info{r.Filter, r.PrefixFilter} {
 		if f.Kind != "" && !f.Kind.Known() {
-			return nil, damage.Unsupported(name, "it has a filter of kind %q", f.Kind)
+			return nil, corruption.Unsupported(name, "it has a filter of kind %q", f.Kind)
 		}
 	}
 	return r, nil
@@ -85,7 +85,7 @@ func Open(file File, name string, blocks *cache.Cache) (*Reader, error) {
 // readExtent reads into buf, or into a new buffer if that is too small.
 func (r *Reader) readExtent(at Extent, buf []byte) ([]byte, error) {
 	if at.Offset < 0 || at.Offset > r.Size || at.Length < 0 || at.Length > min(r.Size-at.Offset, math.MaxInt32) {
-		return nil, damage.At(r.Name, 0, "a block of %d bytes at offset %d is outside the file", at.Length, at.Offset)
+		return nil, corruption.At(r.Name, 0, "a block of %d bytes at offset %d is outside the file", at.Length, at.Offset)
 	}
 	buf = resize(buf, int(at.Length))
 	n, err := r.file.ReadAt(buf, at.Offset)
@@ -93,9 +93,9 @@ func (r *Reader) readExtent(at Extent, buf []byte) ([]byte, error) {
 	case n == len(buf):
 		return buf, nil
 	case errors.Is(err, io.EOF):
-		return nil, damage.At(r.Name, at.Offset+int64(n), "table is cut short")
+		return nil, corruption.At(r.Name, at.Offset+int64(n), "table is cut short")
 	case errors.Is(err, fs.ErrNotExist): // its descriptor had been closed to make room
-		return nil, damage.At(r.Name, at.Offset, "the file is missing")
+		return nil, corruption.At(r.Name, at.Offset, "the file is missing")
 	default:
 		return nil, fmt.Errorf("read table %s: %w", r.Name, err)
 	}
@@ -122,7 +122,7 @@ func load[T any](r *Reader, slot *atomic.Pointer[T], name string, decode func([]
 	}
 	loaded, ok := decode(data)
 	if !ok {
-		return nil, damage.At(r.Name, r.Blocks[name].Offset, "malformed %s block", name)
+		return nil, corruption.At(r.Name, r.Blocks[name].Offset, "malformed %s block", name)
 	}
 	slot.Store(loaded)
 	return loaded, nil
@@ -194,7 +194,7 @@ func (r *Reader) Uncache() {
 func (r *Reader) parseFrame(x *index, i int, frame []byte, buf *[]byte) (b block, data []byte, err error) {
 	data, err = unframe(r.Name, x.offsets[i], frame, buf)
 	if err == nil && !b.parse(data) {
-		err = damage.At(r.Name, x.offsets[i], "malformed data block")
+		err = corruption.At(r.Name, x.offsets[i], "malformed data block")
 	}
 	return b, data, err
 }
@@ -202,7 +202,7 @@ func (r *Reader) parseFrame(x *index, i int, frame []byte, buf *[]byte) (b block
 // badEntry is the error for an entry of block i that block.read refused.
 func (r *Reader) badEntry(x *index, i int, kind entry.Kind) error {
 	if kind != entry.None && !kind.Known() {
-		return damage.Unsupported(r.Name, "the block at offset %d has an entry of kind %d", x.offsets[i], kind)
+		return corruption.Unsupported(r.Name, "the block at offset %d has an entry of kind %d", x.offsets[i], kind)
 	}
-	return damage.At(r.Name, x.offsets[i], "malformed entry")
+	return corruption.At(r.Name, x.offsets[i], "malformed entry")
 }

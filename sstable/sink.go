@@ -3,7 +3,7 @@ package sstable
 import (
 	"sync"
 
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/vfs"
 )
 
@@ -89,7 +89,7 @@ func (s *sink) addFrame(block []byte, flags byte) Extent {
 	start := len(s.pending)
 	offset := s.written + int64(start)
 	s.pending = s.framer.appendFrame(s.pending, block, flags, offset)
-	s.footer.fingerprint = damage.Checksum(s.footer.fingerprint, s.pending[start:start+4])
+	s.footer.fingerprint = corruption.Checksum(s.footer.fingerprint, s.pending[start:start+4])
 	return Extent{offset, int64(len(s.pending) - start)}
 }
 

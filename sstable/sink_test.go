@@ -7,9 +7,9 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/internal/cache"
-	"github.com/siftkv/siftkv/internal/entry"
 	"github.com/siftkv/siftkv/vfs"
 )
 

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
-	"github.com/siftkv/siftkv/internal/damage"
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/internal/corruption"
 )
 
 // Verify reads the whole table, past the cache. It checks every checksum, the
@@ -16,7 +16,7 @@ import (
 // lookup to each key, and that every block is this table's own.
 func (r *Reader) Verify() error {
 	var fingerprint uint32
-	addFrame := func(frame []byte) { fingerprint = damage.Checksum(fingerprint, frame[:4]) }
+	addFrame := func(frame []byte) { fingerprint = corruption.Checksum(fingerprint, frame[:4]) }
 	if err := r.verifyEntries(addFrame); err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func (r *Reader) Verify() error {
 		addFrame(frame)
 	}
 	if fingerprint != r.Fingerprint {
-		return damage.At(r.Name, r.Size-footerBytes, "the blocks do not add up to the table's fingerprint")
+		return corruption.At(r.Name, r.Size-footerBytes, "the blocks do not add up to the table's fingerprint")
 	}
 	return nil
 }
@@ -68,7 +68,7 @@ func (r *Reader) verifyEntries(visit func(frame []byte)) error {
 			problem = "has the wrong tag"
 		}
 		if problem != "" {
-			return damage.At(r.Name, it.index.offsets[it.blockAt], "entry %d of the block %s", it.at, problem)
+			return corruption.At(r.Name, it.index.offsets[it.blockAt], "entry %d of the block %s", it.at, problem)
 		}
 		if it.at == 0 {
 			visit(it.frame())
@@ -77,7 +77,7 @@ func (r *Reader) verifyEntries(visit func(frame []byte)) error {
 		entries++
 	}
 	if it.Err() == nil && (entries != r.Entries || !bytes.Equal(last.Key, r.Largest)) {
-		return damage.At(r.Name, r.Blocks[indexBlock].Offset, "the index does not lead to the table's %d entries", r.Entries)
+		return corruption.At(r.Name, r.Blocks[indexBlock].Offset, "the index does not lead to the table's %d entries", r.Entries)
 	}
 	return it.Err()
 }

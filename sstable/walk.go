@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/siftkv/siftkv/internal/damage"
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/internal/corruption"
 )
 
 // PartKind says what a stretch of a table is.
@@ -85,7 +85,7 @@ func (w *walker) partAt(offset int64, searching bool) (Part, error) {
 		return none, err
 	}
 	if w.Size-offset == footerBytes {
-		if _, err := parseFooter(w.Name, offset, head); !errors.Is(err, damage.ErrCorrupt) {
+		if _, err := parseFooter(w.Name, offset, head); !errors.Is(err, corruption.ErrCorrupt) {
 			return Part{Kind: Footer, Extent: Extent{offset, footerBytes}}, err
 		}
 	}
@@ -111,10 +111,10 @@ func (w *walker) partAt(offset int64, searching bool) (Part, error) {
 		part.Kind = Data
 		part.Entries, err = w.decode(offset, data)
 	}
-	if errors.Is(err, damage.ErrCorrupt) {
+	if errors.Is(err, corruption.ErrCorrupt) {
 		return none, nil
 	}
-	w.Fingerprint = damage.Checksum(w.Fingerprint, frame[:4])
+	w.Fingerprint = corruption.Checksum(w.Fingerprint, frame[:4])
 	return part, err
 }
 
@@ -147,7 +147,7 @@ func (w *walker) peek(offset, length int64) (data []byte, err error) {
 func (w *walker) decode(offset int64, data []byte) ([]entry.Entry, error) {
 	var b block
 	if !b.parse(data) {
-		return nil, damage.ErrCorrupt
+		return nil, corruption.ErrCorrupt
 	}
 	w.entries = slices.Grow(w.entries[:0], b.count())[:b.count()]
 	clear(w.entries)

@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
 	"github.com/siftkv/siftkv/filterblock"
-	"github.com/siftkv/siftkv/internal/entry"
 	"github.com/siftkv/siftkv/vfs"
 )
 

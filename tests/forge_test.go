@@ -8,7 +8,7 @@ import (
 
 	"github.com/golang/snappy"
 
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/wal"
 )
 
@@ -37,7 +37,7 @@ func forgeBlocks(files image, name string, change func(offset int, block []byte)
 		length, n := binary.Uvarint(table[at+5:])
 		end := at + 5 + n + int(length)
 		change(at, table[at+5+n:end])
-		binary.LittleEndian.PutUint32(table[at:], damage.Checksum(damage.Place(0, int64(at)), table[at+4:end]))
+		binary.LittleEndian.PutUint32(table[at:], corruption.Checksum(corruption.Place(0, int64(at)), table[at+4:end]))
 		at = end
 	}
 	return files.with(name, string(table))
@@ -74,6 +74,6 @@ func forgeVersion(files image, name string, version uint32) image {
 		header, at = data[len(data)-footerBytes:], 12
 	}
 	binary.LittleEndian.PutUint32(header[at:], version)
-	binary.LittleEndian.PutUint32(header[16:], damage.Checksum(0, header[:16]))
+	binary.LittleEndian.PutUint32(header[16:], corruption.Checksum(0, header[:16]))
 	return files.with(name, string(data))
 }

@@ -10,7 +10,7 @@ package wal
 import (
 	"encoding/binary"
 
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 )
 
 // HeaderBytes is the size of a log with no records.
@@ -26,30 +26,30 @@ var le = binary.LittleEndian
 
 func appendFileHeader(dst []byte, salt uint32) []byte {
 	dst = le.AppendUint32(le.AppendUint32(append(dst, magic...), version), salt)
-	return le.AppendUint32(dst, damage.Checksum(0, dst))
+	return le.AppendUint32(dst, corruption.Checksum(0, dst))
 }
 
 func parseFileHeader(name string, data []byte) (salt uint32, err error) {
 	if len(data) < HeaderBytes || string(data[:len(magic)]) != magic {
-		return 0, damage.At(name, 0, "no log header")
+		return 0, corruption.At(name, 0, "no log header")
 	}
-	intact := le.Uint32(data[16:]) == damage.Checksum(0, data[:16])
-	return le.Uint32(data[12:]), damage.CheckVersion(name, 0, le.Uint32(data[8:]), version, intact)
+	intact := le.Uint32(data[16:]) == corruption.Checksum(0, data[:16])
+	return le.Uint32(data[12:]), corruption.CheckVersion(name, 0, le.Uint32(data[8:]), version, intact)
 }
 
 // putRecordHeader fills in the header of a record that will stand at offset.
 // The checksums start from the file's salt and the offset, so that a record
 // left on the disk by another log, or stored inside a value, never passes.
 func putRecordHeader(header []byte, salt uint32, offset, synced int64, parts [][]byte) {
-	place := damage.Place(salt, offset)
+	place := corruption.Place(salt, offset)
 	length, sum := 0, place
 	for _, part := range parts {
-		length, sum = length+len(part), damage.Checksum(sum, part)
+		length, sum = length+len(part), corruption.Checksum(sum, part)
 	}
 	le.PutUint32(header[4:], uint32(length))
 	le.PutUint64(header[8:], uint64(synced))
 	le.PutUint32(header[16:], sum)
-	le.PutUint32(header, damage.Checksum(place, header[4:recordBytes]))
+	le.PutUint32(header, corruption.Checksum(place, header[4:recordBytes]))
 }
 
 // parseRecord returns the record at offset in the log data, if one is intact.
@@ -62,8 +62,8 @@ func parseRecord(data []byte, salt uint32, offset int) (payload []byte, synced i
 	if synced < HeaderBytes || synced > int64(offset) || int64(length) > int64(len(rest)) {
 		return nil, 0, false
 	}
-	place := damage.Place(salt, int64(offset))
-	ok = le.Uint32(header) == damage.Checksum(place, header[4:]) &&
-		le.Uint32(header[16:]) == damage.Checksum(place, rest[:length])
+	place := corruption.Place(salt, int64(offset))
+	ok = le.Uint32(header) == corruption.Checksum(place, header[4:]) &&
+		le.Uint32(header[16:]) == corruption.Checksum(place, rest[:length])
 	return rest[:length], synced, ok
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/internal/fuzzing"
 	"github.com/siftkv/siftkv/vfs"
 )
@@ -52,15 +52,15 @@ func mendChecksums(data []byte, mend uint8) []byte {
 		return data
 	}
 	if mend&1 != 0 {
-		le.PutUint32(data[16:], damage.Checksum(0, data[:16]))
+		le.PutUint32(data[16:], corruption.Checksum(0, data[:16]))
 	}
 	for offset := HeaderBytes; offset+recordBytes <= len(data); {
 		header, rest := data[offset:offset+recordBytes], data[offset+recordBytes:]
 		payload := rest[:min(le.Uint32(header[4:]), uint32(len(rest)))]
 		if mend >>= 1; mend&1 != 0 {
-			place := damage.Place(le.Uint32(data[12:]), int64(offset))
-			le.PutUint32(header[16:], damage.Checksum(place, payload))
-			le.PutUint32(header, damage.Checksum(place, header[4:]))
+			place := corruption.Place(le.Uint32(data[12:]), int64(offset))
+			le.PutUint32(header[16:], corruption.Checksum(place, payload))
+			le.PutUint32(header, corruption.Checksum(place, header[4:]))
 		}
 		offset += recordBytes + len(payload)
 	}

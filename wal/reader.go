@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/vfs"
 )
 
@@ -18,7 +18,7 @@ type End struct {
 
 // Read calls visit with each record of the log, in order, and stops at its
 // first error. A torn end is normal; damage to what had been synced is a
-// *damage.Error.
+// *corruption.Error.
 func Read(fsys vfs.FS, name string, visit func(offset int64, payload []byte) error) (End, error) {
 	data, err := readFile(fsys, name)
 	if err != nil {
@@ -42,7 +42,7 @@ func Read(fsys vfs.FS, name string, visit func(offset int64, payload []byte) err
 	for offset := end + 1; offset < len(data); offset++ {
 		payload, synced, ok := parseRecord(data, salt, offset)
 		if ok && synced > int64(end) {
-			return End{}, damage.At(name, int64(end), "bad record, in a log that was synced up to offset %d", synced)
+			return End{}, corruption.At(name, int64(end), "bad record, in a log that was synced up to offset %d", synced)
 		}
 		if ok {
 			offset += recordBytes + len(payload) - 1
@@ -63,7 +63,7 @@ func readFile(fsys vfs.FS, name string) (data []byte, err error) {
 		return nil, err
 	}
 	if size > min(math.MaxInt, math.MaxUint32) {
-		return nil, damage.At(name, 0, "a log cannot be %d bytes long", size)
+		return nil, corruption.At(name, 0, "a log cannot be %d bytes long", size)
 	}
 	data = make([]byte, size)
 	if n, err := f.ReadAt(data, 0); n < len(data) {

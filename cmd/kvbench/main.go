@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/siftkv/siftkv/internal/bench"
+	"github.com/siftkv/siftkv/cmd/kvbench/internal/bench"
 )
 
 func main() { os.Exit(bench.Main(os.Args[1:], os.Stdout, os.Stderr)) }

@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/siftkv/siftkv/internal/ctl"
+	"github.com/siftkv/siftkv/cmd/kvctl/internal/ctl"
 )
 
 func main() { os.Exit(ctl.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }

@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/siftkv/siftkv/internal/server"
+	"github.com/siftkv/siftkv/cmd/kvserver/internal/server"
 )
 
 func main() { os.Exit(server.Main(os.Args[1:], os.Stdout, os.Stderr)) }

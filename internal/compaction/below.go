@@ -1,8 +1,8 @@
 package compaction
 
 import (
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
-	"github.com/siftkv/siftkv/internal/entry"
 	"github.com/siftkv/siftkv/internal/levels"
 	"github.com/siftkv/siftkv/sstable"
 )

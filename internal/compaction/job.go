@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filterblock"
-	"github.com/siftkv/siftkv/internal/entry"
 	"github.com/siftkv/siftkv/internal/levels"
 	"github.com/siftkv/siftkv/sstable"
 	"github.com/siftkv/siftkv/vfs"

@@ -6,7 +6,7 @@ import (
 	"runtime/metrics"
 	"testing"
 
-	"github.com/siftkv/siftkv/internal/damage"
+	"github.com/siftkv/siftkv/internal/corruption"
 )
 
 // LimitAllocation returns a function, to be deferred, that fails the test if
@@ -31,7 +31,7 @@ func allocated() uint64 {
 // neither damage nor a newer format.
 func Refused(t *testing.T, err error) bool {
 	t.Helper()
-	if err != nil && !errors.Is(err, damage.ErrCorrupt) && !errors.Is(err, errors.ErrUnsupported) {
+	if err != nil && !errors.Is(err, corruption.ErrCorrupt) && !errors.Is(err, errors.ErrUnsupported) {
 		t.Fatalf("neither corrupt nor unsupported: %v", err)
 	}
 	return err != nil

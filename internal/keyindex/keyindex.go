@@ -13,8 +13,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/cpu"
-	"github.com/siftkv/siftkv/internal/entry"
 )
 
 const (

@@ -4,7 +4,7 @@ package merge
 import (
 	"bytes"
 
-	"github.com/siftkv/siftkv/internal/entry"
+	"github.com/siftkv/siftkv/entry"
 )
 
 // Iterator is an entry.Iterator over all the entries of its sources.

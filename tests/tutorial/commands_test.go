@@ -2,16 +2,17 @@ package tutorial_test
 
 import (
 	"flag"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
-	// The page builds these. Importing them makes go test notice when they change.
-	_ "github.com/siftkv/siftkv/internal/bench"
-	_ "github.com/siftkv/siftkv/internal/ctl"
+	// The page builds commands on the store. Importing it makes go test notice when it changes.
+	_ "github.com/siftkv/siftkv/kv"
 )
 
 var update = flag.Bool("update", false, "rewrite the page's output blocks")
@@ -20,6 +21,7 @@ func TestCommandsPrintWhatThePageShows(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the page is written for a POSIX shell")
 	}
+	dependOnCommands(t)
 	page := readFile(t, pagePath)
 	blocks := blocksOf(page)
 	printed := run(t, blocks)
@@ -64,4 +66,13 @@ func run(t *testing.T, blocks []block) []string {
 		t.Fatalf("tutorial.md:%d: the shell stopped: %v\n%s", blocks[min(last, len(blocks)-1)].line, err, printed[last])
 	}
 	return printed
+}
+
+// dependOnCommands lists the commands' sources. go test remembers the directories
+// that a test reads, and so runs this one again when a file in them changes.
+func dependOnCommands(t *testing.T) {
+	err := filepath.WalkDir(filepath.Join(root, "cmd"), func(_ string, _ fs.DirEntry, err error) error { return err })
+	if err != nil {
+		t.Fatal(err)
+	}
 }

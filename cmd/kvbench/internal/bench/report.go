@@ -1,0 +1,231 @@
+package bench
+
+import (
+	"slices"
+	"time"
+
+	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/manifest"
+)
+
+// report is all that a run found. It has Replayed, or else Absent and Present.
+type report struct {
+	ReadsAvoided      int64   `json:"reads_avoided"`
+	ReadsAvoidedShare float64 `json:"reads_avoided_share"`
+	ServedBy          source  `json:"served_by"`
+
+	Settings *config     `json:"settings"`
+	Store    kv.Shape    `json:"store"`
+	Absent   *comparison `json:"absent,omitzero"`
+	Present  *comparison `json:"present,omitzero"`
+	Replayed *comparison `json:"replayed,omitzero"`
+	Levels   []level     `json:"levels"` // those with tables, in the order that a lookup visits them
+
+	tables      []manifest.Table
+	kinds       []filterblock.Kind // of the filters in use
+	hasMemtable bool
+}
+
+// source is where the kernel got the blocks that the store read.
+type source string
+
+const (
+	fromUnknown   source = "unknown"
+	fromPageCache source = "page cache"
+	fromDevice    source = "device"
+	fromBoth      source = "both"
+)
+
+// comparison is the same lookups run twice.
+type comparison struct {
+	Off pass `json:"filters_off"`
+	On  pass `json:"filters_on"`
+
+	noun string
+}
+
+func (c *comparison) avoided() int64 { return c.Off.BlockReads - c.On.BlockReads }
+
+func (c *comparison) avoidedShare() float64 { return ratio(c.avoided(), c.Off.BlockReads) }
+
+func (c *comparison) title() string { return plural(c.On.Lookups, c.noun) }
+
+// pass is the result of one kind of lookup with filters off or on.
+type pass struct {
+	Lookups int64 `json:"lookups"`
+	kv.Outcomes
+	MemtableHits      int64         `json:"memtable_hits"`
+	CacheBytesAtStart int64         `json:"cache_bytes_at_start"`
+	CacheHits         int64         `json:"cache_hits"`
+	BlockReads        int64         `json:"block_reads"`
+	BytesRead         int64         `json:"bytes_read"`
+	Kernel            *kernelCounts `json:"kernel"`
+	LookupsPerSecond  float64       `json:"lookups_per_second"`
+	P50               time.Duration `json:"p50_ns"`
+	P99               time.Duration `json:"p99_ns"`
+
+	stats kv.Stats // at the end, but with the levels' outcomes of this pass alone
+}
+
+// level sets a level's filters against what they did in the passes with filters on.
+type level struct {
+	Level          int     `json:"level"`
+	Tables         int64   `json:"tables"`
+	Keys           int64   `json:"keys"`
+	BitsPerKey     float64 `json:"bits_per_key"`
+	RuledOut       int64   `json:"ruled_out"`
+	FalsePositives int64   `json:"false_positives"`
+	ExpectedRate   float64 `json:"expected_false_positive_rate"`
+	MeasuredRate   float64 `json:"measured_false_positive_rate"`
+}
+
+// kernelCounts is the kernel's account of this process's reads, or nil if it gives none.
+type kernelCounts struct {
+	ReadCalls   int64 `json:"read_calls"`
+	DeviceBytes int64 `json:"device_bytes"`
+}
+
+func (k *kernelCounts) since(before *kernelCounts) *kernelCounts {
+	if k == nil || before == nil {
+		return nil
+	}
+	// One call fetched the earlier counts.
+	return &kernelCounts{k.ReadCalls - before.ReadCalls - 1, k.DeviceBytes - before.DeviceBytes}
+}
+
+func newPass(before, after kv.Stats, kernel *kernelCounts, t timing) pass {
+	p := pass{
+		Lookups:           after.Lookups - before.Lookups,
+		Outcomes:          outcomesSince(after.Outcomes, before.Outcomes),
+		MemtableHits:      after.MemtableHits - before.MemtableHits,
+		CacheBytesAtStart: before.CacheBytes,
+		CacheHits:         after.CacheHits - before.CacheHits,
+		BlockReads:        after.BlockReads - before.BlockReads,
+		BytesRead:         after.BytesRead - before.BytesRead,
+		Kernel:            kernel,
+		LookupsPerSecond:  percentile(t.rates, 50),
+		P50:               percentile(t.samples, 50),
+		P99:               percentile(t.samples, 99),
+		stats:             after,
+	}
+	for i, l := range after.Levels {
+		p.stats.Levels[i].Outcomes = outcomesSince(l.Outcomes, before.Levels[i].Outcomes)
+	}
+	return p
+}
+
+func outcomesSince(o, before kv.Outcomes) kv.Outcomes {
+	o.OutOfRange -= before.OutOfRange
+	o.RuledOut -= before.RuledOut
+	o.FalsePositives -= before.FalsePositives
+	o.Found -= before.Found
+	o.Deleted -= before.Deleted
+	return o
+}
+
+func (r *report) comparisons() []*comparison {
+	if r.Replayed != nil {
+		return []*comparison{r.Replayed}
+	}
+	return []*comparison{r.Absent, r.Present}
+}
+
+func (r *report) passes() (passes []*pass) {
+	for _, c := range r.comparisons() {
+		passes = append(passes, &c.Off, &c.On)
+	}
+	return passes
+}
+
+func (r *report) readsWithoutFilters() (reads int64) {
+	for _, c := range r.comparisons() {
+		reads += c.Off.BlockReads
+	}
+	return reads
+}
+
+func (r *report) cacheHitsWithoutFilters() (hits int64) {
+	for _, c := range r.comparisons() {
+		hits += c.Off.CacheHits
+	}
+	return hits
+}
+
+func (r *report) filtered() bool {
+	return r.Settings.Filter != filterblock.KindNone && len(r.kinds) > 0
+}
+
+// summarize fills in all that follows from the passes.
+func (r *report) summarize() {
+	var on []*pass
+	for _, c := range r.comparisons() {
+		r.ReadsAvoided += c.avoided()
+		on = append(on, &c.On)
+	}
+	r.ReadsAvoidedShare = ratio(r.ReadsAvoided, r.readsWithoutFilters())
+	r.ServedBy = r.source()
+	stats := on[0].stats
+	r.Store, r.Levels = stats.Shape, levelsOf(on...)
+	for _, p := range on {
+		r.hasMemtable = r.hasMemtable || p.MemtableHits > 0
+	}
+	for _, l := range stats.Levels {
+		for _, kind := range l.FilterKinds {
+			if kind != filterblock.KindNone && !slices.Contains(r.kinds, kind) {
+				r.kinds = append(r.kinds, kind)
+			}
+		}
+	}
+}
+
+// levelsOf adds up passes over one store.
+func levelsOf(passes ...*pass) []level {
+	levels := []level{}
+	for i, l := range passes[0].stats.Levels {
+		if l.Tables == 0 {
+			continue
+		}
+		for _, p := range passes[1:] {
+			l.RuledOut += p.stats.Levels[i].RuledOut
+			l.FalsePositives += p.stats.Levels[i].FalsePositives
+		}
+		if l.Level == 0 {
+			// Its tables are runs of their own, and Stats gives the sum of their rates.
+			l.ExpectedFalsePositives /= float64(l.Tables)
+		}
+		levels = append(levels, level{
+			Level: l.Level, Tables: l.Tables, Keys: l.Entries, BitsPerKey: l.BitsPerKey,
+			RuledOut: l.RuledOut, FalsePositives: l.FalsePositives,
+			ExpectedRate: l.ExpectedFalsePositives, MeasuredRate: l.FalsePositiveRate(),
+		})
+	}
+	return levels
+}
+
+// source goes by what the kernel counted, whatever --cold asked for.
+func (r *report) source() source {
+	var asked, fetched int64
+	for _, p := range r.passes() {
+		if p.Kernel == nil {
+			return fromUnknown
+		}
+		asked, fetched = asked+p.BytesRead, fetched+p.Kernel.DeviceBytes
+	}
+	switch {
+	case fetched <= asked/100:
+		return fromPageCache
+	case r.Settings.Cold && fetched >= asked:
+		// The device delivers whole pages, so without --cold this proves nothing.
+		return fromDevice
+	default:
+		return fromBoth
+	}
+}
+
+func ratio(a, b int64) float64 {
+	if b == 0 {
+		return 0
+	}
+	return float64(a) / float64(b)
+}

@@ -1,0 +1,102 @@
+package ctl
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siftkv/siftkv/cmd/kvctl/internal/rows"
+	"github.com/siftkv/siftkv/kv"
+)
+
+func (a *app) importCommand() *cobra.Command {
+	var opts rows.Options
+	cmd := command("import DIR FILE", "Load JSON Lines, CSV, TSV or a list of keys; a FILE of - is standard input", 2, 2, func(args []string) error {
+		if opts.Format == "" {
+			opts.Format = formatOf(args[1], opts.Key != "")
+		}
+		if err := opts.Validate(); err != nil {
+			return err
+		}
+		return a.importFile(args[0], args[1], opts)
+	})
+	cmd.Example = `  kvctl import store backup.jsonl
+  kvctl import store people.csv --key id --value name
+  kvctl import store keys.txt --format lines`
+	f := cmd.Flags()
+	f.StringVar(&opts.Format, "format", "", "jsonl, csv, tsv or lines (default: by the extension; else csv with --key, jsonl without)")
+	f.StringVar(&opts.Key, "key", "", "the `COLUMN` or JSON field that holds the key")
+	f.StringVar(&opts.Value, "value", "", "the `COLUMN` or JSON field that holds the value (default with --key: the row as JSON)")
+	f.BoolVar(&opts.Trim, "trim", false, "drop the spaces around cells and keys")
+	f.IntVar(&opts.HeaderLine, "header-line", 0, "the header is on line `N` (default: the first that names the key's column)")
+	f.BoolVar(&opts.NoHeader, "no-header", false, "there is no header, and the columns are named 1, 2, 3...")
+	f.BoolVar(&opts.NoQuotes, "no-quotes", false, "quotes are ordinary text")
+	f.Func("delimiter", "the `CHARACTER` between cells, or \\t (default: the header's, of , ; | and tab)", func(text string) error {
+		runes := []rune(strings.ReplaceAll(text, `\t`, "\t"))
+		if len(runes) != 1 || strings.ContainsAny(text, "\"\r\n") {
+			return errors.New("want one character other than a quote")
+		}
+		opts.Delimiter = runes[0]
+		return nil
+	})
+	f.BoolVar(&a.noCompact, "no-compact", false, "leave the closing compaction to the next writer")
+	cmd.MarkFlagsMutuallyExclusive("header-line", "no-header")
+	a.settingsFlags(cmd)
+	return cmd
+}
+
+func formatOf(name string, hasKey bool) string {
+	switch ext := strings.ToLower(filepath.Ext(name)); {
+	case ext == ".tsv" || ext == ".tab":
+		return rows.TSV
+	case ext == ".csv" || hasKey && ext != ".jsonl" && ext != ".ndjson" && ext != ".json":
+		return rows.CSV
+	}
+	return rows.JSONL
+}
+
+// importFile reads the file twice, so that a bad line is found before the store
+// is opened.
+func (a *app) importFile(dir, name string, opts rows.Options) (err error) {
+	in, err := a.openInput(name)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, in.close()) }()
+
+	checking, checked := opts, a.newProgress("checked", 0)
+	checking.Note = func(note string) { a.say("%s: %s", in.name, note) }
+	err = rows.Read(in.first, checking, func(_, _ []byte) error {
+		checked.add(1)
+		return nil
+	})
+	if checked.clear(); err != nil {
+		return fmt.Errorf("nothing was imported: %s: %w", in.name, err)
+	}
+
+	isNew := !hasStore(dir)
+	return a.write(dir, func(db *kv.DB) error {
+		loaded := a.newProgress("imported", checked.rows)
+		err := load(db, in.again(), opts, loaded)
+		if loaded.clear(); err == nil && loaded.rows != checked.rows {
+			err = fmt.Errorf("%s changed while it was read", in.name)
+		}
+		if err != nil {
+			return fmt.Errorf("%w\nThe import is partial: the first %d of %s went in. It is safe to run it again",
+				interruption(err), loaded.rows, count(checked.rows, "row"))
+		}
+		a.say("imported %s", count(loaded.rows, "row"))
+		if err := a.settle(db, 0); err != nil {
+			return err
+		}
+		// This catches a key column that is not unique. Repeats on different
+		// levels still count twice.
+		if repeats := loaded.rows - db.Stats().Entries; isNew && repeats > 0 {
+			a.say("at least %s repeated an earlier key; the last row for each key was kept", count(repeats, "row"))
+		}
+		return nil
+	})
+}

@@ -1,0 +1,84 @@
+package ctl
+
+import (
+	"encoding/hex"
+	"errors"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siftkv/siftkv/cmd/kvctl/internal/rows"
+	"github.com/siftkv/siftkv/kv"
+)
+
+type scan struct {
+	bounds            func() (kv.Range, error)
+	reverse, keysOnly bool
+	limit             uint64
+}
+
+func (a *app) scanCommand() *cobra.Command {
+	var s scan
+	var cmd *cobra.Command
+	cmd = command("scan DIR", "List keys and values in order, with a tab between", 1, 1, func(args []string) error {
+		if !cmd.Flags().Changed("limit") {
+			s.limit = math.MaxUint64
+		}
+		return a.list(args[0], s, a.lineFormat(s.keysOnly))
+	})
+	s.bounds = a.rangeFlags(cmd)
+	cmd.Flags().BoolVar(&s.reverse, "reverse", false, "go from the last key down")
+	cmd.Flags().BoolVar(&s.keysOnly, "keys-only", false, "leave the values out")
+	cmd.Flags().Uint64Var(&s.limit, "limit", 0, "stop after `N` keys")
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	s := scan{limit: math.MaxUint64}
+	cmd := command("export DIR", "Print the store as JSON Lines that import reads back exactly", 1, 1, func(args []string) error {
+		return a.list(args[0], s, rows.AppendJSON)
+	})
+	s.bounds = a.rangeFlags(cmd)
+	return cmd
+}
+
+func (a *app) lineFormat(keysOnly bool) lineFormat {
+	switch {
+	case a.json && keysOnly:
+		return func(dst, key, _ []byte) []byte {
+			return append(rows.AppendField(append(dst, '{'), "key", key), '}', '\n')
+		}
+	case a.json:
+		return rows.AppendJSON
+	}
+	return func(dst, key, value []byte) []byte {
+		if a.hex {
+			dst = hex.AppendEncode(dst, key)
+		} else {
+			dst = a.appendCell(dst, key)
+		}
+		if !keysOnly {
+			dst = a.appendCell(append(dst, '\t'), value)
+		}
+		return append(dst, '\n')
+	}
+}
+
+func (a *app) list(dir string, s scan, format lineFormat) error {
+	bounds, err := s.bounds()
+	if err != nil {
+		return err
+	}
+	return a.read(dir, func(db *kv.DB) error {
+		it, out := db.NewIterator(bounds), newPrinter(a.stdout, format)
+		move := it.Next
+		if s.reverse {
+			move = it.Prev
+		}
+		for left := s.limit; left > 0 && move() && out.add(it.Key(), it.Value()); {
+			left--
+		}
+		return errors.Join(out.close(), it.Close())
+	})
+}

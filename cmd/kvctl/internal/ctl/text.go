@@ -1,0 +1,97 @@
+package ctl
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+
+	"github.com/siftkv/siftkv/cmd/kvctl/internal/rows"
+)
+
+// terminal escapes all that a terminal would obey and not show, but for tabs
+// and line ends. Its escapes are JSON's, so JSON stays valid. Each write must
+// hold whole characters.
+type terminal struct{ io.Writer }
+
+func guard(w io.Writer) io.Writer {
+	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+		return terminal{w}
+	}
+	return w
+}
+
+func isTerminal(w io.Writer) bool {
+	_, ok := w.(terminal)
+	return ok
+}
+
+func (t terminal) Write(text []byte) (int, error) {
+	var safe []byte
+	for rest := text; len(rest) > 0; {
+		r, size := utf8.DecodeRune(rest)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			safe = fmt.Appendf(safe, `\x%02x`, rest[0])
+		case unicode.IsGraphic(r) || r == '\n' || r == '\t':
+			safe = append(safe, rest[:size]...)
+		default:
+			for _, unit := range utf16.AppendRune(nil, r) {
+				safe = fmt.Appendf(safe, `\u%04x`, unit)
+			}
+		}
+		rest = rest[size:]
+	}
+	if _, err := t.Writer.Write(safe); err != nil {
+		return 0, err
+	}
+	return len(text), nil
+}
+
+var cellEscaper = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\t", `\t`)
+
+// appendCell appends a key or a value. On a terminal it keeps to its column and line.
+func (a *app) appendCell(dst, data []byte) []byte {
+	if isTerminal(a.stdout) {
+		return append(dst, cellEscaper.Replace(string(data))...)
+	}
+	return append(dst, data...)
+}
+
+// quote shows a key within a sentence or a report.
+func (a *app) quote(key []byte) string {
+	if a.hex {
+		return hex.EncodeToString(key)
+	}
+	return strconv.Quote(string(key))
+}
+
+// appendField appends a field to a marshalled object that has others, as export
+// would write it: encoding/json cannot keep binary data in a string.
+func appendField(object []byte, name string, data []byte) []byte {
+	object[len(object)-1] = ','
+	return append(rows.AppendField(object, name, data), '}')
+}
+
+func (a *app) printJSON(v any) error { return json.NewEncoder(a.stdout).Encode(v) }
+
+func (a *app) printf(format string, args ...any) error {
+	_, err := fmt.Fprintf(a.stdout, format, args...)
+	return err
+}
+
+// count returns "1 row" or "2 rows".
+func count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,88 @@
+package salvage
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+
+	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/kv"
+)
+
+const batchBytes = 256 << 10
+
+// output writes entries to the new store. Its first error sticks.
+type output struct {
+	ctx   context.Context
+	db    *kv.DB
+	batch kv.Batch
+	err   error
+
+	// If the files' order is unknown, seqs holds the sequence number of each
+	// key's newest version so far. It is a store so that memory stays bounded.
+	seqs     *kv.DB
+	seqBatch kv.Batch
+	seqBuf   [8]byte
+}
+
+// add takes one file's entries, each newer than any before it for its key.
+// Flush must follow the file's last.
+func (o *output) add(e *entry.Entry) {
+	if o.err != nil || o.seqs != nil && !o.isNewest(e) {
+		return
+	}
+	if e.Kind == entry.Put {
+		o.batch.Put(e.Key, e.Value)
+	} else {
+		o.batch.Delete(e.Key)
+	}
+	if o.batch.Size() >= batchBytes {
+		o.err = o.flush()
+	}
+}
+
+// isNewest goes by sequence numbers. The bottom of the tree has them zeroed,
+// and among live tables zero is always oldest. Ties go to the later file.
+func (o *output) isNewest(e *entry.Entry) bool {
+	newest, err := o.seqs.AppendValue(o.seqBuf[:0], e.Key)
+	if err != nil && !errors.Is(err, kv.ErrNotFound) {
+		o.err = err
+		return false
+	}
+	if err == nil && binary.LittleEndian.Uint64(newest) > e.Seq {
+		return false
+	}
+	if e.Seq > 0 {
+		o.seqBatch.Put(e.Key, binary.LittleEndian.AppendUint64(o.seqBuf[:0], e.Seq))
+	}
+	return true
+}
+
+func (o *output) flush() error {
+	err := cmp.Or(o.err, o.ctx.Err())
+	if err == nil && o.seqs != nil {
+		err = o.seqs.Write(&o.seqBatch)
+	}
+	if err == nil {
+		err = o.db.Write(&o.batch)
+	}
+	o.batch.Reset()
+	o.seqBatch.Reset()
+	return err
+}
+
+// finish leaves the new store with no work due, and counts its keys.
+func (o *output) finish() (keys int64, err error) {
+	if err := o.db.Flush(); err != nil {
+		return 0, err
+	}
+	if err := o.db.Settle(); err != nil {
+		return 0, err
+	}
+	it := o.db.NewIterator(kv.Range{})
+	for it.Next() {
+		keys++
+	}
+	return keys, it.Close()
+}

@@ -1,0 +1,153 @@
+package salvage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/siftkv/siftkv/internal/corruption"
+	"github.com/siftkv/siftkv/manifest"
+	"github.com/siftkv/siftkv/wal"
+)
+
+// plan is the files to replay.
+type plan struct {
+	settings manifest.Settings
+	tables   []manifest.Table
+	logs     []manifest.Log
+	// ordered says that a sound manifest gave the files, oldest first. Otherwise
+	// they are all those in the directory, and only their numbers are known.
+	ordered bool
+	dead    map[uint32]bool // fingerprints of tables that are known to be replaced
+}
+
+func (s *salvager) makePlan() (*plan, error) {
+	found, err := s.listFiles()
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(s.dir, manifest.Name)
+	m, err := manifest.Load(s.fs, s.dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if len(found.tables)+len(found.logs) == 0 {
+			return nil, fmt.Errorf("no store in %s", s.dir)
+		}
+		s.note(path, allKeys, "the file is missing, "+noManifest)
+		return found, nil
+	case err != nil && !errors.Is(err, corruption.ErrCorrupt):
+		return nil, err
+	case err == nil && !s.fs.failed[path] && !s.isBehind(m, found):
+		tables := m.Tables()
+		slices.SortStableFunc(tables, func(a, b manifest.Table) int { return cmp.Compare(b.Level, a.Level) })
+		return &plan{settings: m.Settings, tables: tables, logs: m.Logs(), ordered: true}, nil
+	}
+	s.note(path, allKeys, "the file is damaged or has lost its end, "+noManifest)
+	return found, s.glean(path, found)
+}
+
+// A table that a compaction replaced looks like any other, and a lost one leaves
+// no trace. So without the manifest no key can be vouched for.
+const noManifest = "so a lost or left-over table would go unnoticed"
+
+func (s *salvager) listFiles() (*plan, error) {
+	names, err := s.fs.List(s.dir)
+	// Longer numbers go last.
+	slices.SortStableFunc(names, func(a, b string) int { return len(a) - len(b) })
+	found := &plan{dead: map[uint32]bool{}}
+	for _, name := range names {
+		if number, ext, ok := manifest.ParseFileName(name); ok && ext == manifest.TableExt {
+			found.tables = append(found.tables, manifest.Table{Number: number})
+		} else if ok {
+			found.logs = append(found.logs, manifest.Log{Number: number})
+		}
+	}
+	return found, err
+}
+
+// isBehind reports whether the files show edits that the manifest has lost: a
+// later log is in use, or a file is gone and a later one may have replaced it.
+func (s *salvager) isBehind(m *manifest.Manifest, found *plan) bool {
+	logs := m.Logs()
+	for _, log := range found.logs {
+		if log.Number > logs[len(logs)-1].Number && s.hasRecords(log.Number) {
+			return true
+		}
+	}
+	gone := (&plan{tables: m.Tables(), logs: logs}).numbers()
+	var newestUnnamed uint64
+	for number := range found.numbers() {
+		if !gone[number] {
+			newestUnnamed = max(newestUnnamed, number)
+		}
+		delete(gone, number)
+	}
+	for number := range gone {
+		if number < newestUnnamed {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *plan) numbers() map[uint64]bool {
+	numbers := map[uint64]bool{}
+	for _, t := range p.tables {
+		numbers[t.Number] = true
+	}
+	for _, log := range p.logs {
+		numbers[log.Number] = true
+	}
+	return numbers
+}
+
+// hasRecords reports whether anything may follow a log's header.
+func (s *salvager) hasRecords(number uint64) bool {
+	var size int64
+	err := wal.Walk(s.fs, s.path(number, manifest.LogExt), func(part wal.Part) error {
+		size += part.Length
+		return nil
+	})
+	return err != nil || size > wal.HeaderBytes
+}
+
+// glean takes from a damaged manifest the settings, and which files are dead.
+// Tables go by fingerprint, since a dead table's number can be used again.
+func (s *salvager) glean(path string, p *plan) error {
+	fingerprints := map[uint64]uint32{}
+	return wal.Walk(s.fs, path, func(part wal.Part) error {
+		if len(part.Payload) == 0 {
+			return nil
+		}
+		var e manifest.Edit
+		if err := corruption.ParseJSON(path, part.Offset, part.Payload, &e); err != nil {
+			return unlessDamage(err)
+		}
+		p.settings = cmp.Or(e.Settings, p.settings)
+		p.logs = slices.DeleteFunc(p.logs, func(log manifest.Log) bool { return log.Number < e.OldestLog })
+		for _, number := range e.Removed {
+			if fingerprint, ok := fingerprints[number]; ok {
+				p.dead[fingerprint] = true
+			}
+		}
+		for _, t := range e.Added {
+			fingerprints[t.Number] = t.Fingerprint
+			delete(p.dead, t.Fingerprint) // it only moved
+		}
+		return nil
+	})
+}
+
+func (s *salvager) path(number uint64, ext string) string {
+	return filepath.Join(s.dir, manifest.FileName(number, ext))
+}
+
+func unlessDamage(err error) error {
+	if errors.Is(err, corruption.ErrCorrupt) {
+		return nil
+	}
+	return err
+}

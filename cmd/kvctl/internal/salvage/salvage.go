@@ -1,0 +1,115 @@
+// Package salvage copies what is readable in a damaged store into a new one.
+//
+// It replays the store's files into the new store, oldest first, so newer
+// versions and deletions land on top of older ones. Where part of a file is
+// lost, an older version or a deleted key may show through. Every range of keys
+// in which that can have happened is in the Report.
+package salvage
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/manifest"
+	"github.com/siftkv/siftkv/vfs"
+)
+
+// Report says what a salvage found.
+type Report struct {
+	Keys     int64 // in the new store
+	Problems []Problem
+}
+
+// Problem is one piece of damage.
+type Problem struct {
+	File, Reason string
+	// Doubt is the keys that may be missing, out of date or back from deletion
+	// because of it. It is nil if no data was lost.
+	Doubt *Span
+}
+
+// Span is the keys from First to Last, both included, or all keys.
+type Span struct {
+	First, Last []byte
+	All         bool
+}
+
+// Contains reports whether key is in the span.
+func (s *Span) Contains(key []byte) bool {
+	return s.All || bytes.Compare(s.First, key) <= 0 && bytes.Compare(key, s.Last) <= 0
+}
+
+var allKeys = &Span{All: true}
+
+type salvager struct {
+	Report
+	fs  *forgivingFS
+	dir string
+	out *output
+}
+
+// Run salvages the store in dir, which it only reads, through fsys. The new
+// store goes in newDir, an empty directory of the operating system's. After an
+// error, what is in newDir is of no use.
+func Run(ctx context.Context, fsys vfs.FS, dir, newDir string) (_ *Report, err error) {
+	lock, err := fsys.Lock(filepath.Join(dir, manifest.LockName), true)
+	if err == nil {
+		defer func() { err = errors.Join(err, lock.Close()) }()
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	s := &salvager{fs: &forgivingFS{FS: fsys, failed: map[string]bool{}}, dir: dir}
+	p, err := s.makePlan()
+	if err != nil {
+		return nil, err
+	}
+	db, err := kv.Open(newDir, &kv.Options{
+		Filter: p.settings.Filter, Prefix: p.settings.Prefix, MemtableSize: p.settings.MemtableSize,
+		NoSync: true, CacheSize: 1,
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	s.out = &output{ctx: ctx, db: db}
+	if !p.ordered {
+		scratch := filepath.Join(newDir, "scratch")
+		if s.out.seqs, err = kv.Open(scratch, &kv.Options{NoSync: true}); err != nil {
+			return nil, err
+		}
+		defer func() { err = errors.Join(err, s.out.seqs.Close(), os.RemoveAll(scratch)) }()
+	}
+	if err := s.copyAll(p); err != nil {
+		return nil, err
+	}
+	s.Keys, err = s.out.finish()
+	return &s.Report, err
+}
+
+func (s *salvager) copyAll(p *plan) error {
+	for _, t := range p.tables {
+		if err := s.copyTable(t, p); err != nil {
+			return err
+		}
+	}
+	for _, log := range p.logs {
+		if err := s.copyLog(log); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *salvager) note(path string, doubt *Span, format string, args ...any) {
+	s.Problems = append(s.Problems, Problem{filepath.Base(path), fmt.Sprintf(format, args...), doubt})
+}
+
+func (s *salvager) noteBytes(path string, doubt *Span, offset, length int64) {
+	s.note(path, doubt, "%d bytes at offset %d are unreadable", length, offset)
+}

@@ -1,0 +1,136 @@
+package server
+
+import (
+	"errors"
+
+	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
+	"github.com/siftkv/siftkv/filter"
+)
+
+// This file holds what the two kinds of filter share. Defaults, limits and the
+// texts of errors, odd as some are, are RedisBloom's.
+
+const (
+	maxCapacity  = 1 << 30
+	maxExpansion = 32768
+
+	errNotFound      = refusal("ERR not found")
+	errItemExists    = refusal("ERR item exists")
+	errUnknownOption = refusal("Unknown argument received")
+	errBadCapacity   = refusal("Bad capacity")
+	errNoMemory      = refusal("ERR Insufficient memory to create filter")
+)
+
+// find returns a key's filter, or nil if the key holds nothing.
+func (c *conn) find(key []byte, kind keyspace.Kind) (*keyspace.Filter, error) {
+	f, err := c.tx.Filter(key, kind)
+	if f != nil || err != nil {
+		return f, err
+	}
+	other, err := c.tx.Kind(key)
+	if other != keyspace.None {
+		return nil, errWrongType
+	}
+	return nil, err
+}
+
+// findOrCreate makes a missing filter in that shape, or refuses if it is nil.
+func (c *conn) findOrCreate(key []byte, kind keyspace.Kind, shape *keyspace.Shape) (*keyspace.Filter, error) {
+	f, err := c.find(key, kind)
+	if f != nil || err != nil {
+		return f, err
+	}
+	if shape == nil {
+		return nil, errNotFound
+	}
+	f, err = c.tx.Create(key, kind, *shape)
+	switch {
+	case errors.Is(err, keyspace.ErrNoMemory):
+		err = errNoMemory
+	case errors.Is(err, keyspace.ErrShape):
+		err = refusal("ERR could not create filter")
+	}
+	return f, err
+}
+
+func (c *conn) reserve(key []byte, kind keyspace.Kind, shape keyspace.Shape) error {
+	if f, _ := c.tx.Filter(key, kind); f != nil { // an error comes again below
+		return errItemExists
+	}
+	if _, err := c.findOrCreate(key, kind, &shape); err != nil {
+		return err
+	}
+	return c.ok()
+}
+
+// existsCommand is BF.EXISTS and its like, to which any other key is an empty filter.
+func existsCommand(kind keyspace.Kind, asArray bool) func(*conn, [][]byte) error {
+	return func(c *conn, args [][]byte) error {
+		f, err := c.tx.Filter(args[0], kind)
+		if asArray {
+			c.out.Array(len(args) - 1)
+		}
+		for _, found := range c.ask(f, args[1:]) {
+			c.out.Flag(found)
+		}
+		return err
+	}
+}
+
+// insertion is what an INSERT command asks for.
+type insertion struct {
+	shape *keyspace.Shape // nil for NOCREATE
+	items [][]byte
+}
+
+// parseInsert reads the arguments after an INSERT command's key. It gives each
+// other word, and all that follows it, to option, which says how many it used.
+func parseInsert(args [][]byte, shape *keyspace.Shape, option func(word string, rest [][]byte) (int, error)) (insertion, error) {
+	in := insertion{shape: shape}
+	for len(args) > 1 {
+		word := lower(args[0])
+		switch args = args[1:]; word {
+		case "items":
+			in.items = args
+			return in, nil
+		case "nocreate":
+			in.shape = nil
+		default:
+			used, err := option(word, args)
+			if err != nil {
+				return in, err
+			}
+			args = args[used:]
+		}
+	}
+	if len(args) == 1 && !knownInsertWords[lower(args[0])] {
+		return in, errUnknownOption
+	}
+	return in, errArity
+}
+
+var knownInsertWords = map[string]bool{
+	"items": true, "nocreate": true, "nonscaling": true, "capacity": true, "error": true, "expansion": true,
+}
+
+// cannotGrow reports whether an add failed because the filter was made that way.
+func cannotGrow(err error, expansion int) bool {
+	return errors.Is(err, filter.ErrFull) && expansion == 0
+}
+
+// infoReply writes a map of numbers, in which a negative one stands for null.
+func (c *conn) infoReply(names []string, values []int64) {
+	c.out.Map(len(names))
+	for i, name := range names {
+		c.out.Simple(name)
+		c.intOrNull(values[i])
+	}
+}
+
+func (c *conn) intOrNull(n int64) {
+	if n < 0 {
+		c.out.Null()
+	} else {
+		c.out.Int(n)
+	}
+}

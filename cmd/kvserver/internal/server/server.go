@@ -1,0 +1,152 @@
+// Package server is kvserver: it serves a keyspace to Redis clients.
+//
+// Each connection has a goroutine, which runs all the requests that have arrived
+// in one keyspace.Tx and only then sends their replies. So a pipeline costs one
+// log record, one sync and one write to the socket. On Linux a loop does the
+// same for many connections at once.
+package server
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
+)
+
+// Config says how to serve. Every limit must be positive.
+type Config struct {
+	Password string      // none if empty
+	TLS      *tls.Config // none if nil
+	Logger   *slog.Logger
+
+	MaxClients      int
+	MaxRequestBytes int // of one request, and of all that one MULTI queues
+	MaxQueued       int // commands in one MULTI
+	MaxUnreadBytes  int // of replies that one client has not taken
+
+	StrangerTime time.Duration // for a client to give the password
+	LingerTime   time.Duration // for one that is being dropped to read its last replies
+}
+
+// maxRefusals bounds the connections over MaxClients that are being told so.
+const maxRefusals = 64
+
+// Server serves one keyspace.
+type Server struct {
+	Config
+	space   *keyspace.Space
+	loops   []*loop
+	started time.Time
+	stop    chan struct{}
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	listener net.Listener
+	clients  map[*conn]bool // false once it is closing
+	refusals int
+	accepted int64
+}
+
+// Start serves the listener's connections until Close.
+func Start(listener net.Listener, space *keyspace.Space, config Config) *Server {
+	s := &Server{
+		Config: config, space: space, listener: listener,
+		started: time.Now(), stop: make(chan struct{}), clients: map[*conn]bool{},
+	}
+	// Half of the cores are left for flushes, compactions and the kernel. TLS
+	// needs reads that wait, so it gets no loops.
+	for i := 0; config.TLS == nil && i < max(1, runtime.GOMAXPROCS(0)/2); i++ {
+		if l := newLoop(space.NewTx()); l != nil {
+			s.loops = append(s.loops, l)
+			s.running.Go(l.run)
+		}
+	}
+	s.running.Go(s.accept)
+	return s
+}
+
+// Close stops taking requests, answers those that are running, and returns when
+// every connection is closed. It leaves the keyspace open.
+func (s *Server) Close() error {
+	s.mu.Lock()
+	close(s.stop)
+	err := s.listener.Close()
+	for c, serving := range s.clients {
+		if serving {
+			c.interrupt()
+		}
+	}
+	s.mu.Unlock()
+	for _, l := range s.loops {
+		l.stop()
+	}
+	s.running.Wait()
+	return err
+}
+
+func (s *Server) stopping() bool {
+	select {
+	case <-s.stop:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Server) accept() {
+	for {
+		socket, err := s.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err == nil {
+			s.admit(socket)
+			continue
+		}
+		// Most likely the process is out of descriptors, which passes.
+		s.Logger.Error("cannot accept a connection", "error", err)
+		select {
+		case <-s.stop:
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}
+
+func (s *Server) admit(socket net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	full := len(s.clients) >= s.MaxClients
+	if s.stopping() || full && s.refusals == maxRefusals {
+		_ = socket.Close() // nothing was sent
+		return
+	}
+	s.accepted++
+	c := newConn(s, socket, s.accepted)
+	if full {
+		s.refusals++
+	} else {
+		s.clients[c] = true
+	}
+	s.running.Go(func() {
+		if full {
+			c.refuse(fmt.Sprintf("ERR max number of clients reached (--max-clients is %d)", s.MaxClients))
+		} else {
+			c.serve()
+			s.mu.Lock()
+			s.clients[c] = false
+			s.mu.Unlock()
+		}
+		c.close(!full)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if delete(s.clients, c); full {
+			s.refusals--
+		}
+	})
+}
