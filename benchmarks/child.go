@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,7 +16,15 @@ import (
 )
 
 // jobVariable holds a child's job as JSON. The child prints its results the same way.
+// With --build the child may be an older program, so the protocol can only grow.
 const jobVariable = "SIFT_BENCHMARK_JOB"
+
+// task is a job and the program that runs it.
+type task struct {
+	work.Job
+	program string
+	column  string // if set, replaces the engine's name in the results
+}
 
 // runAsChild starts a turn on reading a byte, and ends it by printing null.
 func runAsChild(encoded string) error {
@@ -37,14 +46,14 @@ func runAsChild(encoded string) error {
 // child is a job in a process of its own, so that no engine inherits another's
 // heap or threads. Between its turns it is stopped, background work and all.
 type child struct {
-	job     work.Job
+	task    task
 	cmd     *exec.Cmd
 	in      io.Writer
 	results *json.Decoder
 }
 
 // startChild gives the job a new directory under parent, which turn removes in the end.
-func startChild(ctx context.Context, job work.Job, parent string) (c *child, err error) {
+func startChild(ctx context.Context, job task, parent string) (c *child, err error) {
 	if job.Dir, err = os.MkdirTemp(parent, "sift-benchmark-"); err != nil {
 		return nil, err
 	}
@@ -53,15 +62,11 @@ func startChild(ctx context.Context, job work.Job, parent string) (c *child, err
 			err = errors.Join(err, os.Remove(job.Dir))
 		}
 	}()
-	encoded, err := json.Marshal(job)
+	encoded, err := json.Marshal(job.Job)
 	if err != nil {
 		return nil, err
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	c = &child{job: job, cmd: exec.CommandContext(ctx, self)}
+	c = &child{task: job, cmd: exec.CommandContext(ctx, job.program)}
 	c.cmd.Env = append(os.Environ(), jobVariable+"="+string(encoded))
 	c.cmd.Stderr = os.Stderr
 	// In the shell's process group, a stopped child is hung up on when the shell exits.
@@ -87,13 +92,14 @@ func (c *child) turn(collect func(result.Result)) (more bool, err error) {
 		var r *result.Result
 		switch err := c.results.Decode(&r); {
 		case errors.Is(err, io.EOF):
-			return false, errors.Join(c.cmd.Wait(), os.RemoveAll(c.job.Dir))
+			return false, errors.Join(c.cmd.Wait(), os.RemoveAll(c.task.Dir))
 		case err != nil:
-			return false, errors.Join(err, c.cmd.Process.Kill(), c.cmd.Wait(), os.RemoveAll(c.job.Dir))
+			return false, errors.Join(err, c.cmd.Process.Kill(), c.cmd.Wait(), os.RemoveAll(c.task.Dir))
 		case r == nil:
 			_ = c.cmd.Process.Signal(syscall.SIGSTOP) // likewise, at its next turn
 			return true, nil
 		default:
+			r.Engine = cmp.Or(c.task.column, r.Engine)
 			collect(*r)
 		}
 	}
@@ -101,10 +107,10 @@ func (c *child) turn(collect func(result.Result)) (more bool, err error) {
 
 // runSideBySide lets the jobs take turns, step by step, so that each work is
 // timed for all of them within seconds. A shared machine drifts over minutes.
-func runSideBySide(ctx context.Context, jobs []work.Job, parent string, collect func(result.Result)) (failures error) {
-	note := func(job work.Job, err error) {
+func runSideBySide(ctx context.Context, jobs []task, parent string, collect func(result.Result)) (failures error) {
+	note := func(job task, err error) {
 		if err != nil {
-			failures = errors.Join(failures, fmt.Errorf("%s on %s: %w", job.Engine, job.Dataset, err))
+			failures = errors.Join(failures, fmt.Errorf("%s on %s: %w", cmp.Or(job.column, job.Engine), job.Dataset, err))
 		}
 	}
 	var running []*child
@@ -120,7 +126,7 @@ func runSideBySide(ctx context.Context, jobs []work.Job, parent string, collect 
 		if running = running[1:]; more {
 			running = append(running, c)
 		}
-		note(c.job, err)
+		note(c.task, err)
 	}
 	return failures
 }

@@ -4,13 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/siftkv/siftkv/benchmarks/internal/dataset"
 	"github.com/siftkv/siftkv/benchmarks/internal/engine"
+	"github.com/siftkv/siftkv/benchmarks/internal/result"
 	"github.com/siftkv/siftkv/benchmarks/internal/work"
 )
 
@@ -19,7 +23,7 @@ const maxDatasetBytes = 16 << 30
 
 // plan is what the command line asks for.
 type plan struct {
-	jobs          []work.Job
+	jobs          []task
 	dir, jsonPath string
 }
 
@@ -28,7 +32,8 @@ func parseFlags(args []string) (p plan, err error) {
 	flags := pflag.NewFlagSet("benchmarks", pflag.ContinueOnError)
 	flags.SortFlags = false
 	engines := flags.StringSlice("engines", engine.Names(), "engines to run")
-	flags.StringSliceVar(&job.Works, "works", nil, "works or groups of works to run (default all)")
+	builds := flags.StringArray("build", nil, "also time Sift in another build of this program, given as `name=path`; may be repeated")
+	workNames := flags.StringSlice("works", nil, "works or groups of works to run (default all)")
 	shapes := flags.StringSlice("shapes", dataset.Shapes, "key shapes")
 	counts := flags.IntSlice("keys", []int{2_000_000}, "key counts")
 	valueSizes := flags.IntSlice("value-sizes", []int{100}, "value sizes in bytes; datasets above 16 GiB are left out")
@@ -47,19 +52,26 @@ func parseFlags(args []string) (p plan, err error) {
 	if job.Rounds < 1 || job.RoundTime <= 0 {
 		return p, errors.New("--rounds and --round-time must be positive")
 	}
-	if _, err := work.Select(job.Works); err != nil {
+	works, err := work.Select(*workNames)
+	if err != nil {
+		return p, err
+	}
+	// Another build may group its works differently, so each one is named.
+	for _, w := range works {
+		job.Works = append(job.Works, w.Name)
+	}
+	tasks, err := tasksFor(job, *engines, *builds)
+	if err != nil {
 		return p, err
 	}
 	sets, err := datasets(*shapes, *counts, *valueSizes)
 	if err != nil {
 		return p, err
 	}
-	for _, job.Dataset = range sets {
-		for _, job.Engine = range *engines {
-			if _, err := engine.Named(job.Engine); err != nil {
-				return p, err
-			}
-			p.jobs = append(p.jobs, job)
+	for _, set := range sets {
+		for _, t := range tasks {
+			t.Dataset = set
+			p.jobs = append(p.jobs, t)
 		}
 	}
 	if len(p.jobs) == 0 {
@@ -72,7 +84,49 @@ func parseFlags(args []string) (p plan, err error) {
 	if p.dir, err = filepath.EvalSymlinks(p.dir); err != nil || job.ProfileDir == "" {
 		return p, err
 	}
-	return p, os.MkdirAll(job.ProfileDir, 0o755)
+	for _, t := range tasks {
+		if err := os.MkdirAll(t.ProfileDir, 0o755); err != nil {
+			return p, err
+		}
+	}
+	return p, nil
+}
+
+// tasksFor returns a task for each other build and for each engine.
+// The builds come first, so that their turns are next to Sift's.
+func tasksFor(job work.Job, engines, builds []string) ([]task, error) {
+	var tasks []task
+	for _, build := range builds {
+		name, path, _ := strings.Cut(build, "=")
+		if name == "" || path == "" {
+			return nil, fmt.Errorf("--build %q: want name=path", build)
+		}
+		program, err := exec.LookPath(path)
+		if err != nil {
+			return nil, fmt.Errorf("--build: %w", err)
+		}
+		t := task{Job: job, program: program, column: result.BuildPrefix + name}
+		if slices.ContainsFunc(tasks, func(other task) bool { return other.column == t.column }) {
+			return nil, fmt.Errorf("--build: the name %q is used twice", name)
+		}
+		t.Engine = "sift"
+		if t.ProfileDir != "" {
+			t.ProfileDir += "/" + name
+		}
+		tasks = append(tasks, t)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range engines {
+		if _, err := engine.Named(name); err != nil {
+			return nil, err
+		}
+		job.Engine = name
+		tasks = append(tasks, task{Job: job, program: self})
+	}
+	return tasks, nil
 }
 
 func datasets(shapes []string, counts, valueSizes []int) ([]dataset.Set, error) {

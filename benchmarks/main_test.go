@@ -64,10 +64,37 @@ func TestEveryEngineDoesEveryWork(t *testing.T) {
 	}
 }
 
+func TestAnotherBuildHasItsOwnColumn(t *testing.T) {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The script leaves a trace, which shows that it served the column.
+	program := filepath.Join(t.TempDir(), "other")
+	script := "#!/bin/sh\ntouch \"$0.ran\"\nexec '" + self + "'\n"
+	if err := os.WriteFile(program, []byte(script), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	args := []string{"--engines=sift", "--build=old=" + program, "--works=bits", "--keys=3000", "--shapes=url", "--dir", t.TempDir()}
+	if err := run(t.Context(), args, &out, quiet); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(program + ".ran"); err != nil {
+		t.Errorf("the other build did not run: %v", err)
+	}
+	for _, want := range []string{"| sift@old | sift | Best LSM / Sift | sift@old / Sift |", "| - | 1.00 |"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %q in:\n%s", want, &out)
+		}
+	}
+}
+
 func TestBadFlagsAreRefused(t *testing.T) {
 	for _, arg := range []string{
 		"--engines=none", "--works=none", "--shapes=none", "--keys=1", "--value-sizes=1", "--value-sizes=65536",
 		"--rounds=0", "--round-time=0", "--dir=" + filepath.Join(t.TempDir(), "none"), "--none", "stray",
+		"--build=old", "--build==sh", "--build=old=" + filepath.Join(t.TempDir(), "none"),
 	} {
 		if _, err := parseFlags([]string{arg}); err == nil {
 			t.Errorf("%s was accepted", arg)

@@ -50,7 +50,15 @@ func Summary(results []Result) string {
 }
 
 func (t Table) figures() []string {
-	lines := header("Work", slices.Concat([]string{"Unit"}, t.Engines, []string{"Best LSM / Sift", "bbolt / Sift"}))
+	columns := slices.Concat([]string{"Unit"}, t.Engines, []string{"Best LSM / Sift"})
+	var singledOut []string
+	for _, engine := range t.Engines {
+		if engine == bbolt || isBuild(engine) {
+			singledOut = append(singledOut, engine)
+			columns = append(columns, engine+" / Sift")
+		}
+	}
+	lines := header("Work", columns)
 	var notes []string
 	for _, row := range t.Rows {
 		cells := t.cells(row, func(r Result) string {
@@ -60,7 +68,10 @@ func (t Table) figures() []string {
 			notes = append(notes, fmt.Sprintf("- %s: %s is in brackets and in no ratio, as %s.", row.Title, r.Engine, r.Caveat))
 			return "(" + number(r.Value) + ")"
 		})
-		ratios := []string{ratio(row.VersusLSM()), ratio(row.VersusBolt())}
+		ratios := []string{ratio(row.VersusLSM())}
+		for _, engine := range singledOut {
+			ratios = append(ratios, ratio(row.Versus(engine)))
+		}
 		lines = append(lines, line(row.Title, slices.Concat([]string{row.Unit}, cells, ratios)))
 	}
 	if notes != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/siftkv/siftkv/benchmarks/internal/dataset"
 )
@@ -15,6 +16,11 @@ const (
 	sift  = "sift"
 	bbolt = "bbolt"
 )
+
+// BuildPrefix starts the column name of another build of Sift, which is not a peer.
+const BuildPrefix = sift + "@"
+
+func isBuild(engine string) bool { return strings.HasPrefix(engine, BuildPrefix) }
 
 // Result is one engine's figure for one work. Less is better.
 type Result struct {
@@ -109,12 +115,12 @@ func findOrAdd[T any](list *[]T, empty T, match func(T) bool) *T {
 // VersusLSM returns the best LSM peer's figure over Sift's: above 1, Sift is
 // ahead. It returns false if either is missing.
 func (r Row) VersusLSM() (ratio float64, ok bool) {
-	return r.versus(func(engine string) bool { return engine != sift && engine != bbolt })
+	return r.versus(func(engine string) bool { return engine != sift && engine != bbolt && !isBuild(engine) })
 }
 
-// VersusBolt is like VersusLSM, for bbolt.
-func (r Row) VersusBolt() (ratio float64, ok bool) {
-	return r.versus(func(engine string) bool { return engine == bbolt })
+// Versus is like VersusLSM, for one engine.
+func (r Row) Versus(name string) (ratio float64, ok bool) {
+	return r.versus(func(engine string) bool { return engine == name })
 }
 
 func (r Row) versus(isPeer func(engine string) bool) (ratio float64, ok bool) {
