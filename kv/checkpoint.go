@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -21,13 +20,19 @@ import (
 // Checkpoint makes in dir, which must be missing or empty, a store that holds
 // all earlier writes. Writes go on meanwhile. Tables are hard links where the
 // file system allows, which is quick but shares any later damage to them.
-func (db *DB) Checkpoint(dir string) error {
+func (db *DB) Checkpoint(dir string) error { return db.copyTo(dir, true) }
+
+// Backup is Checkpoint without hard links: the copy shares no file with the
+// store. It verifies each table that it copies, and gives ErrCorrupt for a bad one.
+func (db *DB) Backup(dir string) error { return db.copyTo(dir, false) }
+
+func (db *DB) copyTo(dir string, link bool) error {
 	v, seq, err := db.pinAt(nil)
 	if err != nil {
 		return err
 	}
 	defer v.Unref()
-	c := checkpoint{db: db, fs: db.opts.FS, dir: filepath.Clean(dir)}
+	c := checkpoint{db: db, fs: db.opts.FS, dir: filepath.Clean(dir), link: link}
 	if dir == "" {
 		return errors.New("checkpoint: the directory name is empty")
 	}
@@ -48,6 +53,7 @@ type checkpoint struct {
 	db   *DB
 	fs   vfs.FS
 	dir  string
+	link bool
 	made []string
 }
 
@@ -111,8 +117,8 @@ func (c *checkpoint) claimDir() error {
 	if err != nil {
 		return err
 	}
-	if len(names) > 0 {
-		return fmt.Errorf("the directory is not empty: %w", fs.ErrExist)
+	if err := vfs.CheckEmpty(names); err != nil {
+		return err
 	}
 	lock, err := c.fs.Create(filepath.Join(c.dir, lockName))
 	if err != nil {
@@ -124,8 +130,11 @@ func (c *checkpoint) claimDir() error {
 
 func (c *checkpoint) addTable(t *levels.Table) (err error) {
 	name := c.path(fileName(t.Number, tableExt))
-	if c.fs.Link(t.Name, name) == nil {
+	if c.link && c.fs.Link(t.Name, name) == nil {
 		return nil
+	}
+	if err := c.db.files.verifyTable(t); err != nil {
+		return err
 	}
 	from := c.db.files.pool.File(t.Name)
 	defer from.Retire()

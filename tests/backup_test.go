@@ -251,3 +251,29 @@ func TestCheckpointOfAReadOnlyStore(t *testing.T) {
 	s.checkUnchanged(t, fsys, storeDir)
 	checkContents(t, open(t, "copy", &kv.Options{FS: fsys}), s.states[len(s.states)-1])
 }
+
+func TestBackupSharesNoFile(t *testing.T) {
+	target := t.TempDir()
+	db, dir := storeOnDisk(t, vfs.OS)
+	must(t, db.Backup(target))
+	for name := range readImage(t, vfs.OS, target) {
+		original, err := os.Stat(filepath.Join(dir, name))
+		must(t, err)
+		copied, err := os.Stat(filepath.Join(target, name))
+		if must(t, err); os.SameFile(original, copied) {
+			t.Errorf("%s is a hard link", name)
+		}
+	}
+	checkContents(t, open(t, target, nil), applyBatches(map[string]string{}, backupBatches))
+}
+
+func TestBackupRefusesACorruptTable(t *testing.T) {
+	s := newSpecimen(t, filterblock.Bloom(10), false)
+	for _, name := range s.ending(".sst") {
+		fsys := s.with(name, flipped(s.image[name], 20, 1)).mount(t)
+		if !isDamageIn(t, open(t, storeDir, &kv.Options{FS: fsys, ReadOnly: true}).Backup("copy"), name) {
+			t.Errorf("%s was backed up with a flipped bit", name)
+		}
+		image{}.checkUnchanged(t, fsys, "copy")
+	}
+}

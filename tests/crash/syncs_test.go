@@ -53,7 +53,7 @@ var requiredSyncs = []syncSite{
 	{"a checkpoint's copied table", "addTable", inCheckpoint},
 	{"a checkpoint's log header", "Create < write", inCheckpoint},
 	{"a checkpoint's log", "Sync < logEntries", inCheckpoint},
-	{"a checkpoint's file names", "write < Checkpoint", inCheckpoint},
+	{"a checkpoint's file names", "write < copyTo", inCheckpoint},
 	{"a checkpoint's manifest", "Sync < appendSynced < appendEdit < Draft < write", inCheckpoint},
 	{"a checkpoint's manifest's name", "Install < write", inCheckpoint},
 }
