@@ -12,6 +12,7 @@ import (
 	cuckoo "github.com/panmari/cuckoofilter"
 	"github.com/spf13/pflag"
 
+	"github.com/siftkv/siftkv/filter"
 	"github.com/siftkv/siftkv/internal/filterbench"
 )
 
@@ -19,15 +20,27 @@ import (
 const panmariRate = 8.0 / (1 << 16)
 
 var (
-	bitsAndBlooms = filterbench.Subject{Name: "bits-and-blooms", New: func(items int, rate float64) (filterbench.Set, error) {
-		f := bloom.NewWithEstimates(uint(items), rate)
-		return filterbench.OneByOne(f.Add, f.Test), nil
-	}}
-	panmari = filterbench.Subject{Name: "panmari", New: func(items int, _ float64) (filterbench.Set, error) {
-		f := cuckoo.NewFilter(uint(items))
-		return filterbench.OneByOne(f.Insert, f.Lookup), nil
-	}}
+	siftBloom     = filterbench.OneByOne("bloom", filter.NewBloom, (*filter.Bloom).Add, (*filter.Bloom).MayContain)
+	siftUnshared  = filterbench.OneByOne("bloom-unshared", filter.NewBloom, (*filter.Bloom).AddUnshared, (*filter.Bloom).MayContain)
+	siftBatch     = filterbench.Batched("bloom-batch", filter.NewBloom, (*filter.Bloom).AddMany, (*filter.Bloom).MayContainMany)
+	siftScalable  = filterbench.OneByOne("scalable", newScalable, (*filter.Scalable).Add, (*filter.Scalable).MayContain)
+	siftCuckoo    = filterbench.OneByOne("cuckoo", filter.NewCuckoo, (*filter.Cuckoo).Add, (*filter.Cuckoo).MayContain)
+	bitsAndBlooms = filterbench.OneByOne("bits-and-blooms", newBitsAndBlooms, (*bloom.BloomFilter).Add, (*bloom.BloomFilter).Test)
+	panmari       = filterbench.OneByOne("panmari", newPanmari, (*cuckoo.Filter).Insert, (*cuckoo.Filter).Lookup)
 )
+
+// newScalable ends with four full layers, as in "kvbench filters".
+func newScalable(items int, rate float64) (*filter.Scalable, error) {
+	return filter.NewScalable(items/15+1, rate)
+}
+
+func newBitsAndBlooms(items int, rate float64) (*bloom.BloomFilter, error) {
+	return bloom.NewWithEstimates(uint(items), rate), nil
+}
+
+func newPanmari(items int, _ float64) (*cuckoo.Filter, error) {
+	return cuckoo.NewFilter(uint(items)), nil
+}
 
 func main() {
 	sizes := pflag.IntSlice("items", []int{1_000_000, 20_000_000}, "numbers of items")
@@ -53,12 +66,12 @@ func main() {
 
 func printSpeeds(w io.Writer, items, rounds int) error {
 	plan := filterbench.Plan{Items: items, Rate: 0.01, Lookups: min(4*items, 4_000_000), Rounds: rounds}
-	blooms, err := filterbench.Measure([]filterbench.Subject{filterbench.Bloom, filterbench.BloomUnshared, filterbench.BloomBatch, bitsAndBlooms}, plan)
+	blooms, err := filterbench.Measure([]filterbench.Subject{siftBloom, siftUnshared, siftBatch, bitsAndBlooms}, plan)
 	if err != nil {
 		return err
 	}
 	plan.Rate = panmariRate
-	cuckoos, err := filterbench.Measure([]filterbench.Subject{filterbench.Cuckoo, panmari}, plan)
+	cuckoos, err := filterbench.Measure([]filterbench.Subject{siftCuckoo, panmari}, plan)
 	if err != nil {
 		return err
 	}
@@ -68,7 +81,7 @@ func printSpeeds(w io.Writer, items, rounds int) error {
 
 func printRates(w io.Writer, items int, rates []float64) error {
 	// Counting is left out: it has the same false positives as Bloom.
-	subjects := []filterbench.Subject{filterbench.BloomBatch, filterbench.Scalable, filterbench.Cuckoo}
+	subjects := []filterbench.Subject{siftBatch, siftScalable, siftCuckoo}
 	for _, rate := range rates {
 		// Enough lookups for 100 false positives, or for far more where that is quick.
 		lookups := int(max(100/rate, min(20_000/rate, 10_000_000)))
@@ -76,10 +89,11 @@ func printRates(w io.Writer, items int, rates []float64) error {
 		if err != nil {
 			return err
 		}
-		textbookBits := -math.Log(rate) / (math.Ln2 * math.Ln2)
+		textbookBits := filterbench.TextbookBits(rate)
 		for _, r := range results {
-			const row = "%-12s %9d items  asked %-6g  measured %.3f ± %.3f of that  %6.2f bits an item, %.3f of a textbook Bloom filter\n"
-			sigma, bits := math.Sqrt(r.MeasuredRate/float64(lookups)), 8*r.BytesPerItem
+			const row = "%-12s %9d items  asked %-6g  measured %.3f ± %.3f of that  %6.2f bits per item, %.3f of a textbook Bloom filter\n"
+			sigma := math.Sqrt(r.MeasuredRate / float64(lookups))
+			bits := 8 * r.BytesPerItem
 			if _, err := fmt.Fprintf(w, row, r.Kind, items, rate, r.MeasuredRate/rate, sigma/rate, bits, bits/textbookBits); err != nil {
 				return err
 			}

@@ -1,5 +1,6 @@
-// Package filterbench is `kvbench filters`: it times the filters of package
-// filter beside a Go map, and measures their memory and false-positive rates.
+// Package filterbench measures the speed, memory and false-positive rate of any
+// set or filter. "kvbench filters" and benchmarks/filters each bring their own
+// subjects, so that other libraries stay out of this module.
 package filterbench
 
 import (
@@ -17,13 +18,13 @@ const (
 
 // Plan says what to measure each subject with.
 type Plan struct {
-	Items   int     // added, which fills a filter to its capacity
-	Rate    float64 // asked for
-	Lookups int     // of absent items, and at most as many of present ones
+	Items   int     // the number added, which fills a filter to its capacity
+	Rate    float64 // the false-positive rate to ask for
+	Lookups int     // the number of absent items, and the most present ones, to look up
 	Rounds  int
 }
 
-// Result is what one subject did. Times are nanoseconds an item, hashing
+// Result is what one subject did. Times are nanoseconds per item, hashing
 // included, and the median of the rounds.
 type Result struct {
 	Kind         string  `json:"kind"`
@@ -37,8 +38,8 @@ type Result struct {
 	Lookups      int     `json:"lookups"`
 }
 
-// Measure runs the subjects in turn, round after round, so that a slow spell of
-// the machine falls on all of them.
+// Measure runs the subjects in turn, round after round, so that a change in the
+// machine's speed affects all of them.
 func Measure(subjects []Subject, p Plan) ([]Result, error) {
 	rounds := make([][]Result, len(subjects))
 	for range p.Rounds {
@@ -73,17 +74,20 @@ func median(results []Result, field func(Result) float64) float64 {
 
 func measureOnce(s Subject, p Plan) (Result, error) {
 	r := Result{Kind: s.Name, Items: p.Items, Rate: p.Rate, Lookups: p.Lookups}
-	c, before := newChunk(), heapBytes()
-	set, err := s.New(p.Items, p.Rate)
+	c := newChunk()
+	before := heapBytes()
+	instance, err := s.create(p.Items, p.Rate)
 	if err != nil {
 		return r, err
 	}
-	r.AddNs, _ = c.time(0, 1, p.Items, set.Add)
+	r.AddNs, _ = c.time(0, 1, p.Items, instance.add)
 	r.BytesPerItem = float64(heapBytes()-before) / float64(p.Items)
 
-	ask := func(items [][]byte) { c.answers = set.Ask(c.answers[:0], items) }
-	present, passed := min(p.Items, p.Lookups), 0
-	if r.PresentNs, passed = c.time(0, p.Items/present, present, ask); passed != present {
+	ask := func(items [][]byte) { c.answers = instance.mayContain(c.answers[:0], items) }
+	present := min(p.Items, p.Lookups)
+	var passed int
+	r.PresentNs, passed = c.time(0, p.Items/present, present, ask)
+	if passed != present {
 		return r, fmt.Errorf("%d added items were not found", present-passed)
 	}
 	r.AbsentNs, passed = c.time(p.Items, 1, p.Lookups, ask)
@@ -94,12 +98,12 @@ func measureOnce(s Subject, p Plan) (Result, error) {
 func heapBytes() int64 {
 	var stats runtime.MemStats
 	runtime.GC()
-	runtime.GC() // the first leaves what sync.Pools held
+	runtime.GC() // a sync.Pool takes two collections to empty
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
 }
 
-// chunk holds a few items at a time, so that they take no memory to speak of
+// chunk holds a few items at a time, so that they take little memory
 // and do not compete with the filter for the cache.
 type chunk struct {
 	items   [][]byte
@@ -113,8 +117,8 @@ func newChunk() *chunk {
 	}
 }
 
-// time gives work count items, the counters from first on in steps of stride.
-// It returns the nanoseconds an item, and how many of the answers were true.
+// time passes count items to work. They are the numbers first, first+stride and so on.
+// It returns the nanoseconds per item, and how many of the answers were true.
 func (c *chunk) time(first, stride, count int, work func(items [][]byte)) (ns float64, passed int) {
 	var spent time.Duration
 	next := uint64(first)

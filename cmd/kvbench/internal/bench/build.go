@@ -8,17 +8,17 @@ import (
 	"github.com/siftkv/siftkv/kv"
 )
 
-// waves are the shares of the keys that are loaded one after another. Each is
-// spread over the whole key range, and fits with room to spare in the level
-// above the one before, so the store's own compaction leaves four overlapping runs.
-var waves = [...]float64{0.9223, 0.07, 0.007, 0.0007}
+// The keys are loaded in four phases, and loadPhases has each phase's share of
+// them. Every phase spans the whole key range, and is small enough to stay one
+// level above the phase before it. Compaction therefore leaves four overlapping runs.
+var loadPhases = [...]float64{0.9223, 0.07, 0.007, 0.0007}
 
-// The memtable is this fraction of the data. With a larger one, the store would
-// pass over the smallest level as not worth a run.
+// The data is this many times the size of the memtable. With a larger memtable,
+// the store would not keep the smallest phase on a level of its own.
 const memtablesPerStore = 80
 
-// A filter grows 64 bytes at a time, so smaller tables than this would get more
-// bits than were asked for, and make a setting look better than it is.
+// A filter's size is rounded up to 64 bytes. Tables with fewer keys than this
+// would get extra bits per key, which would make a setting look better than it is.
 const minTableKeys = 1024
 
 // build writes the dataset to a new store in dir.
@@ -34,22 +34,22 @@ func build(ctx context.Context, dir string, policy filterblock.Policy, d *datase
 	var batch kv.Batch
 	var written int64
 	var key []byte
-	for wave, share := range waves {
-		// Even pieces, so that no small remainder lands on a level of its own.
-		pieces := max(1, int64(share*float64(total))/memtable)
-		for piece := range pieces {
+	for phase, share := range loadPhases {
+		// The batches are of equal size, or a small last one would get a level of its own.
+		batches := max(1, int64(share*float64(total))/memtable)
+		for n := range batches {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
 			p.show(title, written, d.Keys)
 			batch.Reset()
-			for i := d.Keys * piece / pieces; i < d.Keys*(piece+1)/pieces; i++ {
-				if waveOf(d.hash(i)) == wave {
+			for i := d.Keys * n / batches; i < d.Keys*(n+1)/batches; i++ {
+				if phaseOf(d.hash(i)) == phase {
 					key = d.keys.appendStored(key[:0], i)
 					batch.Put(key, d.value(i))
 				}
 			}
-			if err := writeSettled(db, &batch); err != nil {
+			if err := writeAndCompact(db, &batch); err != nil {
 				return err
 			}
 			written += int64(batch.Len())
@@ -58,18 +58,20 @@ func build(ctx context.Context, dir string, policy filterblock.Policy, d *datase
 	return nil
 }
 
-func waveOf(hash uint64) int {
+func phaseOf(hash uint64) int {
 	x := float64(hash) / (1 << 64)
-	for wave, share := range waves {
-		if x -= share; x < 0 {
-			return wave
+	for phase, share := range loadPhases {
+		x -= share
+		if x < 0 {
+			return phase
 		}
 	}
 	return 0
 }
 
-// writeSettled leaves no work to the background, whose timing would change the tree.
-func writeSettled(db *kv.DB, batch *kv.Batch) error {
+// writeAndCompact waits for the flush and the compactions that a batch causes.
+// Otherwise the shape of the tree would depend on the timing of background work.
+func writeAndCompact(db *kv.DB, batch *kv.Batch) error {
 	if err := db.Write(batch); err != nil {
 		return err
 	}

@@ -1,9 +1,10 @@
 // Package bench is kvbench. It runs the same lookups against the same files
 // with filters off and on, and reports the difference.
 //
-// A dataset says what is stored and what is looked up, build writes it, measure
-// runs one pass of lookups, and a report holds the passes for the screen, JSON
-// or a page. A sweep builds and measures once for each filter setting.
+// A dataset describes what is stored and what is looked up, and build writes it
+// to a store. An experiment runs passes of lookups against that store. A report
+// collects the passes, and is printed as text, JSON or HTML. The sweep builds
+// and measures a store once for each filter setting.
 package bench
 
 import (
@@ -13,8 +14,6 @@ import (
 	"os"
 
 	"github.com/spf13/pflag"
-
-	"github.com/siftkv/siftkv/internal/filterbench"
 )
 
 const (
@@ -29,17 +28,6 @@ var subcommands = map[string]func(args []string, stdout io.Writer, p *progress) 
 	"filters": runFilters,
 }
 
-func runFilters(args []string, stdout io.Writer, _ *progress) error {
-	c, err := filterbench.Parse(args, stdout)
-	if errors.Is(err, pflag.ErrHelp) {
-		return err
-	}
-	if err != nil {
-		return usageError{err}
-	}
-	return c.Run(stdout)
-}
-
 // usageError is a mistake on the command line.
 type usageError struct{ error }
 
@@ -49,7 +37,8 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func Main(args []string, stdout io.Writer, stderr *os.File) int {
 	run := runCompare
 	if len(args) > 0 && subcommands[args[0]] != nil {
-		run, args = subcommands[args[0]], args[1:]
+		run = subcommands[args[0]]
+		args = args[1:]
 	}
 	err := run(args, stdout, newProgress(stderr))
 	if err == nil || errors.Is(err, pflag.ErrHelp) {

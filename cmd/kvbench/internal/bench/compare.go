@@ -10,28 +10,28 @@ import (
 )
 
 const compareUsage = `kvbench runs the same lookups with a store's filters off and on, and shows how
-many disk reads the filters avoid. It builds the store and removes it afterwards,
-unless --db names one.
+many disk reads the filters avoid. It builds a temporary store, unless --db
+names an existing one.
 
 Usage: kvbench [flags]
        kvbench sweep [flags]    compare filter settings; see its --help
-       kvbench filters [flags]  time the filters on their own beside a Go map
+       kvbench filters [flags]  time the filters alone, and a Go map
 `
 
 // runCompare is kvbench without a subcommand.
 func runCompare(args []string, stdout io.Writer, p *progress) error {
 	c := &config{CacheSize: unsetCache}
-	f := newFlagSet(compareUsage, stdout)
+	f := newFlagSet("kvbench", compareUsage, stdout)
 	f.add("db", "", path(&c.DB, "directory"), "measure this store, without changing it")
 	f.addData(c, "2M")
-	f.add("filter", "bloom", kind(&c.Filter), "bloom or ribbon")
-	f.add("bits", "10", bits(&c.BitsPerKey), "filter bits a key, on average")
-	f.add("lookups", "", path(&c.LookupFile, "file"), "replay these lookups, one key a line")
-	f.add("ops", "", count(&c.Ops, 1, maxCount), "lookups to make up (default 2M; 40k with --cold)")
-	f.add("absent", "50%", share(&c.AbsentShare), "lookups that are for absent keys")
-	f.add("distribution", "uniform", choice(&c.Distribution, "uniform", "zipfian"), "uniform or zipfian keys")
-	f.add("cache", "", size(&c.CacheSize, 0, 1<<40), "block cache; 0 turns it off (default 64MiB, or a third of the data if that is less)")
-	f.add("threads", "1", count(&c.Threads, 1, 1024), "threads that share the lookups")
+	f.add("filter", "bloom", kind(&c.Filter), "kind of filter: bloom or ribbon")
+	f.add("bits", "10", bits(&c.BitsPerKey), "filter bits per key, on average")
+	f.add("lookups", "", path(&c.LookupFile, "file"), "replay the lookups in this file, one key per line")
+	f.add("ops", "", count(&c.Ops, 1, maxCount), "number of lookups to generate (default 2M; 40k with --cold)")
+	f.add("absent", "50%", share(&c.AbsentShare), "share of the lookups that are for absent keys")
+	f.add("distribution", "uniform", choice(&c.Distribution, "uniform", "zipfian"), "key distribution: uniform or zipfian")
+	f.add("cache", "", size(&c.CacheSize, 0, 1<<40), "block cache size; 0 turns it off (default 64MiB, or a third of the data if that is less)")
+	f.add("threads", "1", count(&c.Threads, 1, 1024), "number of threads that share the lookups")
 	f.BoolVar(&c.Cold, "cold", false, "read from the device, not the page cache (Linux)")
 	f.addOutput(&c.output)
 	if err := f.parse(args); err != nil {
@@ -47,7 +47,8 @@ func runCompare(args []string, stdout io.Writer, p *progress) error {
 	var lookups [][]byte
 	var err error
 	if c.LookupFile != "" {
-		if lookups, err = readKeys("--lookups", c.LookupFile, p); err != nil {
+		lookups, err = readKeys("--lookups", c.LookupFile, p)
+		if err != nil {
 			return err
 		}
 	}
@@ -60,7 +61,7 @@ func runCompare(args []string, stdout io.Writer, p *progress) error {
 	if err != nil {
 		return err
 	}
-	// A built store is gone by now, so a closed pipe leaves nothing behind.
+	// Writing to a closed pipe kills the process, so this comes after the temporary store is removed.
 	return c.publish(r, stdout)
 }
 
@@ -73,7 +74,7 @@ func compareBuilt(c *config, lookups [][]byte, p *progress) (_ *report, err erro
 	c.fitDefaults(c.dataBytes())
 	ctx, stop := catchSignals()
 	defer stop()
-	dir, remove, err := makeScratch(c.dir)
+	dir, remove, err := makeTempDir(c.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -89,18 +90,20 @@ func compareBuilt(c *config, lookups [][]byte, p *progress) (_ *report, err erro
 		return nil, err
 	}
 	if lookups != nil {
-		return e.replay(ctx, data.answer(lookups))
+		return e.replay(ctx, data.withAnswers(lookups))
 	}
 	return e.compare(ctx, data)
 }
 
-// compare measures absent and present keys apart.
+// compare measures absent keys and present keys in separate passes.
 func (e *experiment) compare(ctx context.Context, data *dataset) (_ *report, err error) {
 	r := &report{Settings: e.config, tables: e.tables}
-	if r.Absent, err = e.offAndOn(ctx, data.absent(e.absentOps())); err != nil {
+	r.Absent, err = e.offAndOn(ctx, data.absent(e.absentOps()))
+	if err != nil {
 		return nil, err
 	}
-	if r.Present, err = e.offAndOn(ctx, data.present(e.Ops-e.absentOps())); err != nil {
+	r.Present, err = e.offAndOn(ctx, data.present(e.Ops-e.absentOps()))
+	if err != nil {
 		return nil, err
 	}
 	r.summarize()
@@ -119,19 +122,23 @@ func (e *experiment) replay(ctx context.Context, queries []query) (_ *report, er
 	if absent == int64(len(queries)) {
 		e.progress.warn(fmt.Sprintf("no key of %s is in the store; the first is %.60q", e.LookupFile, queries[0].key))
 	}
-	e.Ops, e.Distribution = int64(len(queries)), ""
+	e.Ops = int64(len(queries))
+	e.Distribution = ""
 	e.AbsentShare = ratio(absent, e.Ops)
 	r := &report{Settings: e.config, tables: e.tables}
-	if r.Replayed, err = e.offAndOn(ctx, replayed(queries)); err != nil {
+	r.Replayed, err = e.offAndOn(ctx, replayed(queries))
+	if err != nil {
 		return nil, err
 	}
 	r.summarize()
 	return r, nil
 }
 
+// offAndOn runs a workload twice: with filters off, then with them on.
 func (e *experiment) offAndOn(ctx context.Context, w workload) (_ *comparison, err error) {
 	c := &comparison{noun: w.noun}
-	if c.Off, err = e.measure(ctx, w, filterblock.None(), title(w.noun)+"s, filters off"); err != nil {
+	c.Off, err = e.measure(ctx, w, filterblock.None(), title(w.noun)+"s, filters off")
+	if err != nil {
 		return nil, err
 	}
 	c.On, err = e.measure(ctx, w, storePolicy, title(w.noun)+"s, filters on")

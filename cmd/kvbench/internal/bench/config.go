@@ -10,20 +10,20 @@ import (
 const (
 	defaultOps = 2_000_000
 	coldOps    = 40_000
-	// With large entries, the default is only as many lookups as fetch this much.
+	// With large entries, the default number of lookups is lowered to read about this many bytes.
 	defaultOpsBytes = 4 << 30
 	defaultCache    = 64 << 20
 	unsetCache      = -1
 )
 
-// config is the command line, completed by what the data turns out to be. Its
-// exported fields go into the report.
+// config holds the flags, and the key count and sizes once the data has been
+// read. Its exported fields go into the JSON report.
 type config struct {
 	DB           string           `json:"db,omitzero"`
 	KeyFile      string           `json:"key_file,omitzero"`
 	LookupFile   string           `json:"lookup_file,omitzero"`
 	Keys         int64            `json:"keys,omitzero"`
-	KeySize      int64            `json:"key_size,omitzero"` // of real data, the average
+	KeySize      int64            `json:"key_size,omitzero"` // the average, if the data is the user's
 	ValueSize    int64            `json:"value_size,omitzero"`
 	Ops          int64            `json:"ops"`
 	AbsentShare  float64          `json:"absent_share"`
@@ -47,7 +47,7 @@ func (c *config) fitDefaults(dataBytes int64) {
 	}
 	c.Ops = cmp.Or(c.Ops, ops)
 	if c.CacheSize == unsetCache {
-		// A cache that held a small store whole would leave no reads to avoid.
+		// A cache that held the whole store would leave no reads to avoid.
 		c.CacheSize = min(defaultCache, dataBytes/3)
 	}
 }

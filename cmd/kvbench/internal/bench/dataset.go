@@ -9,20 +9,20 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// A made-up value starts at one of this many places in the pool.
+// A generated value is a slice of the pool that starts at one of this many offsets.
 const valueOffsets = 64 << 10
 
-// dataset knows what a store holds without asking it.
+// dataset describes the contents of a store, so that its answers can be checked.
 type dataset struct {
 	*config
 	keys keySet
-	pool []byte   // of made-up values
-	sums []uint64 // or else the hashes of an existing store's values
+	pool []byte   // the bytes of generated values
+	sums []uint64 // with --db, the hashes of the store's values
 }
 
-// newDataset makes up values for the user's keys, or for keys that it makes up too.
+// newDataset generates values, and also the keys unless --keys gives them.
 func newDataset(c *config, p *progress) (*dataset, error) {
-	d := &dataset{config: c, keys: numbered{c.Keys, c.KeySize}}
+	d := &dataset{config: c, keys: generatedKeys{c.Keys, c.KeySize}}
 	if c.KeyFile != "" {
 		keys, err := readKeys("--keys", c.KeyFile, p)
 		if err != nil {
@@ -37,11 +37,11 @@ func newDataset(c *config, p *progress) (*dataset, error) {
 		}
 		c.Keys = int64(len(keys))
 		c.KeySize = average(total, c.Keys)
-		d.keys = listed{keys: keys, gaps: keys} // none has a zero byte
+		d.keys = listedKeys{keys: keys, gaps: keys} // a key file has no zero bytes, so every key leaves a gap
 	}
 	random := d.random(0)
 	for int64(len(d.pool)) < valueOffsets+c.ValueSize {
-		// Each piece comes twice, so that values compress as real ones do.
+		// Every 24 random bytes are repeated, so that values compress about 2:1.
 		for range 3 {
 			d.pool = binary.LittleEndian.AppendUint64(d.pool, random.Uint64())
 		}
@@ -74,14 +74,15 @@ func (d *dataset) sum(i int64) uint64 {
 	return xxhash.Sum64(d.value(i))
 }
 
-// answer pairs each lookup with its right answer, going by the user's key file.
-func (d *dataset) answer(lookups [][]byte) []query {
-	stored := d.keys.(listed).keys
+// withAnswers pairs each lookup with the answer that the key file implies.
+func (d *dataset) withAnswers(lookups [][]byte) []query {
+	stored := d.keys.(listedKeys).keys
 	queries := make([]query, len(lookups))
 	for n, key := range lookups {
 		queries[n].key = key
 		if i, found := slices.BinarySearchFunc(stored, key, bytes.Compare); found {
-			queries[n].present, queries[n].sum = true, d.sum(int64(i))
+			queries[n].present = true
+			queries[n].sum = d.sum(int64(i))
 		}
 	}
 	return queries

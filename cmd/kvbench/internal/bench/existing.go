@@ -12,13 +12,13 @@ import (
 	"github.com/siftkv/siftkv/kv"
 )
 
-// Every so many steps, a long scan shows progress and heeds Ctrl-C.
+// A long scan updates the progress bar and checks for Ctrl-C once in this many keys.
 const stepsPerCheck = 1 << 10
 
-// compareExisting measures the user's store. The right answers come from an
-// iterator, which asks no filter and shares little code with a lookup.
+// compareExisting measures the user's store. The expected answers come from an
+// iterator, which uses no filter and shares little code with a lookup.
 func compareExisting(c *config, lookups [][]byte, p *progress) (_ *report, err error) {
-	// This stays open to keep writers out between the passes.
+	// The store stays open, to keep writers out between the passes.
 	db, err := kv.Open(c.DB, &kv.Options{ReadOnly: true, CacheSize: 1})
 	switch {
 	case errors.Is(err, kv.ErrLocked):
@@ -30,8 +30,12 @@ func compareExisting(c *config, lookups [][]byte, p *progress) (_ *report, err e
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	stats := db.Stats()
-	c.Keys, c.KeySize, c.ValueSize = 0, 0, 0
-	c.Filter, c.BitsPerKey = stats.Filter.Kind(), stats.Filter.BitsPerKey()
+	// The defaults of these three describe generated data, not this store.
+	c.Keys = 0
+	c.KeySize = 0
+	c.ValueSize = 0
+	c.Filter = stats.Filter.Kind()
+	c.BitsPerKey = stats.Filter.BitsPerKey()
 	if err := checkDisk(c.DB, c); err != nil {
 		return nil, err
 	}
@@ -70,11 +74,12 @@ func seekAnswers(ctx context.Context, db *kv.DB, lookups [][]byte, p *progress) 
 			if ctx.Err() != nil {
 				return nil, context.Cause(ctx)
 			}
-			p.show("Finding the right answers", int64(i), int64(len(lookups)))
+			p.show("Reading expected answers", int64(i), int64(len(lookups)))
 		}
 		queries[i].key = key
 		if it.SeekGE(key) && bytes.Equal(it.Key(), key) {
-			queries[i].present, queries[i].sum = true, xxhash.Sum64(it.Value())
+			queries[i].present = true
+			queries[i].sum = xxhash.Sum64(it.Value())
 		}
 	}
 	return queries, nil
@@ -95,9 +100,12 @@ func scanDataset(ctx context.Context, db *kv.DB, c *config, p *progress) (_ *dat
 			p.show("Sampling the store's keys", s.seen, max(entries, s.seen+1))
 		}
 		s.add(key, value)
-		keyBytes, valueBytes = keyBytes+int64(len(key)), valueBytes+int64(len(value))
+		keyBytes += int64(len(key))
+		valueBytes += int64(len(value))
 	}
-	c.Keys, c.KeySize, c.ValueSize = s.seen, average(keyBytes, s.seen), average(valueBytes, s.seen)
+	c.Keys = s.seen
+	c.KeySize = average(keyBytes, s.seen)
+	c.ValueSize = average(valueBytes, s.seen)
 	keys, sums := s.finish()
 	return &dataset{config: c, keys: keys, sums: sums}, nil
 }

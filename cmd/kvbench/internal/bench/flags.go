@@ -15,7 +15,7 @@ import (
 
 const maxCount = 1e9
 
-// conflicts lists, for a flag, the others that it would leave without effect.
+// conflicts lists, for a flag, the other flags that have no effect when it is set.
 var conflicts = []struct {
 	flag   string
 	others []string
@@ -28,12 +28,12 @@ var conflicts = []struct {
 // flagSet is the flags of one command.
 type flagSet struct{ *pflag.FlagSet }
 
-func newFlagSet(usage string, help io.Writer) flagSet {
-	f := pflag.NewFlagSet("kvbench", pflag.ContinueOnError)
+func newFlagSet(command, usage string, help io.Writer) flagSet {
+	f := pflag.NewFlagSet(command, pflag.ContinueOnError)
 	f.SortFlags = false
 	f.SetOutput(io.Discard)
 	f.Usage = func() {
-		const noise = "[=true|false]" // that pflag puts after a switch
+		const noise = "[=true|false]" // pflag prints this after a boolean flag
 		flags := strings.ReplaceAll(f.FlagUsagesWrapped(80), noise, strings.Repeat(" ", len(noise)))
 		_, _ = fmt.Fprintf(help, "%s\n%s\nCounts may be written 2M, 500k or 1e6, and sizes 100, 4KiB or 64MB.\n", usage, flags)
 	}
@@ -49,17 +49,17 @@ func (f flagSet) add(name, initial string, v *value, help string) {
 
 // addData adds the flags that say what to build and where.
 func (f flagSet) addData(c *config, keys string) {
-	f.add("keys", "", path(&c.KeyFile, "file"), "store these keys, one a line")
-	f.add("count", keys, count(&c.Keys, 2, maxCount), "keys to make up")
-	f.add("key-size", "16", size(&c.KeySize, 1, maxKeyBytes), "bytes in a key")
-	f.add("value-size", "100", size(&c.ValueSize, 0, 16<<20), "bytes in a value")
-	f.add("seed", "1", integer(&c.Seed), "picks the data and the lookups")
+	f.add("keys", "", path(&c.KeyFile, "file"), "store the keys in this file, one per line")
+	f.add("count", keys, count(&c.Keys, 2, maxCount), "number of keys to generate")
+	f.add("key-size", "16", size(&c.KeySize, 1, maxKeyBytes), "key size in bytes")
+	f.add("value-size", "100", size(&c.ValueSize, 0, 16<<20), "value size in bytes")
+	f.add("seed", "1", integer(&c.Seed), "random seed for the data and the lookups")
 	f.add("dir", "", path(&c.dir, "directory"), "new or empty directory to build in")
 }
 
 func (f flagSet) addOutput(o *output) {
 	f.BoolVar(&o.json, "json", false, "print the results as JSON")
-	f.add("html", "", path(&o.html, "file"), "also write a page with charts")
+	f.add("html", "", path(&o.html, "file"), "also write an HTML report with charts")
 }
 
 // parse writes the help, and returns pflag.ErrHelp, if help is asked for.
@@ -72,7 +72,7 @@ func (f flagSet) parse(args []string) error {
 		return err
 	case isBadValue:
 		return usagef("--%s %q: %w", bad.GetFlag().Name, bad.GetValue(), bad.Unwrap())
-	case isUnknown && unknown.GetSpecifiedName() == "db":
+	case isUnknown && f.Name() == "sweep" && unknown.GetSpecifiedName() == "db":
 		return usagef("sweep has no --db; list the store's keys with 'kvctl scan DIR --keys-only > FILE', and use --keys FILE")
 	case err != nil:
 		return usagef("%w (see --help)", err)
@@ -91,7 +91,7 @@ func (f flagSet) parse(args []string) error {
 	return nil
 }
 
-// check refuses, before any work, what would fail during or after it.
+// check refuses settings that would otherwise fail only after work has been done.
 func (c *config) check() error {
 	if need := len(strconv.FormatInt(2*(c.Keys-1), 10)); c.KeySize < int64(need) {
 		return usagef("--key-size %d is too small for %s keys: want at least %d", c.KeySize, humanize.Comma(c.Keys), need)

@@ -11,8 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// printable escapes whatever in a key, path or argument could break the line or
-// drive a terminal.
+// printable escapes control characters, so that a key, path or argument cannot
+// break the line or send commands to the terminal.
 func printable(s string) string {
 	var b strings.Builder
 	for len(s) > 0 {
@@ -49,7 +49,7 @@ func plural(n int64, noun string) string {
 
 func title(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 
-// exactPercent shows a share that the user typed.
+// exactPercent formats a share that the user typed, without rounding it.
 func exactPercent(share float64) string { return humanize.FtoaWithDigits(100*share, 6) + "%" }
 
 func byteSize(n int64) string { return humanize.IBytes(uint64(n)) }

@@ -9,12 +9,13 @@ import (
 )
 
 func (r *report) page() *page.Page {
-	reads := page.Chart{Title: "Blocks read", Y: "reads a lookup", Series: []page.Series{{Name: "filters off"}, {Name: "filters on"}}}
-	speed := page.Chart{Title: "Speed", Y: "thousand lookups a second", Series: []page.Series{{Name: "filters off"}, {Name: "filters on"}}}
+	reads := page.Chart{Title: "Blocks read", Y: "reads per lookup", Series: []page.Series{{Name: "filters off"}, {Name: "filters on"}}}
+	speed := page.Chart{Title: "Throughput", Y: "thousand lookups per second", Series: []page.Series{{Name: "filters off"}, {Name: "filters on"}}}
 	passes := page.Table{Title: "The same lookups, with filters off and on", Rows: r.passRows(), Note: r.note()}
 	for _, c := range r.comparisons() {
 		passes.Groups = append(passes.Groups, page.Group{Title: c.title(), Span: 2})
-		reads.Groups, speed.Groups = append(reads.Groups, c.noun+"s"), append(speed.Groups, c.noun+"s")
+		reads.Groups = append(reads.Groups, c.noun+"s")
+		speed.Groups = append(speed.Groups, c.noun+"s")
 		for i, p := range []pass{c.Off, c.On} {
 			reads.Series[i].Y = append(reads.Series[i].Y, ratio(p.BlockReads, p.Lookups))
 			speed.Series[i].Y = append(speed.Series[i].Y, p.LookupsPerSecond/1000)
@@ -22,7 +23,7 @@ func (r *report) page() *page.Page {
 	}
 	p := &page.Page{
 		Headline: r.headline(), Setup: r.setup(), Charts: []page.Chart{reads, speed}, Tables: []page.Table{passes},
-		TreeTitle: "The tree", Tree: tree(r.Levels, r.tables),
+		TreeTitle: "The LSM tree", Tree: tree(r.Levels, r.tables),
 	}
 	if len(r.Levels) > 0 {
 		p.Charts = append(p.Charts, levelCharts(r.Levels)...)
@@ -35,11 +36,13 @@ func levelCharts(levels []level) []page.Chart {
 	var names []string
 	var bits, expected, measured []float64
 	for _, l := range levels {
-		names, bits = append(names, "level "+strconv.Itoa(l.Level)), append(bits, l.BitsPerKey)
-		expected, measured = append(expected, 100*l.ExpectedRate), append(measured, 100*l.MeasuredRate)
+		names = append(names, "level "+strconv.Itoa(l.Level))
+		bits = append(bits, l.BitsPerKey)
+		expected = append(expected, 100*l.ExpectedRate)
+		measured = append(measured, 100*l.MeasuredRate)
 	}
 	return []page.Chart{
-		{Title: "Filter memory by level", Y: "bits a key", Groups: names, Series: []page.Series{{Name: "filters", Y: bits}}},
+		{Title: "Filter bits per key, by level", Y: "bits per key", Groups: names, Series: []page.Series{{Name: "filters", Y: bits}}},
 		{Title: "False positives by level", Y: "% of tables without the key", Groups: names,
 			Series: []page.Series{{Name: "expected", Y: expected}, {Name: "measured", Y: measured}}},
 	}
@@ -47,16 +50,19 @@ func levelCharts(levels []level) []page.Chart {
 
 func (s *sweep) page() *page.Page {
 	featured := s.featured()
-	rates := page.Chart{Title: "Measured against theory", X: "bits a key", Y: "false positives per absent key, %", Log: true}
+	rates := page.Chart{Title: "Measured and expected false positives", X: "bits per key", Y: "false positives per absent key, %", Log: true}
 	memory := page.Chart{
-		Title: "Memory against reads avoided, at " + exactPercent(s.AbsentShares[len(s.AbsentShares)-1]) + " absent keys",
+		Title: "Reads avoided by filter memory, with " + exactPercent(s.AbsentShares[len(s.AbsentShares)-1]) + " absent keys",
 		X:     "filter memory, KiB", Y: "reads avoided, %",
 	}
 	for i, kind := range s.kinds {
 		var bits, expected, measured, kib, avoided []float64
 		for _, t := range s.trialsOf(kind) {
-			bits, expected, measured = append(bits, t.BitsPerKey), append(expected, 100*t.Expected), append(measured, 100*t.Measured)
-			kib, avoided = append(kib, float64(t.FilterBytes)/1024), append(avoided, 100*t.Avoided[len(t.Avoided)-1])
+			bits = append(bits, t.BitsPerKey)
+			expected = append(expected, 100*t.Expected)
+			measured = append(measured, 100*t.Measured)
+			kib = append(kib, float64(t.FilterBytes)/1024)
+			avoided = append(avoided, 100*t.Avoided[len(t.Avoided)-1])
 		}
 		name := title(string(kind))
 		rates.Series = append(rates.Series,
@@ -77,15 +83,15 @@ func (s *sweep) page() *page.Page {
 		shares.Series[0].Y = append(shares.Series[0].Y, 100*featured.Avoided[i])
 	}
 	byLevel := levelCharts(featured.levels)[1]
-	byLevel.Title += fmt.Sprintf(", under %v", featured.Policy)
+	byLevel.Title += fmt.Sprintf(", with %v", featured.Policy)
 	return &page.Page{
 		Headline: s.headline(), Setup: s.setup(), Charts: []page.Chart{rates, memory, shares, byLevel},
-		TreeTitle: fmt.Sprintf("The tree under %v", featured.Policy), Tree: tree(featured.levels, featured.tables),
+		TreeTitle: fmt.Sprintf("The LSM tree with %v", featured.Policy), Tree: tree(featured.levels, featured.tables),
 		Tables: []page.Table{
 			{Title: "Settings", Rows: s.trialRows(), Note: targetNote, Groups: []page.Group{
-				{Span: 1}, {Title: "False positives", Span: 2}, {Title: "Reads avoided, by share absent", Span: len(s.AbsentShares)},
+				{Span: 1}, {Title: "False positives", Span: 2}, {Title: "Reads avoided, by % absent keys", Span: len(s.AbsentShares)},
 			}},
-			{Title: "Limits", Rows: s.limitRows()},
+			{Title: "Where filters do not help", Rows: s.noBenefitRows()},
 		},
 	}
 }
@@ -95,7 +101,7 @@ func tree(levels []level, tables []manifest.Table) (runs []page.Run) {
 	for _, l := range levels {
 		run := page.Run{
 			Name:   "Level " + strconv.Itoa(l.Level),
-			Detail: fmt.Sprintf("%s, %s, %.1f bits a key", plural(l.Tables, "table"), plural(l.Keys, "key"), l.BitsPerKey),
+			Detail: fmt.Sprintf("%s, %s, %.1f bits per key", plural(l.Tables, "table"), plural(l.Keys, "key"), l.BitsPerKey),
 		}
 		for _, t := range tables {
 			if t.Level == l.Level {

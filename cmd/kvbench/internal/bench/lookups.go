@@ -11,20 +11,20 @@ import (
 )
 
 const (
-	// Keys are made a round at a time, while the clock is stopped.
+	// Keys are generated one round at a time, while the clock is stopped.
 	roundLookups     = 32 << 10
 	coldRoundLookups = 1 << 10
 	roundBytes       = 16 << 20
 
-	// Reading the clock takes a good part of a fast lookup's time, so at most one
-	// lookup in minStride is timed by itself.
+	// Reading the clock takes a large part of a fast lookup's time, so at most one
+	// lookup in minStride is timed individually.
 	minStride  = 16
 	maxSamples = 1 << 20
 )
 
 // timing is how long a pass's lookups took.
 type timing struct {
-	rates   []float64       // each round's lookups a second, sorted
+	rates   []float64       // each round's lookups per second, sorted
 	samples []time.Duration // sorted, and without the clock's own cost
 }
 
@@ -35,8 +35,8 @@ func percentile[T any](sorted []T, p int) (value T) {
 	return value
 }
 
-// runLookups runs and checks a pass's lookups. They do not depend on the number
-// of threads, which split each round between them.
+// runLookups runs and checks a pass's lookups. The threads split each round
+// between them, so the lookups are the same for any number of threads.
 func (e *experiment) runLookups(ctx context.Context, db *kv.DB, w workload, title string) (timing, error) {
 	round := e.newRound()
 	threads := make([]thread, e.Threads)
@@ -45,7 +45,7 @@ func (e *experiment) runLookups(ctx context.Context, db *kv.DB, w workload, titl
 	}
 	var t timing
 	next := w.start()
-	// Even rounds, so that no short one counts as much as the others.
+	// The rounds are of equal length, because each has the same weight in the median.
 	rounds := (w.ops + int64(cap(round)) - 1) / int64(cap(round))
 	for r := range rounds {
 		e.progress.show(title, r, rounds)
@@ -54,7 +54,8 @@ func (e *experiment) runLookups(ctx context.Context, db *kv.DB, w workload, titl
 			next(&round[i])
 		}
 		var wg sync.WaitGroup
-		errs, start := make([]error, len(threads)), time.Now()
+		errs := make([]error, len(threads))
+		start := time.Now()
 		for i := range threads {
 			part := round[len(round)*i/len(threads) : len(round)*(i+1)/len(threads)]
 			wg.Go(func() { errs[i] = threads[i].run(ctx, part) })
@@ -82,11 +83,13 @@ func (e *experiment) newRound() []query {
 		n = min(n, coldRoundLookups)
 	}
 	n = max(n, e.Threads)
-	// Side by side, so that fetching a key does not weigh on its lookup.
-	room := e.KeySize + 8
-	round, keys := make([]query, n), make([]byte, n*room)
+	// The keys are contiguous, so that fetching one adds no cache miss to its lookup.
+	capacity := e.KeySize + 8
+	round := make([]query, n)
+	keys := make([]byte, n*capacity)
 	for i := range round {
-		round[i].key, keys = keys[:0:room], keys[room:]
+		round[i].key = keys[:0:capacity]
+		keys = keys[capacity:]
 	}
 	return round
 }
@@ -101,12 +104,15 @@ type thread struct {
 }
 
 func (t *thread) run(ctx context.Context, queries []query) error {
-	// Locals, because neighbouring threads share cache lines.
-	db, value, untimed := t.db, t.value, t.untimed
+	// The loop works on local copies, to avoid false sharing with the next thread.
+	db := t.db
+	value := t.value
+	untimed := t.untimed
 	for i := range queries {
 		q := &queries[i]
 		var err error
-		if untimed--; untimed >= 0 {
+		untimed--
+		if untimed >= 0 {
 			value, err = db.AppendValue(value[:0], q.key)
 		} else {
 			if ctx.Err() != nil {
@@ -115,13 +121,15 @@ func (t *thread) run(ctx context.Context, queries []query) error {
 			start := now()
 			value, err = db.AppendValue(value[:0], q.key)
 			took := now() - start
-			t.samples, untimed = append(t.samples, took), t.stride-1
+			t.samples = append(t.samples, took)
+			untimed = t.stride - 1
 		}
 		if err := q.check(value, err); err != nil {
 			return err
 		}
 	}
-	t.value, t.untimed = value, untimed
+	t.value = value
+	t.untimed = untimed
 	return nil
 }
 
@@ -130,7 +138,7 @@ var epoch = time.Now()
 // now reads only the monotonic clock, at half the cost of time.Now.
 func now() time.Duration { return time.Since(epoch) }
 
-// clockCost is the median time that timing nothing takes.
+// clockCost is the median time between two consecutive readings of the clock.
 func clockCost() time.Duration {
 	samples := make([]time.Duration, 1001)
 	for i := range samples {

@@ -12,7 +12,7 @@ import (
 	"github.com/siftkv/siftkv/vfs"
 )
 
-// storePolicy opens a store under the policy that it remembers.
+// storePolicy is the zero Policy, with which a store uses its own saved filter policy.
 var storePolicy filterblock.Policy
 
 // experiment is what all passes over one store share.
@@ -24,14 +24,14 @@ type experiment struct {
 }
 
 func newExperiment(dir string, c *config, p *progress) (*experiment, error) {
-	// The public API does not give tables' bounds, and the directory may hold
-	// dead or half-written tables beside the live ones.
+	// The public API does not give tables' key ranges, and the directory may hold
+	// obsolete or half-written tables beside the live ones.
 	m, err := manifest.Load(vfs.OS, dir)
 	if err != nil {
 		return nil, err
 	}
-	// Left to itself the runtime keeps reading its CPU limit from a file, and
-	// the kernel would count those reads.
+	// Unless GOMAXPROCS is set, the runtime keeps reading its CPU limit from a
+	// file, and the kernel would count those reads.
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	return &experiment{config: c, store: dir, tables: m.Tables(), progress: p}, nil
 }
@@ -50,27 +50,30 @@ func (e *experiment) measure(ctx context.Context, w workload, policy filterblock
 	if err := e.preload(ctx, db); err != nil {
 		return pass{}, err
 	}
-	runtime.GC() // of the pass before
+	runtime.GC() // collect the previous pass's cache now, not during this pass
 
-	before, kernelBefore := db.Stats(), readKernelCounts()
+	before := db.Stats()
+	kernelBefore := readKernelCounts()
 	t, err := e.runLookups(ctx, db, w, title)
 	if err != nil {
 		return pass{}, err
 	}
-	return newPass(before, db.Stats(), readKernelCounts().since(kernelBefore), t), nil
+	kernel := readKernelCounts().since(kernelBefore)
+	return newPass(before, db.Stats(), kernel, t), nil
 }
 
 // preload brings every index and filter into memory, so that each read after it
 // is of a data block. Seeks load the indexes, and read the same few blocks
 // whether filters are off or on. Lookups of the same keys then load the filters
-// and need no other block, so both sides start with the same cache. (One too
-// small for those blocks starts full on both.)
+// and need no other block, so both passes start with the same cache. (A cache
+// that is too small for those blocks starts full in both.)
 func (e *experiment) preload(ctx context.Context, db *kv.DB) error {
 	for _, t := range e.tables {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		// A newer version of the first key would stop its lookup short of the table.
+		// If a newer table has this table's first key, that lookup never gets here, so
+		// look up the next possible key too.
 		for _, key := range [][]byte{t.Smallest, append(slices.Clip(t.Smallest), 0)} {
 			it := db.NewIterator(kv.Range{})
 			it.SeekGE(key)

@@ -23,7 +23,7 @@ type output struct {
 	html string
 }
 
-// checkPage refuses a page that could not be written, or would land in store.
+// checkPage refuses a page that could not be written, or that is in the store's directory.
 func (o output) checkPage(store string) error {
 	if o.html == "" {
 		return nil
@@ -38,8 +38,8 @@ func (o output) checkPage(store string) error {
 	return nil
 }
 
-// publish writes the page first, since a closed pipe ends the process, and
-// prints the result even if that failed.
+// publish writes the page first, because printing to a closed pipe kills the
+// process. It prints the result even if the page could not be written.
 func (o output) publish(r result, stdout io.Writer) error {
 	var pageErr, err error
 	if o.html != "" {
@@ -48,11 +48,15 @@ func (o output) publish(r result, stdout io.Writer) error {
 		}
 	}
 	if o.json {
-		out := json.NewEncoder(stdout)
-		out.SetIndent("", "  ")
-		err = out.Encode(r)
+		err = writeJSON(stdout, r)
 	} else {
 		_, err = io.WriteString(stdout, r.screen())
 	}
 	return errors.Join(pageErr, err)
+}
+
+func writeJSON(w io.Writer, v any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(v)
 }

@@ -12,7 +12,7 @@ import (
 // own, so it never runs while lookups are being timed.
 type progress struct {
 	out     *os.File
-	columns int // 0 if out is no terminal
+	columns int // 0 if out is not a terminal
 	line    string
 }
 
@@ -33,13 +33,13 @@ func (p *progress) show(title string, done, total int64) {
 	p.draw(fmt.Sprintf("%-26s %3d%% [%-*s]", title, 100*done/total, width, bar))
 }
 
-// warn leaves a line that stays, on a terminal or not.
+// warn prints a line that is not overwritten, whether or not out is a terminal.
 func (p *progress) warn(message string) {
 	p.clear()
 	_, _ = fmt.Fprintln(p.out, "kvbench:", printable(message))
 }
 
-// clear also wipes the "^C" that a terminal echoes.
+// clear erases the progress bar, and the "^C" that a terminal echoes.
 func (p *progress) clear() {
 	if p.line != "" {
 		p.draw(strings.Repeat(" ", len(p.line)+len("^C")))
@@ -47,13 +47,14 @@ func (p *progress) clear() {
 	}
 }
 
-// draw uses no escape codes, which not every terminal knows.
+// draw uses no escape codes, because not every terminal supports them.
 func (p *progress) draw(line string) {
 	if p.columns == 0 {
 		return
 	}
 	// A line that wrapped could not be drawn over.
-	if line = line[:min(len(line), p.columns-1)]; line != p.line {
+	line = line[:min(len(line), p.columns-1)]
+	if line != p.line {
 		p.line = line
 		_, _ = p.out.WriteString("\r" + line)
 	}

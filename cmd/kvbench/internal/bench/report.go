@@ -9,7 +9,7 @@ import (
 	"github.com/siftkv/siftkv/manifest"
 )
 
-// report is all that a run found. It has Replayed, or else Absent and Present.
+// report is the result of a run. It has Replayed, or else Absent and Present.
 type report struct {
 	ReadsAvoided      int64   `json:"reads_avoided"`
 	ReadsAvoidedShare float64 `json:"reads_avoided_share"`
@@ -68,7 +68,7 @@ type pass struct {
 	stats kv.Stats // at the end, but with the levels' outcomes of this pass alone
 }
 
-// level sets a level's filters against what they did in the passes with filters on.
+// level describes a level's filters, and their outcomes in the passes with filters on.
 type level struct {
 	Level          int     `json:"level"`
 	Tables         int64   `json:"tables"`
@@ -90,7 +90,7 @@ func (k *kernelCounts) since(before *kernelCounts) *kernelCounts {
 	if k == nil || before == nil {
 		return nil
 	}
-	// One call fetched the earlier counts.
+	// Fetching the earlier counts took one read call.
 	return &kernelCounts{k.ReadCalls - before.ReadCalls - 1, k.DeviceBytes - before.DeviceBytes}
 }
 
@@ -156,7 +156,7 @@ func (r *report) filtered() bool {
 	return r.Settings.Filter != filterblock.KindNone && len(r.kinds) > 0
 }
 
-// summarize fills in all that follows from the passes.
+// summarize computes the totals and the levels from the passes.
 func (r *report) summarize() {
 	var on []*pass
 	for _, c := range r.comparisons() {
@@ -166,7 +166,8 @@ func (r *report) summarize() {
 	r.ReadsAvoidedShare = ratio(r.ReadsAvoided, r.readsWithoutFilters())
 	r.ServedBy = r.source()
 	stats := on[0].stats
-	r.Store, r.Levels = stats.Shape, levelsOf(on...)
+	r.Store = stats.Shape
+	r.Levels = levelsOf(on...)
 	for _, p := range on {
 		r.hasMemtable = r.hasMemtable || p.MemtableHits > 0
 	}
@@ -179,7 +180,7 @@ func (r *report) summarize() {
 	}
 }
 
-// levelsOf adds up passes over one store.
+// levelsOf sums each level's outcomes over passes on the same store.
 func levelsOf(passes ...*pass) []level {
 	levels := []level{}
 	for i, l := range passes[0].stats.Levels {
@@ -191,7 +192,7 @@ func levelsOf(passes ...*pass) []level {
 			l.FalsePositives += p.stats.Levels[i].FalsePositives
 		}
 		if l.Level == 0 {
-			// Its tables are runs of their own, and Stats gives the sum of their rates.
+			// Each table of level 0 is a separate run, and Stats gives the sum of their rates.
 			l.ExpectedFalsePositives /= float64(l.Tables)
 		}
 		levels = append(levels, level{
@@ -203,14 +204,15 @@ func levelsOf(passes ...*pass) []level {
 	return levels
 }
 
-// source goes by what the kernel counted, whatever --cold asked for.
+// source is decided by the kernel's counts, because --cold may not have worked.
 func (r *report) source() source {
 	var asked, fetched int64
 	for _, p := range r.passes() {
 		if p.Kernel == nil {
 			return fromUnknown
 		}
-		asked, fetched = asked+p.BytesRead, fetched+p.Kernel.DeviceBytes
+		asked += p.BytesRead
+		fetched += p.Kernel.DeviceBytes
 	}
 	switch {
 	case fetched <= asked/100:

@@ -8,19 +8,19 @@ import (
 
 const (
 	maxSampleBytes = 64 << 20
-	sampleOverhead = 48 // a sampled, beside its key's bytes
+	sampleOverhead = 48 // the memory of a sampledKey, without the key's bytes
 )
 
 // sample keeps evenly spaced keys of a scan in bounded memory. Whenever it is
 // full, it drops every other key and doubles its stride.
 type sample struct {
-	kept         []sampled
+	kept         []sampledKey
 	seen, stride int64
 	size, limit  int
 	last         []byte
 }
 
-type sampled struct {
+type sampledKey struct {
 	key []byte
 	sum uint64
 	gap bool // whether leavesGap holds
@@ -28,14 +28,15 @@ type sampled struct {
 
 func newSample(limit int) *sample { return &sample{stride: 1, limit: limit} }
 
-// add takes the keys in order.
+// add must be called with the keys in order.
 func (s *sample) add(key, value []byte) {
 	if s.seen > 0 && (s.seen-1)%s.stride == 0 {
 		s.kept[len(s.kept)-1].gap = leavesGap(s.last, key)
 	}
 	if s.seen%s.stride == 0 {
-		s.kept = append(s.kept, sampled{key: bytes.Clone(key), sum: xxhash.Sum64(value)})
-		if s.size += len(key) + sampleOverhead; s.size > s.limit {
+		s.kept = append(s.kept, sampledKey{key: bytes.Clone(key), sum: xxhash.Sum64(value)})
+		s.size += len(key) + sampleOverhead
+		if s.size > s.limit {
 			s.halve()
 		}
 	}
@@ -51,13 +52,15 @@ func (s *sample) halve() {
 		s.size += len(s.kept[i].key) + sampleOverhead
 	}
 	clear(s.kept[n:])
-	s.kept, s.stride = s.kept[:n], 2*s.stride
+	s.kept = s.kept[:n]
+	s.stride *= 2
 }
 
 // finish returns the keys and the hashes of their values.
-func (s *sample) finish() (keys listed, sums []uint64) {
+func (s *sample) finish() (keys listedKeys, sums []uint64) {
 	for _, k := range s.kept {
-		keys.keys, sums = append(keys.keys, k.key), append(sums, k.sum)
+		keys.keys = append(keys.keys, k.key)
+		sums = append(sums, k.sum)
 		if k.gap {
 			keys.gaps = append(keys.gaps, k.key)
 		}

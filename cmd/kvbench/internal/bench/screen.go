@@ -17,7 +17,7 @@ func (r *report) screen() string {
 	}
 	return r.headline() + "\n  " + strings.Join(r.setup(), "\n  ") + "\n" +
 		columns([][]string{groups}, -26, 25) + columns(r.passRows(), -26, 12) + "\n" +
-		columns(r.levelRows(), 5, 7, 13, 11, 27, 10) + r.note() + "\n"
+		columns(r.levelRows(), 5, 7, 13, 13, 26, 10) + r.note() + "\n"
 }
 
 func (r *report) headline() string {
@@ -37,7 +37,7 @@ func (r *report) headline() string {
 	return text + "."
 }
 
-// filterKind goes by the tables, whose filters need not be of the policy's kind.
+// filterKind names the filters that the tables have, which may differ from the store's policy.
 func (r *report) filterKind() string {
 	if len(r.kinds) == 1 {
 		return title(string(r.kinds[0]))
@@ -100,16 +100,16 @@ func (r *report) passRows() [][]string {
 	}
 	row("Tables ruled out by range", func(p *pass) string { return humanize.Comma(p.OutOfRange) })
 	row("Tables ruled out by filter", func(p *pass) string { return humanize.Comma(p.RuledOut) })
-	row("False positives (in vain)", func(p *pass) string { return humanize.Comma(p.FalsePositives) })
+	row("Unnecessary table searches", func(p *pass) string { return humanize.Comma(p.FalsePositives) })
 	row("Block cache hits", func(p *pass) string { return humanize.Comma(p.CacheHits) })
 	row("Blocks read", func(p *pass) string { return humanize.Comma(p.BlockReads) })
 	if r.ServedBy != fromUnknown {
-		row("  as the kernel counts", func(p *pass) string { return humanize.Comma(p.Kernel.ReadCalls) })
+		row("  kernel read calls", func(p *pass) string { return humanize.Comma(p.Kernel.ReadCalls) })
 	}
 	row("Bytes read", func(p *pass) string { return byteSize(p.BytesRead) })
-	row("Lookups a second", func(p *pass) string { return humanize.Comma(int64(p.LookupsPerSecond)) })
-	row("Median time (p50)", func(p *pass) string { return duration(p.P50) })
-	row("Slowest 1% (p99)", func(p *pass) string { return duration(p.P99) })
+	row("Lookups per second", func(p *pass) string { return humanize.Comma(int64(p.LookupsPerSecond)) })
+	row("Latency, median (p50)", func(p *pass) string { return duration(p.P50) })
+	row("Latency, p99", func(p *pass) string { return duration(p.P99) })
 	return rows
 }
 
@@ -117,7 +117,7 @@ func (r *report) levelRows() [][]string {
 	if len(r.Levels) == 0 {
 		return nil
 	}
-	rows := [][]string{{"Level", "Tables", "Keys", "Bits a key", "False positives: expected", "measured"}}
+	rows := [][]string{{"Level", "Tables", "Keys", "Bits per key", "False positives: expected", "measured"}}
 	for _, l := range r.Levels {
 		measured := "-"
 		if l.RuledOut+l.FalsePositives > 0 {
@@ -137,11 +137,11 @@ func (r *report) note() string {
 	case r.Store.Tables == 0:
 		return "A store writes its first table when its memtable is full, or on a flush."
 	case !r.filtered():
-		return "Both sides ran without filters. To see what some would save, try kvbench sweep."
+		return "Both passes ran without filters. Try kvbench sweep to see what they would save."
 	case r.readsWithoutFilters() == 0 && r.cacheHitsWithoutFilters() == 0:
 		return "Key ranges and the memtable answered every lookup, so no block was needed."
 	case r.readsWithoutFilters() == 0 || r.Settings.CacheSize > r.Store.TableBytes:
-		return "The block cache is large for this store and spares most reads. Try --cache 0."
+		return "The block cache is large for this store and avoids most reads. Try --cache 0."
 	case r.ServedBy == fromUnknown:
 		return "This system does not say whether the page cache or the device served the reads."
 	case r.ServedBy == fromDevice:

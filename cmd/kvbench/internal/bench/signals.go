@@ -7,12 +7,14 @@ import (
 	"syscall"
 )
 
+// interruption is the error of a run that a signal stopped. Unlike the cause that
+// signal.NotifyContext gives, it has the signal's number, for the exit code.
 type interruption syscall.Signal
 
 func (interruption) Error() string { return "interrupted" }
 
 // catchSignals returns a context whose cause is an interruption. Later signals
-// are swallowed, so that a second Ctrl-C cannot cut the clean-up short.
+// are ignored, so that a second Ctrl-C cannot interrupt the clean-up.
 func catchSignals() (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
@@ -27,5 +29,8 @@ func catchSignals() (ctx context.Context, stop func()) {
 		case <-ctx.Done():
 		}
 	}()
-	return ctx, func() { signal.Stop(signals); cancel(nil) }
+	return ctx, func() {
+		signal.Stop(signals)
+		cancel(nil)
+	}
 }

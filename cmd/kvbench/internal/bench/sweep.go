@@ -14,13 +14,13 @@ import (
 	"github.com/siftkv/siftkv/manifest"
 )
 
-const sweepUsage = `kvbench sweep builds the same store under each filter setting, and names the one
-that meets the target in the least memory.
+const sweepUsage = `kvbench sweep builds the same store with each filter setting, and names the
+setting that meets the target false-positive rate in the least memory.
 
 Usage: kvbench sweep [flags]
 `
 
-// sweep is all that kvbench sweep found.
+// sweep is the result of kvbench sweep.
 type sweep struct {
 	Target float64 `json:"target"`
 	// Cheapest is nil if no setting meets the target.
@@ -28,7 +28,7 @@ type sweep struct {
 	Settings     *config             `json:"settings"`
 	AbsentShares []float64           `json:"absent_shares"`
 	Trials       []*trial            `json:"trials"`
-	NoHelp       []limit             `json:"no_help"`
+	NoHelp       []noBenefit         `json:"no_help"`
 
 	kinds []filterblock.Kind
 	bits  []float64
@@ -52,12 +52,12 @@ type trial struct {
 func runSweep(args []string, stdout io.Writer, p *progress) error {
 	c := &config{Threads: 1, AbsentShare: 1, Distribution: "uniform"}
 	s := &sweep{Settings: c}
-	f := newFlagSet(sweepUsage, stdout)
-	f.add("target", "1%", share(&s.Target), "most false positives to allow, per lookup of an absent key")
-	f.add("filter", "bloom,ribbon", list(&s.kinds, kind), "kinds of filter to try")
-	f.add("bits", "4,6,8,10,12,14,16", list(&s.bits, bits), "bits a key to try")
-	f.add("absent", "0%,50%,90%,100%", list(&s.AbsentShares, share), "shares of absent keys to try")
-	f.add("ops", "300k", count(&c.Ops, 1, maxCount), "absent keys to look up for each setting")
+	f := newFlagSet("sweep", sweepUsage, stdout)
+	f.add("target", "1%", share(&s.Target), "highest acceptable false-positive rate per lookup of an absent key")
+	f.add("filter", "bloom,ribbon", sortedList(&s.kinds, kind), "kinds of filter to try")
+	f.add("bits", "4,6,8,10,12,14,16", sortedList(&s.bits, bits), "bits per key to try")
+	f.add("absent", "0%,50%,90%,100%", sortedList(&s.AbsentShares, share), "shares of absent keys to try")
+	f.add("ops", "300k", count(&c.Ops, 1, maxCount), "number of absent keys to look up for each setting")
 	f.addData(c, "300k")
 	f.addOutput(&c.output)
 	if err := f.parse(args); err != nil {
@@ -81,15 +81,15 @@ func (s *sweep) run(p *progress) (err error) {
 	}
 	ctx, stop := catchSignals()
 	defer stop()
-	scratch, remove, err := makeScratch(s.Settings.dir)
+	tempDir, remove, err := makeTempDir(s.Settings.dir)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, remove()) }()
-	if err := checkDisk(scratch, s.Settings); err != nil {
+	if err := checkDisk(tempDir, s.Settings); err != nil {
 		return err
 	}
-	dir := filepath.Join(scratch, "store")
+	dir := filepath.Join(tempDir, "store")
 	for _, kind := range s.kinds {
 		for _, bits := range s.bits {
 			if err := os.RemoveAll(dir); err != nil {
@@ -105,7 +105,7 @@ func (s *sweep) run(p *progress) (err error) {
 	if best := cheapest(s.Trials); best != nil {
 		s.Cheapest = &best.Policy
 	}
-	s.NoHelp, err = measureLimits(ctx, dir, data, p)
+	s.NoHelp, err = measureNoBenefit(ctx, dir, data, p)
 	return err
 }
 
@@ -125,7 +125,7 @@ func (s *sweep) try(ctx context.Context, dir string, policy filterblock.Policy, 
 	if err != nil {
 		return nil, err
 	}
-	// Present keys always cost a read, so their figures settle sooner.
+	// Present keys always cost a read, so fewer lookups give a stable figure.
 	present, err := e.measure(ctx, data.present(max(1, e.Ops/10)), policy, step+"present")
 	if err != nil {
 		return nil, err
@@ -136,13 +136,14 @@ func (s *sweep) try(ctx context.Context, dir string, policy filterblock.Policy, 
 		Expected: shape.ExpectedFalsePositives, Measured: ratio(absent.FalsePositives, absent.Lookups),
 		levels: levelsOf(&absent), tables: e.tables,
 	}
-	// Too few lookups can miss every false positive, so theory has a say too.
+	// Too few lookups can miss every false positive, so the expected rate must meet the target too.
 	t.MeetsTarget = max(t.Expected, t.Measured) <= s.Target
 	for _, share := range s.AbsentShares {
 		mix := func(a, b int64) float64 {
 			return share*ratio(a, absent.Lookups) + (1-share)*ratio(b, present.Lookups)
 		}
-		avoided, read := mix(absent.RuledOut, present.RuledOut), mix(absent.BlockReads, present.BlockReads)
+		avoided := mix(absent.RuledOut, present.RuledOut)
+		read := mix(absent.BlockReads, present.BlockReads)
 		t.Avoided = append(t.Avoided, avoided/cmp.Or(avoided+read, 1))
 	}
 	return t, nil

@@ -7,12 +7,12 @@ import (
 
 func (s *sweep) screen() string {
 	return s.headline() + "\n  " + strings.Join(s.setup(), "\n  ") + "\n\n" +
-		fmt.Sprintf("%23s%22s   %s\n", "", "False positives", "Reads avoided, by share absent") +
+		fmt.Sprintf("%23s%22s   %s\n", "", "False positives", "Reads avoided, by % absent keys") +
 		columns(s.trialRows(), -12, 10, 10, 10, 7) + targetNote + "\n\n" +
-		columns(s.limitRows(), -54, 11)
+		columns(s.noBenefitRows(), -54, 11)
 }
 
-const targetNote = "* meets the target. False positives are blocks read in vain per absent key."
+const targetNote = "* meets the target. False positives are unnecessary reads per absent key."
 
 func (s *sweep) headline() string {
 	t := s.featured()
@@ -26,7 +26,7 @@ func (s *sweep) headline() string {
 		if other := cheapest(s.trialsOf(kind)); other == nil {
 			text += fmt.Sprintf("\nNo %s setting tried meets that target.", title(string(kind)))
 		} else if other != t {
-			text += fmt.Sprintf("\nWith %s filters it takes %v (%s).", title(string(kind)), other.Policy, byteSize(other.FilterBytes))
+			text += fmt.Sprintf("\nThe cheapest %s setting is %v (%s).", title(string(kind)), other.Policy, byteSize(other.FilterBytes))
 		}
 	}
 	return text
@@ -37,7 +37,7 @@ func (s *sweep) setup() []string {
 	return append(c.inputs(),
 		fmt.Sprintf("Store:   %s of %s + %s, on %s", plural(c.Keys, "key"), byteSize(c.KeySize), byteSize(c.ValueSize),
 			plural(int64(len(s.featured().levels)), "level")),
-		fmt.Sprintf("Lookups: %s a setting, no block cache, every answer checked", plural(c.Ops, "absent key")))
+		fmt.Sprintf("Lookups: %s per setting, no block cache, every answer checked", plural(c.Ops, "absent key")))
 }
 
 func (s *sweep) trialRows() [][]string {
@@ -58,8 +58,8 @@ func (s *sweep) trialRows() [][]string {
 	return rows
 }
 
-func (s *sweep) limitRows() [][]string {
-	rows := [][]string{{"Where filters do not help, in reads an operation", "filters off", "filters on"}}
+func (s *sweep) noBenefitRows() [][]string {
+	rows := [][]string{{"Where filters do not help, in reads per operation", "filters off", "filters on"}}
 	for _, l := range s.NoHelp {
 		rows = append(rows, []string{l.Case, fmt.Sprintf("%.2f", l.Off), fmt.Sprintf("%.2f", l.On)})
 	}

@@ -32,7 +32,7 @@ func readKernelCounts() *kernelCounts {
 	return &k
 }
 
-// checkDisk refuses at once a run that the file system under dir cannot carry.
+// checkDisk refuses a run if the file system of dir is too small, or has no device for --cold.
 func checkDisk(dir string, c *config) error {
 	var fs unix.Statfs_t
 	if err := unix.Statfs(dir, &fs); err != nil {
@@ -45,7 +45,8 @@ func checkDisk(dir string, c *config) error {
 		}
 		return fmt.Errorf("--cold needs a device, but %s is in memory; name a place on a disk with --dir", parent)
 	}
-	need, free := c.dataBytes(), int64(fs.Bavail*uint64(fs.Bsize))
+	need := c.dataBytes()
+	free := int64(fs.Bavail * uint64(fs.Bsize))
 	if fs.Blocks > 0 && need > free { // a file system without a limit reports no blocks
 		return fmt.Errorf("the data is %s, but %s has %s free; store less or use --dir", byteSize(need), parent, byteSize(free))
 	}
@@ -53,7 +54,7 @@ func checkDisk(dir string, c *config) error {
 }
 
 // coldFS is the real file system, except that it keeps the files it opens out
-// of the page cache. Dropping them just once would not do: the small levels
+// of the page cache. Evicting them just once is not enough: the small levels
 // would be back within a few thousand lookups.
 func coldFS() vfs.FS { return evictingFS{vfs.OS} }
 
@@ -65,7 +66,7 @@ func (e evictingFS) Open(name string) (vfs.File, error) {
 		return nil, err
 	}
 	f := evictingFile{file, int(file.(interface{ Fd() uintptr }).Fd())}
-	f.evict(0, 0) // all of it
+	f.evict(0, 0) // the whole file
 	return f, nil
 }
 
@@ -78,12 +79,13 @@ func (f evictingFile) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := f.File.ReadAt(p, offset)
 	// The kernel drops only pages that the range covers in full.
 	mask := int64(os.Getpagesize() - 1)
-	start, end := offset&^mask, (offset+int64(n)+mask)&^mask
+	start := offset &^ mask
+	end := (offset + int64(n) + mask) &^ mask
 	f.evict(start, end-start)
 	return n, err
 }
 
-// evict drops errors: the kernel's count of device bytes shows whether it worked.
+// evict ignores errors, because the kernel's count of device bytes shows whether it worked.
 func (f evictingFile) evict(offset, length int64) {
 	_ = unix.Fadvise(f.fd, offset, length, unix.FADV_DONTNEED)
 }

@@ -10,10 +10,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/siftkv/siftkv/internal/amount"
+	"github.com/siftkv/siftkv/cmd/internal/amount"
 )
 
-// value is a flag that takes what people type, and says what it wants otherwise.
+// value is a pflag.Value whose error says what the flag accepts.
 type value struct {
 	kind, want string
 	parse      func(string) bool
@@ -24,7 +24,8 @@ func (v *value) Type() string   { return v.kind }
 func (v *value) String() string { return v.text }
 
 func (v *value) Set(text string) error {
-	if v.text = text; !v.parse(text) {
+	v.text = text
+	if !v.parse(text) {
 		return errors.New("want " + v.want)
 	}
 	return nil
@@ -69,7 +70,7 @@ func share(to *float64) *value {
 	}}
 }
 
-// choice takes one of names, or the start of one, as in "zipf".
+// choice takes one of names, or a prefix of one, as in "zipf".
 func choice[T ~string](to *T, names ...T) *value {
 	want := make([]string, len(names))
 	for i, name := range names {
@@ -91,11 +92,11 @@ func path(to *string, kind string) *value {
 	}}
 }
 
-// list takes several of what one takes, and keeps them sorted and distinct.
-func list[T cmp.Ordered](to *[]T, one func(*T) *value) *value {
+// list takes a comma-separated list of the values that one takes.
+func list[T any](to *[]T, one func(*T) *value) *value {
 	var item T
 	v := one(&item)
-	return &value{kind: "list", want: "a list with commas, each item " + v.want, parse: func(s string) bool {
+	return &value{kind: "list", want: "a comma-separated list, each item " + v.want, parse: func(s string) bool {
 		*to = nil
 		for text := range strings.SplitSeq(s, ",") {
 			if !v.parse(strings.TrimSpace(text)) {
@@ -103,8 +104,17 @@ func list[T cmp.Ordered](to *[]T, one func(*T) *value) *value {
 			}
 			*to = append(*to, item)
 		}
+		return true
+	}}
+}
+
+// sortedList is like list, but sorts the items and removes duplicates.
+func sortedList[T cmp.Ordered](to *[]T, one func(*T) *value) *value {
+	v := list(to, one)
+	return &value{kind: v.kind, want: v.want, parse: func(s string) bool {
+		ok := v.parse(s)
 		slices.Sort(*to)
 		*to = slices.Compact(*to)
-		return true
+		return ok
 	}}
 }

@@ -12,14 +12,14 @@ import (
 
 const zipfExponent = 1.01 // rand.Zipf needs more than 1
 
-// query is one lookup and its right answer.
+// query is one lookup and its expected answer.
 type query struct {
 	key     []byte
 	sum     uint64 // the value's hash
 	present bool
 }
 
-// check compares what a lookup returned with the right answer.
+// check compares what a lookup returned with the expected answer.
 func (q *query) check(value []byte, err error) error {
 	if err != nil && !errors.Is(err, kv.ErrNotFound) {
 		return err
@@ -32,7 +32,7 @@ func (q *query) check(value []byte, err error) error {
 
 // workload is a series of lookups that is the same each time it is started.
 type workload struct {
-	noun string // for one of them
+	noun string // names one of the lookups, as in "absent key"
 	ops  int64
 	// start returns a function that makes q the next lookup, reusing q's key.
 	start func() func(q *query)
@@ -64,13 +64,16 @@ func (d *dataset) chooser(n int64, stream uint64) func() int64 {
 		return func() int64 { return random.Int64N(n) }
 	}
 	zipf := rand.NewZipf(random, zipfExponent, 1, uint64(n-1))
-	// Scattered, or the popular keys would share a few blocks.
+	// The hash scatters the popular keys, which would otherwise share a few blocks.
 	return func() int64 { return int64(d.hash(^int64(zipf.Uint64())) % uint64(n)) }
 }
 
 func replayed(queries []query) workload {
 	return workload{"replayed key", int64(len(queries)), func() func(*query) {
 		rest := queries
-		return func(q *query) { *q, rest = rest[0], rest[1:] }
+		return func(q *query) {
+			*q = rest[0]
+			rest = rest[1:]
+		}
 	}}
 }

@@ -17,10 +17,10 @@ import (
 	vgdraw "gonum.org/v1/plot/vg/draw"
 )
 
-// Chart has bars if it has Groups, and else lines and dots.
+// Chart is a bar chart if it has Groups, and otherwise a line or scatter chart.
 type Chart struct {
 	Title, X, Y string
-	Log         bool // of the Y axis, for lines and dots
+	Log         bool // use a logarithmic Y axis; not for bars
 	Groups      []string
 	Series      []Series
 }
@@ -29,7 +29,7 @@ type Chart struct {
 type Series struct {
 	Name       string
 	X, Y       []float64
-	Color      int // of lines and dots; bars take theirs in turn
+	Color      int // an index into the palette; bars are coloured in order
 	Line, Dots bool
 }
 
@@ -38,16 +38,20 @@ var palette = []color.RGBA{{0xe6, 0x9f, 0x00, 0xff}, {0x00, 0x72, 0xb2, 0xff}, {
 
 const chartWidth, chartHeight = 360, 230 // in points
 
-// svg draws the chart as an image's address. Inside an image, nothing can act as markup.
+// svg returns the chart as a data URL for an img element, where no label can act as markup.
 func svg(c Chart) (template.URL, error) {
 	p := plot.New()
-	p.X.Label.Text, p.Y.Label.Text = c.X, c.Y
+	p.X.Label.Text = c.X
+	p.Y.Label.Text = c.Y
 	for _, style := range []*text.Style{&p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label, &p.Legend.TextStyle} {
-		style.Font.Variant, style.Font.Size = "Sans", 10
+		style.Font.Variant = "Sans"
+		style.Font.Size = 10
 	}
-	p.Y.Tick.Marker, p.Legend.Padding = plot.TickerFunc(roundTicks), 3
+	p.Y.Tick.Marker = plot.TickerFunc(roundTicks)
+	p.Legend.Padding = 3
 	grid := plotter.NewGrid()
-	grid.Vertical.Color, grid.Horizontal.Color = nil, color.Gray{Y: 0xd0}
+	grid.Vertical.Color = nil
+	grid.Horizontal.Color = color.Gray{Y: 0xd0}
 	p.Add(grid)
 	add := c.addLines
 	if len(c.Groups) > 0 {
@@ -72,7 +76,8 @@ func (c Chart) addBars(p *plot.Plot) error {
 		if err != nil {
 			return err
 		}
-		bars.Color, bars.LineStyle.Width = palette[i+2-len(c.Series)], 0
+		bars.Color = palette[i+2-len(c.Series)]
+		bars.LineStyle.Width = 0
 		bars.Offset = width * (vg.Length(i) - vg.Length(len(c.Series)-1)/2)
 		p.Add(bars)
 		if len(c.Series) > 1 {
@@ -80,9 +85,11 @@ func (c Chart) addBars(p *plot.Plot) error {
 		}
 	}
 	p.NominalX(c.Groups...)
-	p.X.Min, p.X.Max = -0.3, float64(len(c.Groups))-0.7
+	p.X.Min = -0.3
+	p.X.Max = float64(len(c.Groups)) - 0.7
 	if len(c.Series) > 1 {
-		p.Y.Max, p.Legend.Top = 1.25*p.Y.Max, true // with room for the legend
+		p.Y.Max *= 1.25 // leaves room for the legend
+		p.Legend.Top = true
 	}
 	p.Y.Max = cmp.Or(p.Y.Max, 1)
 	return nil
@@ -106,8 +113,11 @@ func (c Chart) addLines(p *plot.Plot) error {
 		if err != nil {
 			return err
 		}
-		line.Color, line.Width = palette[s.Color], 1.5
-		dots.Color, dots.Shape, dots.Radius = palette[s.Color], vgdraw.CircleGlyph{}, 3
+		line.Color = palette[s.Color]
+		line.Width = 1.5
+		dots.Color = palette[s.Color]
+		dots.Shape = vgdraw.CircleGlyph{}
+		dots.Radius = 3
 		var sample []plot.Thumbnailer
 		if s.Line {
 			p.Add(line)
@@ -120,7 +130,8 @@ func (c Chart) addLines(p *plot.Plot) error {
 		p.Legend.Add(s.Name, sample...)
 	}
 	if c.Log {
-		p.Y.Min, p.Y.Max = math.Ceil(p.Y.Min)-1, math.Ceil(p.Y.Max)
+		p.Y.Min = math.Ceil(p.Y.Min) - 1
+		p.Y.Max = math.Ceil(p.Y.Max)
 		p.Y.Tick.Marker = plot.TickerFunc(decades)
 		p.Legend.Left = true // rates fall to the right
 	}

@@ -1,5 +1,5 @@
 // Package page writes kvbench's results as one HTML file that needs no other
-// file, no script and no network. All that it is given stays text.
+// file, no script and no network. All text is escaped.
 package page
 
 import (
@@ -39,54 +39,56 @@ type Group struct {
 	Span  int
 }
 
-// mark starts every page, and tells it from a file that must not be replaced.
-const mark = "<!DOCTYPE html>\n<!-- Written by kvbench, which may replace it. -->\n"
+// signature starts every page. A file without it is not ours, and is never replaced.
+const signature = "<!DOCTYPE html>\n<!-- Written by kvbench, which may replace it. -->\n"
 
 //go:embed page.html
 var source string
 
 var layout = template.Must(template.New("page").Funcs(template.FuncMap{"svg": svg, "draw": draw, "split": strings.Split}).Parse(source))
 
-// Check reports whether Write may and can write a page at name.
+// Check reports whether Write would be able to write a page at name.
 func Check(name string) error {
-	draft, err := newDraft(name)
+	temp, err := createTemp(name)
 	if err != nil {
 		return err
 	}
-	return errors.Join(draft.Close(), os.Remove(draft.Name()))
+	return errors.Join(temp.Close(), os.Remove(temp.Name()))
 }
 
-// Write puts the page at name, whole or not at all. It replaces only an empty
+// Write puts the page at name, atomically. It replaces only an empty
 // file or an earlier page.
 func (p *Page) Write(name string) error {
-	text := bytes.NewBufferString(mark)
+	text := bytes.NewBufferString(signature)
 	if err := layout.Execute(text, p); err != nil {
 		return err
 	}
-	draft, err := newDraft(name)
+	temp, err := createTemp(name)
 	if err != nil {
 		return err
 	}
-	_, err = text.WriteTo(draft)
-	if err = errors.Join(err, draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), name)
+	_, err = text.WriteTo(temp)
+	err = errors.Join(err, temp.Close())
+	if err == nil {
+		err = os.Rename(temp.Name(), name)
 	}
 	if err != nil {
-		_ = os.Remove(draft.Name())
+		_ = os.Remove(temp.Name())
 	}
 	return err
 }
 
-// newDraft makes a file that only its owner can read, as a page shows keys.
-func newDraft(name string) (*os.File, error) {
+// createTemp makes a temporary file beside name. Only its owner can read it,
+// because a page shows keys.
+func createTemp(name string) (*os.File, error) {
 	if err := checkReplaceable(name); err != nil {
 		return nil, err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(name), ".kvbench-")
+	temp, err := os.CreateTemp(filepath.Dir(name), ".kvbench-")
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("cannot write %s: %w", name, failed.Err)
 	}
-	return draft, err
+	return temp, err
 }
 
 func checkReplaceable(name string) error {
@@ -104,8 +106,8 @@ func checkReplaceable(name string) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	start, err := io.ReadAll(io.LimitReader(file, int64(len(mark))))
-	if err == nil && len(start) > 0 && string(start) != mark {
+	start, err := io.ReadAll(io.LimitReader(file, int64(len(signature))))
+	if err == nil && len(start) > 0 && string(start) != signature {
 		return fmt.Errorf("%s exists and kvbench did not write it; name another file", name)
 	}
 	return err

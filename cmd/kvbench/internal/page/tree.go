@@ -63,7 +63,7 @@ func draw(runs []Run) (drawn []drawnRun) {
 	return drawn
 }
 
-// quote shows any key, however long or binary, as a short text.
+// quote returns a short, printable form of any key.
 func quote(key []byte) string {
 	const limit = 40
 	if len(key) > limit {

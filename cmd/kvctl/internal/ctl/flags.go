@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/siftkv/siftkv/cmd/internal/amount"
 	"github.com/siftkv/siftkv/filterblock"
-	"github.com/siftkv/siftkv/internal/amount"
 	"github.com/siftkv/siftkv/kv"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
+	"github.com/siftkv/siftkv/cmd/internal/amount"
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
-	"github.com/siftkv/siftkv/internal/amount"
 	"github.com/siftkv/siftkv/kv"
 )
 

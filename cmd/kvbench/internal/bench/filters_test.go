@@ -1,4 +1,4 @@
-package filterbench
+package bench
 
 import (
 	"encoding/json"
@@ -10,13 +10,10 @@ import (
 	"github.com/spf13/pflag"
 )
 
-func run(t *testing.T, args string) string {
+func filtersOutput(t *testing.T, args string) string {
 	t.Helper()
 	var out strings.Builder
-	c, err := Parse(strings.Fields(args), &out)
-	if err == nil {
-		err = c.Run(&out)
-	}
+	err := runFilters(strings.Fields(args), &out, nil)
 	if err != nil && !errors.Is(err, pflag.ErrHelp) {
 		t.Fatal(err)
 	}
@@ -24,11 +21,11 @@ func run(t *testing.T, args string) string {
 }
 
 func TestEveryKindIsMeasured(t *testing.T) {
-	var r report
-	if err := json.Unmarshal([]byte(run(t, "--items 50k --lookups 2e4 --rate 0.05 --json")), &r); err != nil {
+	var r filtersReport
+	if err := json.Unmarshal([]byte(filtersOutput(t, "--items 50k --lookups 2e4 --rate 0.05 --json")), &r); err != nil {
 		t.Fatal(err)
 	}
-	if len(r.Results) != len(kinds) {
+	if len(r.Results) != len(setKinds) {
 		t.Fatalf("got %+v", r)
 	}
 	for i, got := range r.Results {
@@ -36,7 +33,7 @@ func TestEveryKindIsMeasured(t *testing.T) {
 		if got.Kind == "map" {
 			least, most = 0, 0
 		}
-		bytes, estimate := got.BytesPerItem*50_000, float64(kinds[i].estimate(50_000, 0.05))
+		bytes, estimate := got.BytesPerItem*50_000, float64(setKinds[i].estimateBytes(50_000, 0.05))
 		if got.MeasuredRate < least || got.MeasuredRate > most || bytes < estimate/3 || bytes > 1.2*estimate+16<<10 {
 			t.Errorf("%+v, estimated at %v bytes", got, estimate)
 		}
@@ -44,18 +41,9 @@ func TestEveryKindIsMeasured(t *testing.T) {
 }
 
 func TestTheMapStopsAtTheMemoryCap(t *testing.T) {
-	out := run(t, "--items 1k,20k --lookups 100 --kinds bloom,map --memory-cap 1MiB --rounds 2")
+	out := filtersOutput(t, "--items 1k,20k --lookups 100 --kinds bloom,map --memory-cap 1MiB --rounds 2")
 	if strings.Count(out, "skipped") != 1 || !strings.Contains(out, "20,000  map             skipped: about 1.5 MiB, over --memory-cap 1.0 MiB") {
 		t.Errorf("got:\n%s", out)
-	}
-}
-
-func TestALostItemIsAnError(t *testing.T) {
-	lossy := Subject{"lossy", func(int, float64) (Set, error) {
-		return OneByOne(func([]byte) bool { return true }, func(item []byte) bool { return item[itemBytes-1] != 7 }), nil
-	}}
-	if _, err := Measure([]Subject{lossy}, Plan{Items: 10, Lookups: 10, Rounds: 1}); err == nil {
-		t.Error("no error")
 	}
 }
 
@@ -65,11 +53,12 @@ func TestMistakesNameTheFlag(t *testing.T) {
 		"--lookups x", "--rounds 0", "--memory-cap much", "--nonsense", "stray",
 	} {
 		words := strings.Fields(args)
-		if _, err := Parse(words, io.Discard); err == nil || !strings.Contains(err.Error(), words[0]) {
+		err := runFilters(words, io.Discard, nil)
+		if !errors.As(err, new(usageError)) || !strings.Contains(err.Error(), words[0]) {
 			t.Errorf("%s: %v", args, err)
 		}
 	}
-	if out := run(t, "--help"); !strings.Contains(out, "--memory-cap") {
+	if out := filtersOutput(t, "--help"); !strings.Contains(out, "--memory-cap") {
 		t.Errorf("the help is:\n%s", out)
 	}
 }

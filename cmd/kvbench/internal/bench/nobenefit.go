@@ -9,17 +9,17 @@ import (
 )
 
 // These cases cost the same each time, so a few operations show it.
-const limitOps = 200
+const noBenefitOps = 200
 
-// limit is work that filters cannot spare a read.
-type limit struct {
+// noBenefit is an operation for which filters avoid no read.
+type noBenefit struct {
 	Case string  `json:"case"`
 	Off  float64 `json:"reads_per_op_filters_off"`
 	On   float64 `json:"reads_per_op_filters_on"`
 }
 
-// measureLimits counts the reads of each such case. It compacts the store in dir.
-func measureLimits(ctx context.Context, dir string, data *dataset, p *progress) (limits []limit, err error) {
+// measureNoBenefit counts the reads of each such operation. It compacts the store in dir.
+func measureNoBenefit(ctx context.Context, dir string, data *dataset, p *progress) (results []noBenefit, err error) {
 	cases := []struct {
 		name    string
 		compact bool
@@ -36,21 +36,23 @@ func measureLimits(ctx context.Context, dir string, data *dataset, p *progress) 
 				return nil, err
 			}
 		}
-		l := limit{Case: c.name}
-		if l.Off, err = readsPerOp(dir, filterblock.None(), data, c.op); err != nil {
+		r := noBenefit{Case: c.name}
+		r.Off, err = readsPerOp(dir, filterblock.None(), data, c.op)
+		if err != nil {
 			return nil, err
 		}
-		if l.On, err = readsPerOp(dir, storePolicy, data, c.op); err != nil {
+		r.On, err = readsPerOp(dir, storePolicy, data, c.op)
+		if err != nil {
 			return nil, err
 		}
-		limits = append(limits, l)
+		results = append(results, r)
 	}
-	return limits, nil
+	return results, nil
 }
 
 func get(db *kv.DB, q *query) error { return q.check(db.Get(q.key)) }
 
-// getBeyond relies on keys being UTF-8, which never has this byte.
+// getBeyond looks up a key after the last one. The keys are UTF-8, which never has the byte 0xff.
 func getBeyond(db *kv.DB, q *query) error {
 	return get(db, &query{key: append([]byte{0xff}, q.key...)})
 }
@@ -74,14 +76,14 @@ func readsPerOp(dir string, policy filterblock.Policy, data *dataset, op func(*k
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	var q query
-	next := data.present(limitOps).start()
-	for range limitOps {
+	next := data.present(noBenefitOps).start()
+	for range noBenefitOps {
 		next(&q)
 		if err := op(db, &q); err != nil {
 			return 0, err
 		}
 	}
-	return ratio(db.Stats().BlockReads, limitOps), nil
+	return ratio(db.Stats().BlockReads, noBenefitOps), nil
 }
 
 func compact(ctx context.Context, dir string) error {
@@ -94,7 +96,7 @@ func compact(ctx context.Context, dir string) error {
 	select {
 	case err = <-done:
 	case <-ctx.Done():
-		err = context.Cause(ctx) // and Close interrupts the compaction
+		err = context.Cause(ctx) // Close then interrupts the compaction
 	}
 	return errors.Join(err, db.Close())
 }

@@ -10,11 +10,12 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// thousands is the only use of commas that cannot be a decimal comma, which
-// humanize would drop, making 15M of 1,5M.
+// thousands matches a number whose commas separate thousands. Other commas are
+// refused, because humanize ignores them and would read 1,5M as 15M.
 var thousands = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+([^,\d][^,]*)?$`)
 
-// Size reads the likes of 1e6, 1_000, 1,000, 2M or 64MiB, from low to high.
+// Size parses a number such as 1e6, 1_000, 1,000, 2M or 64MiB. It must be a
+// whole number from low to high.
 func Size(text string, low, high int64) (n int64, ok bool) {
 	text = strings.ReplaceAll(text, "_", "")
 	if strings.Contains(text, ",") && !thousands.MatchString(text) {
@@ -22,7 +23,7 @@ func Size(text string, low, high int64) (n int64, ok bool) {
 	}
 	x, err := strconv.ParseFloat(text, 64)
 	if err != nil {
-		// Unlike ParseBytes, this is exact for the likes of 8.2M.
+		// Unlike ParseBytes, this is exact for numbers such as 8.2M.
 		n, err := humanize.ParseBigBytes(text)
 		if err != nil {
 			return 0, false
@@ -32,7 +33,7 @@ func Size(text string, low, high int64) (n int64, ok bool) {
 	return int64(x), x == math.Trunc(x) && x >= float64(low) && x <= float64(high) && x < math.MaxInt64
 }
 
-// Count is Size with no unit of bytes, since "1b" might mean a billion.
+// Count is like Size but refuses a unit of bytes, since "1b" might mean a billion.
 func Count(text string, low, high int64) (n int64, ok bool) {
 	n, ok = Size(text, low, high)
 	return n, ok && !strings.HasSuffix(strings.ToLower(text), "b")

@@ -8,10 +8,10 @@ import (
 	"os"
 )
 
-// makeScratch makes a directory for the store inside parent, or inside the
+// makeTempDir makes a directory for the store inside parent, or inside the
 // system's temporary directory if parent is "". remove deletes only what was
 // made here.
-func makeScratch(parent string) (dir string, remove func() error, err error) {
+func makeTempDir(parent string) (dir string, remove func() error, err error) {
 	removeParent := func() {}
 	if parent != "" {
 		if err = os.Mkdir(parent, 0o700); err == nil {
