@@ -9,7 +9,7 @@ import (
 	"github.com/siftkv/siftkv/filter"
 )
 
-// These tests redo the page's pencil work, and look for each result in it.
+// These tests redo the page's hand calculations, and look for each result in it.
 
 func shows(t *testing.T, format string, args ...any) {
 	t.Helper()
@@ -29,7 +29,9 @@ func TestSixteenBitFilter(t *testing.T) {
 	stored := map[string]bool{}
 	for _, key := range []string{"apple", "banana", "cherry", "lychee"} {
 		bits := toyBits(key)
-		set[bits[0]], set[bits[1]], stored[key] = 1, 1, true
+		set[bits[0]] = 1
+		set[bits[1]] = 1
+		stored[key] = true
 		shows(t, "add %-7s %x, %x   %s\n", key, bits[0], bits[1], strings.Trim(fmt.Sprint(set), "[]"))
 	}
 	for _, key := range []string{"cherry", "olive", "papaya", "kiwi"} {

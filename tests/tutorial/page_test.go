@@ -1,4 +1,4 @@
-// Package tutorial_test holds docs/tutorial.md to the truth. It reads the page's
+// Package tutorial_test checks docs/tutorial.md. It reads the page's
 // fenced blocks by their language:
 //
 //	sh       commands, which all run in one shell, from the repository's root
@@ -46,8 +46,10 @@ func blocksOf(page string) (blocks []block) {
 		case isFence && open == nil:
 			open = &block{language: language, line: number, start: offset + len(line)}
 		case isFence:
-			open.end, open.text = offset, page[open.start:offset]
-			blocks, open = append(blocks, *open), nil
+			open.end = offset
+			open.text = page[open.start:offset]
+			blocks = append(blocks, *open)
+			open = nil
 		}
 		offset += len(line)
 	}
@@ -66,7 +68,7 @@ func TestExcerptsAreInTheSource(t *testing.T) {
 		for piece := range strings.SplitSeq(unindent(code), "// ...\n") {
 			_, rest, found := strings.Cut("\n"+source, "\n"+piece)
 			if !found {
-				t.Errorf("tutorial.md:%d: %s does not go on with\n%s", b.line, name, piece)
+				t.Errorf("tutorial.md:%d: %s does not continue with\n%s", b.line, name, piece)
 				break
 			}
 			source = rest
