@@ -23,6 +23,13 @@ func (kvbench) file(t *testing.T, text string) string {
 	return name
 }
 
+// encode returns UTF-16 or UTF-32 code units as bytes.
+func (kvbench) encode(t *testing.T, order binary.ByteOrder, units any) string {
+	data, err := binary.Append(nil, order, units)
+	must(t, err)
+	return string(data)
+}
+
 // contents returns the bytes and time of each file in dir.
 func (kvbench) contents(t *testing.T, dir string) map[string]string {
 	entries, err := os.ReadDir(dir)
@@ -54,19 +61,15 @@ func (b kvbench) testKeyFiles(t *testing.T) {
 		clean += fmt.Sprintf("clé %d 😀\n", i*7919%1000)
 	}
 	crlf := "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n")
-	inUTF16 := func(order binary.ByteOrder) string {
-		data, err := binary.Append(nil, order, utf16.Encode([]rune(crlf)))
-		must(t, err)
-		return string(data)
-	}
 	lookups := b.file(t, clean+"clé 0 😀\nclé 0\nclé 5\n")
 	want := b.report(t, "--cache 0", "--keys", b.file(t, clean), "--lookups", lookups)
 	if on := want.Replayed.On; want.Settings.Keys != 30 || on.Lookups != 33 || on.Found != 31 {
 		t.Fatalf("want 30 keys, and 31 of 33 lookups found: %+v", want)
 	}
 	for name, text := range map[string]string{
-		"mark and CRLF": crlf, "UTF-16LE": inUTF16(binary.LittleEndian), "UTF-16BE": inUTF16(binary.BigEndian),
-		"CR": strings.ReplaceAll(clean, "\n", "\r"), "blank lines": "\n" + strings.ReplaceAll(clean, "\n", "\n \t\n\n"),
+		"mark and CRLF": crlf, "UTF-16LE": b.encode(t, binary.LittleEndian, utf16.Encode([]rune(crlf))),
+		"UTF-16BE": b.encode(t, binary.BigEndian, utf16.Encode([]rune(crlf))),
+		"CR":       strings.ReplaceAll(clean, "\n", "\r"), "blank lines": "\n" + strings.ReplaceAll(clean, "\n", "\n \t\n\n"),
 		"no final newline": strings.TrimSpace(clean), "duplicates": clean + clean,
 	} {
 		got := b.report(t, "--cache 0", "--keys", b.file(t, text), "--lookups", lookups)
@@ -80,7 +83,7 @@ func (b kvbench) testKeyFiles(t *testing.T) {
 	}
 	b.report(t, "--ops 100 --distribution zipf", "--keys", b.file(t, "one"))
 	for message, text := range map[string]string{
-		"line 3: not UTF-8": "a\r\n\r\ncaf\xe9\r\n", "line 1: a zero byte": "a\x00\n\x00",
+		"line 3: the text is not UTF-8": "a\r\n\r\ncaf\xe9\r\n", "line 1: the text has a zero byte": "a\x00\n\x00",
 		"line 2: 65537 bytes": "a\n" + strings.Repeat("k", 64<<10+1), "has no keys": "\ufeff\n \n",
 	} {
 		b.refuses(t, 1, message, "--keys", b.file(t, text))
@@ -195,7 +198,7 @@ func (b kvbench) testSweep(t *testing.T) {
 	// Filters are rounded up, which must not make a setting look good on few keys.
 	must(t, json.Unmarshal([]byte(b.succeeds(t, strings.Fields("sweep --json --count 2k --ops 20k --filter bloom --bits 4,12")...)), &s))
 	if s.Cheapest != "bloom:12" || s.Trials[0].Expected < 0.1 {
-		t.Errorf("want 4 bits a key to let a tenth of absent keys through: %+v", s)
+		t.Errorf("want 4 bits per key to let a tenth of absent keys through: %+v", s)
 	}
 
 	// One lookup sees no false positive, which proves nothing.

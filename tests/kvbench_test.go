@@ -66,6 +66,9 @@ func TestKvbench(t *testing.T) {
 		"figures": b.testFigures, "screen": b.testScreen, "extremes": b.testExtremes, "bad flags": b.testBadFlags,
 		"directory": b.testDirectory, "cold": b.testCold, "signals": b.testSignals, "key files": b.testKeyFiles,
 		"existing store": b.testExistingStore, "odd stores": b.testOddStores, "sweep": b.testSweep, "page": b.testPage,
+		"joined key files": b.testJoinedKeyFiles, "bad encodings": b.testBadEncodings, "key bytes": b.testKeyBytes,
+		"skipped arguments": b.testSkippedArguments, "new volume": b.testNewVolume,
+		"page through a link": b.testPageThroughLink,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

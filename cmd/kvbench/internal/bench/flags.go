@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
+	"github.com/siftkv/siftkv/cmd/internal/cmdline"
 	"github.com/siftkv/siftkv/filterblock"
 )
 
@@ -64,7 +65,7 @@ func (f flagSet) addOutput(o *output) {
 
 // parse writes the help, and returns pflag.ErrHelp, if help is asked for.
 func (f flagSet) parse(args []string) error {
-	err := f.Parse(args)
+	err := cmdline.Parse(f.FlagSet, args)
 	bad, isBadValue := errors.AsType[*pflag.InvalidValueError](err)
 	unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
 	switch {

@@ -5,64 +5,64 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/siftkv/siftkv/cmd/internal/textfile"
 )
 
-const maxKeyBytes = 64 << 10
+const (
+	maxKeyBytes  = 64 << 10
+	maxLineBytes = maxKeyBytes + len("\ufeff\r\n")
+)
 
-// readKeys returns a text file's lines in order, without the blank ones. The
-// name "-" is standard input.
+// readKeys returns the keys in the file that a flag names, in order. The name
+// "-" is standard input.
 func readKeys(flag, name string, p *progress) (_ [][]byte, err error) {
 	file := os.Stdin
 	if name != "-" {
-		if file, err = os.Open(name); err != nil {
+		file, err = os.Open(name)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", flag, err)
 		}
 		defer func() { _ = file.Close() }()
 	}
-	text, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	keys, paddedLine, err := scanKeys(file)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
-	}
-	keys := make([][]byte, 0, bytes.Count(text, []byte("\n"))+1)
-	warned := false
-	for number := 1; len(text) > 0; number++ {
-		var line []byte
-		line, text = cutLine(text)
-		trimmed := bytes.TrimSpace(line)
-		switch {
-		case bytes.IndexByte(line, 0) >= 0:
-			return nil, fmt.Errorf("%s, line %d: a zero byte, as in a compressed file, binary keys, or UTF-16 without a byte-order mark; want UTF-8 text", name, number)
-		case !utf8.Valid(line):
-			return nil, fmt.Errorf("%s, line %d: not UTF-8; save the file as UTF-8 text", name, number)
-		case len(line) > maxKeyBytes:
-			return nil, fmt.Errorf("%s, line %d: %d bytes, but a key may have at most %d", name, number, len(line), maxKeyBytes)
-		case len(trimmed) == 0:
-			continue
-		case len(trimmed) < len(line) && !warned:
-			// They may be meant, but unseen they would make every lookup miss.
-			p.warn(fmt.Sprintf("%s, line %d: spaces around a key count as part of it, here and on later lines", name, number))
-			warned = true
-		}
-		keys = append(keys, line)
+		return nil, fmt.Errorf("%s: %s, %w", flag, name, err)
 	}
 	if len(keys) == 0 {
-		return nil, fmt.Errorf("%s: %s has no keys; want one a line", flag, name)
+		return nil, fmt.Errorf("%s: %s has no keys; want one per line", flag, name)
+	}
+	if paddedLine > 0 {
+		// The spaces may be intended, but if not, they would make every lookup miss.
+		p.warn(fmt.Sprintf("%s, line %d: spaces around a key count as part of it, here and on later lines", name, paddedLine))
 	}
 	return keys, nil
 }
 
-// cutLine ends a line at LF, CRLF or CR.
-func cutLine(text []byte) (line, rest []byte) {
-	end := bytes.IndexAny(text, "\r\n")
-	if end < 0 {
-		return text, nil
+// scanKeys returns the lines that are not blank. paddedLine is the number of
+// the first one with spaces around it, or 0.
+func scanKeys(r io.Reader) (keys [][]byte, paddedLine int, err error) {
+	lines := textfile.NewScanner(r, maxLineBytes)
+	for lines.Scan() {
+		line := lines.Line()
+		key := line.Text()
+		if len(bytes.Trim(key, " \t")) == 0 {
+			continue
+		}
+		if err := checkKey(key); err != nil {
+			return nil, 0, fmt.Errorf("line %d: %w", line.Number, err)
+		}
+		if paddedLine == 0 && len(bytes.TrimSpace(key)) < len(key) {
+			paddedLine = line.Number
+		}
+		keys = append(keys, bytes.Clone(key))
 	}
-	if bytes.HasPrefix(text[end:], []byte("\r\n")) {
-		return text[:end], text[end+2:]
+	return keys, paddedLine, lines.Err()
+}
+
+func checkKey(key []byte) error {
+	if len(key) > maxKeyBytes {
+		return fmt.Errorf("%d bytes, but a key may have at most %d", len(key), maxKeyBytes)
 	}
-	return text[:end], text[end+1:]
+	return textfile.CheckKey(key)
 }

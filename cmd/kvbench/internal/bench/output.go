@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/siftkv/siftkv/cmd/kvbench/internal/page"
 )
@@ -28,7 +27,7 @@ func (o output) checkPage(store string) error {
 	if o.html == "" {
 		return nil
 	}
-	pageDir, _ := os.Stat(filepath.Dir(o.html))
+	pageDir, _ := os.Stat(page.Dir(o.html))
 	if storeDir, err := os.Stat(store); err == nil && os.SameFile(pageDir, storeDir) {
 		return usagef("--html names a file inside the store, which --db leaves unchanged; name another place")
 	}

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/manifest"
+	"github.com/siftkv/siftkv/vfs"
 )
 
 const sweepUsage = `kvbench sweep builds the same store with each filter setting, and names the
@@ -89,7 +89,7 @@ func (s *sweep) run(p *progress) (err error) {
 	if err := checkDisk(tempDir, s.Settings); err != nil {
 		return err
 	}
-	dir := filepath.Join(tempDir, "store")
+	dir := vfs.Join(tempDir, "store")
 	for _, kind := range s.kinds {
 		for _, bits := range s.bits {
 			if err := os.RemoveAll(dir); err != nil {

@@ -38,7 +38,7 @@ func checkDisk(dir string, c *config) error {
 	if err := unix.Statfs(dir, &fs); err != nil {
 		return &os.PathError{Op: "statfs", Path: dir, Err: err}
 	}
-	parent := filepath.Dir(dir)
+	parent, _ := filepath.Split(dir)
 	if kind := uint32(fs.Type); c.Cold && (kind == unix.TMPFS_MAGIC || kind == unix.RAMFS_MAGIC) {
 		if c.DB != "" {
 			return fmt.Errorf("--cold needs a device, but %s is in memory", dir)

@@ -3,9 +3,10 @@ package bench
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
+
+	"github.com/siftkv/siftkv/vfs"
 )
 
 // makeTempDir makes a directory for the store inside parent, or inside the
@@ -14,7 +15,8 @@ import (
 func makeTempDir(parent string) (dir string, remove func() error, err error) {
 	removeParent := func() {}
 	if parent != "" {
-		if err = os.Mkdir(parent, 0o700); err == nil {
+		err = os.Mkdir(parent, 0o700)
+		if err == nil {
 			// This fails, as it should, if someone has put a file there since.
 			removeParent = func() { _ = os.Remove(parent) }
 		} else if errors.Is(err, fs.ErrExist) {
@@ -24,7 +26,8 @@ func makeTempDir(parent string) (dir string, remove func() error, err error) {
 			return "", nil, fmt.Errorf("--dir: %w", err)
 		}
 	}
-	if dir, err = os.MkdirTemp(parent, "kvbench-"); err != nil {
+	dir, err = os.MkdirTemp(parent, "kvbench-")
+	if err != nil {
 		removeParent()
 		return "", nil, fmt.Errorf("no place for the store (choose one with --dir): %w", err)
 	}
@@ -35,20 +38,12 @@ func makeTempDir(parent string) (dir string, remove func() error, err error) {
 }
 
 func checkEmpty(dir string) error {
-	if info, err := os.Stat(dir); err != nil {
-		return err
-	} else if !info.IsDir() {
-		return fmt.Errorf("%s is not a directory", dir)
-	}
-	f, err := os.Open(dir)
+	names, err := vfs.OS.List(dir)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = f.Close() }()
-	if _, err = f.Readdirnames(1); errors.Is(err, io.EOF) {
-		return nil
-	} else if err != nil {
-		return err
+	if vfs.CheckEmpty(names) != nil {
+		return fmt.Errorf("%s is not empty; name a new or empty directory", dir)
 	}
-	return fmt.Errorf("%s is not empty; name a new or empty directory", dir)
+	return nil
 }

@@ -78,13 +78,20 @@ func (p *Page) Write(name string) error {
 	return err
 }
 
+// Dir returns the directory that a page called name is written to. Unlike
+// filepath.Dir it keeps "link/..", which is the parent of the link's target.
+func Dir(name string) string {
+	dir, _ := filepath.Split(name)
+	return dir + "."
+}
+
 // createTemp makes a temporary file beside name. Only its owner can read it,
 // because a page shows keys.
 func createTemp(name string) (*os.File, error) {
 	if err := checkReplaceable(name); err != nil {
 		return nil, err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(name), ".kvbench-")
+	temp, err := os.CreateTemp(Dir(name), ".kvbench-")
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("cannot write %s: %w", name, failed.Err)
 	}
