@@ -218,7 +218,7 @@ func (f *Bloom) WriteTo(w io.Writer) (int64, error) { return save(w, kindBloom, 
 func (f *Bloom) ReadFrom(r io.Reader) (int64, error) { return load(r, kindBloom, f, decodeBloom) }
 
 // MarshalBinary returns the bytes that WriteTo writes.
-func (f *Bloom) MarshalBinary() ([]byte, error) { return marshal(f) }
+func (f Bloom) MarshalBinary() ([]byte, error) { return marshal(&f) }
 
 // UnmarshalBinary is ReadFrom for data that holds one filter and nothing else.
 func (f *Bloom) UnmarshalBinary(data []byte) error { return unmarshal(data, kindBloom, f, decodeBloom) }

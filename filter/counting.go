@@ -133,7 +133,7 @@ func (f *Counting) ReadFrom(r io.Reader) (int64, error) {
 }
 
 // MarshalBinary returns the bytes that WriteTo writes.
-func (f *Counting) MarshalBinary() ([]byte, error) { return marshal(f) }
+func (f Counting) MarshalBinary() ([]byte, error) { return marshal(&f) }
 
 // UnmarshalBinary is ReadFrom for data that holds one filter and nothing else.
 func (f *Counting) UnmarshalBinary(data []byte) error {

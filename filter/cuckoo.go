@@ -250,7 +250,7 @@ func (f *Cuckoo) WriteTo(w io.Writer) (int64, error) { return save(w, kindCuckoo
 func (f *Cuckoo) ReadFrom(r io.Reader) (int64, error) { return load(r, kindCuckoo, f, f.decode) }
 
 // MarshalBinary returns the bytes that WriteTo writes.
-func (f *Cuckoo) MarshalBinary() ([]byte, error) { return marshal(f) }
+func (f Cuckoo) MarshalBinary() ([]byte, error) { return marshal(&f) }
 
 // UnmarshalBinary is ReadFrom for data that holds one filter and nothing else.
 func (f *Cuckoo) UnmarshalBinary(data []byte) error { return unmarshal(data, kindCuckoo, f, f.decode) }

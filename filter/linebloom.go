@@ -21,6 +21,8 @@ type line [lineBits / 64]uint64
 // LineBloom is a Bloom filter that keeps all of an item's bits in one 64-byte
 // line, so that a query costs one cache miss however many bits it tests.
 // Queries may run concurrently with each other and with Add.
+//
+// The zero value has no bits, so it answers "maybe" to everything.
 type LineBloom struct {
 	lines  []line
 	probes int
@@ -53,8 +55,8 @@ func BuildLineBloom(hashes []uint64, bitsPerItem float64) *LineBloom {
 // It multiplies because adding a second hash, as larger filters do, gives too
 // few distinct patterns inside 512 bits and puts a floor under the rate.
 func nextBit(state uint64) (next, bit uint64) {
-	next = state * golden
-	return next, next >> 55
+	state *= golden
+	return state, state >> 55
 }
 
 func (l *line) set(hash uint64, probes int) {
@@ -82,8 +84,12 @@ func (f *LineBloom) Add(hash uint64) bool {
 // MayContain reports whether all of the hash's bits are set. It does not stop
 // at the first clear one: a mispredicted branch costs more than the other tests.
 func (f *LineBloom) MayContain(hash uint64) bool {
+	if f.lines == nil {
+		return true
+	}
 	l := &f.lines[reduce(hash, len(f.lines))]
-	all, bit := uint64(1), uint64(0)
+	all := uint64(1)
+	var bit uint64
 	for range f.probes {
 		hash, bit = nextBit(hash)
 		all &= atomic.LoadUint64(&l[bit/64]) >> (bit % 64)
@@ -92,7 +98,11 @@ func (f *LineBloom) MayContain(hash uint64) bool {
 }
 
 // Prefetch starts fetching from main memory what MayContain will read.
-func (f *LineBloom) Prefetch(hash uint64) { cpu.Prefetch(f.lines[reduce(hash, len(f.lines))][:1]) }
+func (f *LineBloom) Prefetch(hash uint64) {
+	if f.lines != nil {
+		cpu.Prefetch(f.lines[reduce(hash, len(f.lines))][:1])
+	}
+}
 
 // FirstClear explains a "no": it returns the hash's line, and the first of its
 // bits in that line that is clear. The bit is -1 if MayContain holds.
@@ -109,6 +119,9 @@ func (f *LineBloom) FirstClear(hash uint64) (lineIndex, bit int) {
 
 // Rate returns the expected false-positive rate, from the bits as they are now.
 func (f *LineBloom) Rate() float64 {
+	if len(f.lines) == 0 {
+		return 1
+	}
 	return f.meanOverLines(func(fill float64) float64 { return math.Pow(fill, float64(f.probes)) })
 }
 
@@ -154,6 +167,9 @@ func lineRate(load float64, probes int) float64 {
 // AppendBinary appends the probe count and then the lines. It adds no version
 // or checksum: those are the container's job.
 func (f *LineBloom) AppendBinary(dst []byte) ([]byte, error) {
+	if len(f.lines) == 0 {
+		return dst, errSaveZero
+	}
 	dst = append(dst, byte(f.probes))
 	for i := range f.lines {
 		for j := range f.lines[i] {
@@ -162,6 +178,9 @@ func (f *LineBloom) AppendBinary(dst []byte) ([]byte, error) {
 	}
 	return dst, nil
 }
+
+// MarshalBinary returns the bytes that AppendBinary appends.
+func (f LineBloom) MarshalBinary() ([]byte, error) { return f.AppendBinary(nil) }
 
 // UnmarshalBinary replaces f with the filter that AppendBinary wrote.
 func (f *LineBloom) UnmarshalBinary(data []byte) error {

@@ -33,11 +33,14 @@ func (b band) right(n uint) band { return band{b.lo>>n | b.hi<<(64-n) | b.hi>>(n
 // It is a matrix of bits with a little over one row an item. A hash picks some
 // of 128 consecutive rows, and the matrix is solved so that for each stored
 // hash those rows XOR to zero. Any other hash passes each column half the time.
+//
+// The zero value has no bits, so it answers "maybe" to everything.
 type Ribbon struct {
 	// The matrix is cut into blocks of 128 rows, each stored column by column.
 	// The first narrow blocks lack the last column, so that any size is usable.
 	words                   []band
 	blocks, columns, narrow int
+	starts                  int // the number of rows at which an equation can start
 }
 
 // equation returns the first row that a hash may pick, and the rows it picks.
@@ -45,7 +48,7 @@ func (f *Ribbon) equation(hash uint64) (start int, rows band) {
 	const stir = 0xd6e8feb86659fd93
 	high, low := bits.Mul64(hash, golden)
 	high2, low2 := bits.Mul64(hash, stir)
-	return reduce(hash, (f.blocks-1)*bandRows+1), band{high ^ low | 1, high2 ^ low2}
+	return reduce(hash, f.starts), band{high ^ low | 1, high2 ^ low2}
 }
 
 // block returns the columns of block i.
@@ -87,7 +90,13 @@ func duplicates(hashes []uint64) int {
 
 func newRibbon(blocks, words int) *Ribbon {
 	columns := (words + blocks - 1) / blocks
-	return &Ribbon{words: make([]band, words), blocks: blocks, columns: columns, narrow: blocks*columns - words}
+	return &Ribbon{
+		words:   make([]band, words),
+		blocks:  blocks,
+		columns: columns,
+		narrow:  blocks*columns - words,
+		starts:  (blocks-1)*bandRows + 1,
+	}
 }
 
 // eliminate is Gaussian elimination: it leaves at most one equation that starts
@@ -144,6 +153,9 @@ func (f *Ribbon) MayContain(hash uint64) bool {
 
 // Prefetch starts fetching from main memory what MayContain will read.
 func (f *Ribbon) Prefetch(hash uint64) {
+	if f.blocks == 0 {
+		return
+	}
 	row, _ := f.equation(hash)
 	cpu.Prefetch(f.block(row / bandRows))
 	cpu.Prefetch(f.block(min(row/bandRows+1, f.blocks-1)))
@@ -152,6 +164,9 @@ func (f *Ribbon) Prefetch(hash uint64) {
 // FirstOdd explains a "no": it returns the first of the hash's 128 rows, and
 // the first column in which they do not cancel, or -1 if there is none.
 func (f *Ribbon) FirstOdd(hash uint64) (row, column int) {
+	if f.blocks == 0 {
+		return 0, -1
+	}
 	row, eq := f.equation(hash)
 	i, shift := row/bandRows, uint(row%bandRows)
 	here, next := f.block(i), f.block(min(i+1, f.blocks-1))
@@ -166,13 +181,16 @@ func (f *Ribbon) FirstOdd(hash uint64) (row, column int) {
 
 // Rate returns the expected false-positive rate.
 func (f *Ribbon) Rate() float64 {
-	narrowShare := float64(f.narrow*bandRows) / float64((f.blocks-1)*bandRows+1)
+	narrowShare := float64(f.narrow*bandRows) / float64(max(1, f.starts))
 	return math.Ldexp(1+narrowShare, -f.columns)
 }
 
 // AppendBinary appends the block count and then the matrix. It adds no version
 // or checksum: those are the container's job.
 func (f *Ribbon) AppendBinary(dst []byte) ([]byte, error) {
+	if f.blocks == 0 {
+		return dst, errSaveZero
+	}
 	dst = binary.LittleEndian.AppendUint32(dst, uint32(f.blocks))
 	for _, w := range f.words {
 		dst = binary.LittleEndian.AppendUint64(dst, w.lo)
@@ -180,6 +198,9 @@ func (f *Ribbon) AppendBinary(dst []byte) ([]byte, error) {
 	}
 	return dst, nil
 }
+
+// MarshalBinary returns the bytes that AppendBinary appends.
+func (f Ribbon) MarshalBinary() ([]byte, error) { return f.AppendBinary(nil) }
 
 // UnmarshalBinary replaces f with the filter that AppendBinary wrote.
 func (f *Ribbon) UnmarshalBinary(data []byte) error {

@@ -24,6 +24,8 @@ const (
 	chunkBytes = 64 << 10
 )
 
+var errSaveZero = errors.New("save filter: it is a zero value")
+
 type savable interface {
 	io.WriterTo
 	Size() int64
@@ -32,7 +34,7 @@ type savable interface {
 
 func save(w io.Writer, kind byte, f savable) (int64, error) {
 	if f.Size() == 0 {
-		return 0, errors.New("save filter: it is a zero value")
+		return 0, errSaveZero
 	}
 	e := encoder{w: w, buf: make([]byte, 0, min(f.Size(), chunkBytes)+256)}
 	e.buf = append(append(e.buf, magic...), version, kind)

@@ -218,7 +218,7 @@ func (f *Scalable) WriteTo(w io.Writer) (int64, error) { return save(w, kindScal
 func (f *Scalable) ReadFrom(r io.Reader) (int64, error) { return load(r, kindScalable, f, f.decode) }
 
 // MarshalBinary returns the bytes that WriteTo writes.
-func (f *Scalable) MarshalBinary() ([]byte, error) { return marshal(f) }
+func (f Scalable) MarshalBinary() ([]byte, error) { return marshal(&f) }
 
 // UnmarshalBinary is ReadFrom for data that holds one filter and nothing else.
 func (f *Scalable) UnmarshalBinary(data []byte) error {

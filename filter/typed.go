@@ -1,6 +1,11 @@
 package filter
 
-import "sync"
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"sync"
+)
 
 // Funnel says how a value becomes an item: it appends the value's bytes to dst.
 // Equal values must give equal bytes, for as long as the filter is kept. Give
@@ -33,18 +38,51 @@ type Set interface {
 // Typed adds values to a filter and tests them, through a Funnel. It is as safe
 // for concurrent use as that filter. To delete values, or to put them in a
 // Cuckoo, use Funnel.Hash.
+//
+// Marshaling a Typed saves its filter. A funnel is code and cannot be saved, so
+// unmarshal into a Typed from NewTyped, whose filter may be a zero value.
+//
+// The zero value has no filter, so it answers "maybe" to everything.
 type Typed[T any] struct {
 	set    Set
 	funnel Funnel[T]
 }
 
-// NewTyped returns a view of a filter, which the caller still saves and loads.
+// NewTyped returns a view of a filter. The caller may go on using the filter itself.
 func NewTyped[T any](set Set, funnel Funnel[T]) *Typed[T] {
 	return &Typed[T]{set: set, funnel: funnel}
 }
 
 // Add puts a value in the filter and reports whether it was certainly new.
-func (t *Typed[T]) Add(value T) bool { return t.set.AddHash(t.funnel.Hash(value)) }
+func (t *Typed[T]) Add(value T) bool {
+	return t.set != nil && t.set.AddHash(t.funnel.Hash(value))
+}
 
 // MayContain reports whether the value may have been added. False is certain.
-func (t *Typed[T]) MayContain(value T) bool { return t.set.MayContainHash(t.funnel.Hash(value)) }
+func (t *Typed[T]) MayContain(value T) bool {
+	return t.set == nil || t.set.MayContainHash(t.funnel.Hash(value))
+}
+
+// MarshalBinary calls the filter's MarshalBinary.
+func (t Typed[T]) MarshalBinary() ([]byte, error) {
+	if t.set == nil {
+		return nil, errSaveZero
+	}
+	set, ok := t.set.(encoding.BinaryMarshaler)
+	if !ok {
+		return nil, fmt.Errorf("save filter: %T has no MarshalBinary method", t.set)
+	}
+	return set.MarshalBinary()
+}
+
+// UnmarshalBinary calls the filter's UnmarshalBinary.
+func (t *Typed[T]) UnmarshalBinary(data []byte) error {
+	if t.set == nil {
+		return errors.New("load filter: a Typed needs its funnel, so make it with NewTyped before loading into it")
+	}
+	set, ok := t.set.(encoding.BinaryUnmarshaler)
+	if !ok {
+		return fmt.Errorf("load filter: %T has no UnmarshalBinary method", t.set)
+	}
+	return set.UnmarshalBinary(data)
+}

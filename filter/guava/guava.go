@@ -25,8 +25,8 @@ const (
 )
 
 // Filter is a Bloom filter with Guava's hashing and layout. It is safe for
-// concurrent use and takes no lock. The zero value has no bits, and so answers
-// "maybe" to everything.
+// concurrent use and takes no lock, except that unmarshaling needs exclusive
+// access. The zero value has no bits, so it answers "maybe" to everything.
 type Filter struct {
 	words    []uint64
 	probes   int
