@@ -50,9 +50,15 @@ func (l Line) Ending() string {
 // HasMark reports whether the line starts with a byte-order mark.
 func (l Line) HasMark() bool { return bytes.HasPrefix(l.Raw, []byte(byteOrderMark)) }
 
-// CheckKey returns an error if a key contains a byte-order mark. That happens
-// when files are concatenated and the first has no final line ending.
+var errZeroByte = errors.New("the text has a zero byte, as in binary data, UTF-32, or UTF-16 without a byte-order mark; save the file as UTF-8")
+
+// CheckKey returns an error if a key contains a zero byte or a byte-order mark.
+// A mark gets there when files are concatenated and the first has no final line
+// ending.
 func CheckKey(key []byte) error {
+	if bytes.IndexByte(key, 0) >= 0 {
+		return errZeroByte
+	}
 	if bytes.Contains(key, []byte(byteOrderMark)) {
 		return fmt.Errorf("the key %.40q contains a byte-order mark; if files were joined here, put a line break between them", key)
 	}
@@ -61,6 +67,10 @@ func CheckKey(key []byte) error {
 
 // Scanner reads a file line by line, as bufio.Scanner does.
 type Scanner struct {
+	// AllowZeros accepts zero bytes after the first line, for files whose values
+	// may hold them. In the first line they still indicate another encoding.
+	AllowZeros bool
+
 	lines        *bufio.Scanner
 	maxLineBytes int
 	line         Line
@@ -111,8 +121,8 @@ func (s *Scanner) checkLine() error {
 		return fmt.Errorf("%w of %s", ErrTooLong, humanize.IBytes(uint64(s.maxLineBytes)))
 	case readErr != nil && s.line.Ending() == "":
 		return readErr // bufio.Scanner passes off the text before an error as a line
-	case bytes.IndexByte(raw, 0) >= 0:
-		return errors.New("the text has a zero byte, as in binary data, UTF-32, or UTF-16 without a byte-order mark; save the file as UTF-8")
+	case (!s.AllowZeros || s.line.Number == 1) && bytes.IndexByte(raw, 0) >= 0:
+		return errZeroByte
 	case !utf8.Valid(raw):
 		return errors.New("the text is not UTF-8; save the file as UTF-8, or convert it with iconv")
 	}

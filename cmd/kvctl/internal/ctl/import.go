@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -33,10 +34,11 @@ func (a *app) importCommand() *cobra.Command {
 	f.BoolVar(&opts.Trim, "trim", false, "drop the spaces around cells and keys")
 	f.IntVar(&opts.HeaderLine, "header-line", 0, "the header is on line `N` (default: the first that names the key's column)")
 	f.BoolVar(&opts.NoHeader, "no-header", false, "there is no header, and the columns are named 1, 2, 3...")
+	f.BoolVar(&opts.Quotes, "quotes", false, "quotes enclose cells as in CSV, even tab-separated cells that hold tabs and line breaks")
 	f.BoolVar(&opts.NoQuotes, "no-quotes", false, "quotes are ordinary text")
 	f.Func("delimiter", "the `CHARACTER` between cells, or \\t (default: the header's, of , ; | and tab)", func(text string) error {
 		runes := []rune(strings.ReplaceAll(text, `\t`, "\t"))
-		if len(runes) != 1 || strings.ContainsAny(text, "\"\r\n") {
+		if len(runes) != 1 || !utf8.ValidString(text) || strings.ContainsAny(text, "\"\r\n") {
 			return errors.New("want one character other than a quote")
 		}
 		opts.Delimiter = runes[0]
@@ -44,6 +46,7 @@ func (a *app) importCommand() *cobra.Command {
 	})
 	f.BoolVar(&a.noCompact, "no-compact", false, "leave the closing compaction to the next writer")
 	cmd.MarkFlagsMutuallyExclusive("header-line", "no-header")
+	cmd.MarkFlagsMutuallyExclusive("quotes", "no-quotes")
 	a.settingsFlags(cmd)
 	return cmd
 }

@@ -4,13 +4,12 @@
 package rows
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"unicode/utf8"
 
+	"github.com/siftkv/siftkv/cmd/internal/textfile"
 	"github.com/siftkv/siftkv/kv"
 )
 
@@ -27,7 +26,6 @@ const (
 	maxJSONLineBytes = 2*kv.MaxValueSize + 1<<20
 	// An unclosed quote must not draw the rest of the file into memory.
 	maxRowBytes = 16 << 20
-	bufferBytes = 256 << 10
 )
 
 // Options say how to read a file.
@@ -43,6 +41,7 @@ type Options struct {
 	HeaderLine int  // 0 to look for it
 	NoHeader   bool // the columns are named 1, 2, 3...
 	NoQuotes   bool // quotes are ordinary characters
+	Quotes     bool // quotes enclose cells, even where tab-separated rows would vanish inside them
 
 	// Note, if set, is told what was passed over or may be unintended.
 	Note func(string)
@@ -56,8 +55,8 @@ func (o Options) Validate() error {
 		return fmt.Errorf("unknown format %q: want jsonl, csv, tsv or lines", o.Format)
 	case isTable && o.Key == "":
 		return errors.New("CSV and TSV need --key COLUMN, to say which column holds the keys")
-	case !isTable && (o.Delimiter != 0 || o.HeaderLine != 0 || o.NoHeader || o.NoQuotes):
-		return errors.New("--delimiter, --header-line, --no-header and --no-quotes are for CSV and TSV")
+	case !isTable && (o.Delimiter != 0 || o.HeaderLine != 0 || o.NoHeader || o.Quotes || o.NoQuotes):
+		return errors.New("--delimiter, --header-line, --no-header, --quotes and --no-quotes are for CSV and TSV")
 	case o.Format == Lines && o.Key+o.Value != "":
 		return errors.New("a list of lines has no columns for --key or --value")
 	case o.Format == JSONL && o.Trim:
@@ -72,26 +71,30 @@ func (o Options) Validate() error {
 // The options must be valid.
 func Read(r io.Reader, opts Options, visit func(key, value []byte) error) error {
 	p := &parser{Options: opts, visit: visit}
-	text := decode(r)
-	if err := refuseArchive(text); err != nil {
-		return err
-	}
 	switch opts.Format {
 	case JSONL:
-		return p.eachLine(text, maxJSONLineBytes, (&objectParser{parser: p}).parseLine)
+		p.lines = newLineReader(r, maxJSONLineBytes)
+		return p.eachLine((&objectParser{parser: p}).parseLine)
 	case CSV, TSV:
-		return p.readTable(text)
+		p.lines = newLineReader(r, maxRowBytes)
+		return p.explainLongLine(p.readTable())
 	default:
-		return p.eachLine(text, maxRowBytes, p.parseKeyLine)
+		p.lines = newLineReader(r, maxRowBytes)
+		return p.eachLine(p.parseKeyLine)
 	}
 }
 
+// parser holds what all formats need while one file is read.
 type parser struct {
 	Options
-	visit       func(key, value []byte) error
-	line        int
-	notedSpaces bool
-	spaced      bool // a space follows each delimiter, and is no part of the cell
+	visit func(key, value []byte) error
+	lines *lineReader
+
+	line          int  // where the current row starts, for messages
+	startsWithBOM bool // the current row starts with a byte-order mark
+	notedSpaces   bool
+	notedQuotes   bool
+	spaced        bool // a space follows each delimiter, and is not part of the cell
 }
 
 func (p *parser) errorf(format string, args ...any) error {
@@ -104,11 +107,6 @@ func (p *parser) notef(format string, args ...any) {
 	}
 }
 
-const (
-	notUTF8 = "the text is not UTF-8; save the file as UTF-8, or convert it with iconv"
-	bareCR  = "a carriage return stands alone; save the file with LF or CRLF line ends"
-)
-
 func (p *parser) emit(key, value []byte) error {
 	switch {
 	case len(key) > kv.MaxKeySize:
@@ -120,36 +118,32 @@ func (p *parser) emit(key, value []byte) error {
 }
 
 // eachLine calls parse with each line that is not blank.
-func (p *parser) eachLine(r io.Reader, limit int, parse func([]byte) error) error {
-	lines := bufio.NewScanner(fullReader{r})
-	lines.Buffer(make([]byte, bufferBytes), limit)
-	for lines.Scan() {
-		p.line++
-		line := lines.Bytes()
-		if !utf8.Valid(line) {
-			return p.errorf(notUTF8)
+func (p *parser) eachLine(parse func(text []byte) error) error {
+	for {
+		line, err := p.lines.next()
+		if errors.Is(err, io.EOF) {
+			return nil
 		}
-		if len(bytes.TrimSpace(line)) == 0 {
+		if err != nil {
+			return err
+		}
+		text := line.Text()
+		if len(bytes.TrimSpace(text)) == 0 {
 			continue
 		}
-		if err := parse(line); err != nil {
+		p.line = line.Number
+		p.startsWithBOM = line.HasMark()
+		if err := parse(text); err != nil {
 			return err
 		}
 	}
-	if p.line++; errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return p.errorf("the line is longer than the limit of %d MiB", limit>>20)
-	}
-	return lines.Err()
 }
 
-func (p *parser) parseKeyLine(line []byte) error {
-	switch {
-	case bytes.IndexByte(line, 0) >= 0:
-		return p.errorf(notUTF8)
-	case bytes.IndexByte(line, '\r') >= 0:
-		return p.errorf(bareCR)
+func (p *parser) parseKeyLine(text []byte) error {
+	if err := textfile.CheckKey(text); err != nil {
+		return p.errorf("%v", err)
 	}
-	return p.emit(p.trim(line), nil)
+	return p.emit(p.trim(text), nil)
 }
 
 // trim drops the spaces around text if asked to, and otherwise points them out once.

@@ -1,11 +1,12 @@
 package rows
 
 import (
-	"bufio"
 	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/siftkv/siftkv/cmd/internal/textfile"
 )
 
 // tableParser reads CSV and TSV.
@@ -21,14 +22,14 @@ type tableParser struct {
 // totals is what spreadsheets call a closing row of sums.
 var totals = []string{"total", "totals", "grand total", "sum"}
 
-func (p *parser) readTable(text *bufio.Reader) error {
+func (p *parser) readTable() error {
 	if !p.NoHeader {
-		if err := p.findHeader(text); err != nil {
+		if err := p.findHeader(); err != nil {
 			return err
 		}
 	}
 	t := &tableParser{parser: p}
-	err := p.eachRow(text, t.parseRow)
+	err := p.eachRow(t.parseRow)
 	if last := strings.ToLower(strings.Trim(string(t.key), " :")); err == nil && slices.Contains(totals, last) {
 		t.notef("the last row has the key %q; it is imported like any other, so delete it if it is a sum", t.key)
 	}
@@ -36,7 +37,7 @@ func (p *parser) readTable(text *bufio.Reader) error {
 }
 
 func (t *tableParser) parseRow(cells []string) error {
-	if filled(cells) == 0 {
+	if countFilled(cells) == 0 {
 		return nil
 	}
 	if t.names == nil {
@@ -44,18 +45,21 @@ func (t *tableParser) parseRow(cells []string) error {
 			return err
 		}
 	}
-	if n := len(t.names); len(cells) < n || filled(cells[n:]) > 0 {
+	if n := len(t.names); len(cells) < n || countFilled(cells[n:]) > 0 {
 		return t.errorf("want %d cells split at %q, but found %d in %.80q", n, t.delimiter(), len(cells), strings.Join(cells, string(t.delimiter())))
 	}
-	key := strings.TrimSpace(cells[t.keyAt])
-	if key == "" {
+	if strings.TrimSpace(cells[t.keyAt]) == "" {
 		return t.errorf("the key's column %q is empty", t.names[t.keyAt])
 	}
-	// Joined files repeat the header, and any byte-order mark before it.
-	if !t.NoHeader && strings.TrimPrefix(key, "\ufeff") == t.names[t.keyAt] && len(t.names) > 1 && t.isHeader(cells) {
+	// In a single column, the column's name may well be a key. A byte-order mark
+	// before it shows that another file starts here.
+	if !t.NoHeader && (len(t.names) > 1 || t.startsWithBOM) && t.isHeader(cells) {
 		return t.errorf("the header is repeated here; remove it, or import the parts one by one")
 	}
 	t.key = t.trim(append(t.key[:0], cells[t.keyAt]...))
+	if err := textfile.CheckKey(t.key); err != nil {
+		return t.errorf("%v", err)
+	}
 	if t.Value != "" {
 		t.value = append(t.value[:0], cells[t.valueAt]...)
 		return t.emit(t.key, t.trim(t.value))
@@ -71,15 +75,12 @@ func (t *tableParser) parseRow(cells []string) error {
 
 func (t *tableParser) isHeader(cells []string) bool {
 	return slices.EqualFunc(t.names, cells[:len(t.names)], func(name, cell string) bool {
-		return name == strings.TrimSpace(strings.TrimPrefix(cell, "\ufeff"))
+		return name == strings.TrimSpace(cell)
 	})
 }
 
 func (t *tableParser) nameColumns(cells []string) (err error) {
 	for i, cell := range cells {
-		if strings.Contains(cell, "\r") {
-			return t.errorf(bareCR)
-		}
 		if t.NoHeader {
 			cell = strconv.Itoa(i + 1)
 		}
