@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/siftkv/siftkv/cmd/internal/cmdline"
 	"github.com/siftkv/siftkv/kv"
 )
 
@@ -52,20 +53,49 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		a.importCommand(), a.exportCommand(), a.flushCommand(), a.compactCommand(), a.backupCommand(), a.verifyCommand(),
 		a.statsCommand(), a.explainCommand(), a.inspectCommand(), a.salvageCommand())
 	root.PersistentFlags().DurationVar(&a.wait, "wait", 0, "how long to wait for a locked store, such as 10s")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		advice := ""
-		if !strings.HasPrefix(err.Error(), "invalid argument") { // then the flag was meant as one
-			advice = ". Put -- before a key or value that starts with a dash"
-		}
-		return fmt.Errorf("%w\nSee '%s --help'%s", err, cmd.CommandPath(), advice)
-	})
-	root.SetArgs(append([]string{}, args...))
+	root.SetFlagErrorFunc(flagError)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	if err := root.Execute(); err != nil {
+	if err := execute(root, args); err != nil {
 		return a.fail(err)
 	}
 	return 0
+}
+
+// execute runs the command that args name. Cobra would report success without
+// acting on an argument in two cases, and execute makes both usage errors: for
+// an argument that starts with "-test.", and for -h among other arguments.
+func execute(root *cobra.Command, args []string) error {
+	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
+	cmd, rest, err := root.Find(args)
+	if err != nil {
+		return root.Execute() // a built-in command such as help, or an unknown one
+	}
+	cmd.InitDefaultHelpFlag()
+	if err := cmdline.Check(cmd.Flags(), rest); err != nil {
+		return flagError(cmd, err)
+	}
+	var helpErr error
+	showHelp := cmd.HelpFunc()
+	cmd.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		if cmd.Flags().NArg() > 0 {
+			helpErr = flagError(cmd, errors.New("-h and --help cannot be combined with other arguments"))
+			return
+		}
+		showHelp(cmd, args)
+	})
+	if err := root.Execute(); err != nil {
+		return err
+	}
+	return helpErr
+}
+
+func flagError(cmd *cobra.Command, err error) error {
+	advice := ". Put -- before a key or value that starts with a dash"
+	if errors.As(err, new(*pflag.InvalidValueError)) {
+		advice = "" // the flag exists, so it was meant as a flag
+	}
+	return fmt.Errorf("%w\nSee '%s --help'%s", err, cmd.CommandPath(), advice)
 }
 
 // fail reports an error, with what to do about it, and returns its exit code.
