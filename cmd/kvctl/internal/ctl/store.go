@@ -7,20 +7,20 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/siftkv/siftkv/kv"
 	"github.com/siftkv/siftkv/manifest"
+	"github.com/siftkv/siftkv/vfs"
 )
 
 // A log larger than this is flushed, since every later command would replay it.
 const maxLogBytes = 1 << 20
 
 func hasStore(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, manifest.Name))
+	_, err := os.Stat(vfs.Join(dir, manifest.Name))
 	return err == nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/siftkv/siftkv/kv"
-	"github.com/siftkv/siftkv/vfs"
 )
 
 func (a *app) flushCommand() *cobra.Command {
@@ -40,18 +39,17 @@ func (a *app) compactCommand() *cobra.Command {
 
 func (a *app) backupCommand() *cobra.Command {
 	var link bool
-	cmd := command("backup DIR NEWDIR", "Copy the store into a missing or empty directory", 2, 2, func(args []string) error {
-		if !link {
-			a.options.FS = copyingFS{vfs.OS}
-		}
+	cmd := command("backup DIR NEWDIR", "Check the store and copy it into a missing or empty directory", 2, 2, func(args []string) error {
 		db, err := a.open(args[0], true)
 		if err != nil {
 			return err
 		}
 		return closeAfter(db, func() error {
-			if err := db.Checkpoint(args[1]); errors.Is(err, fs.ErrExist) {
+			err := backup(db, args[1], link)
+			if errors.Is(err, fs.ErrExist) {
 				return fmt.Errorf("%s is not empty: a backup needs a new or empty directory", args[1])
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			a.say("backed up to %s", args[1])
@@ -62,10 +60,16 @@ func (a *app) backupCommand() *cobra.Command {
 	return cmd
 }
 
-// copyingFS makes a checkpoint copy its tables.
-type copyingFS struct{ vfs.FS }
-
-func (copyingFS) Link(_, _ string) error { return errors.ErrUnsupported }
+func backup(db *kv.DB, dir string, link bool) error {
+	if !link {
+		return db.Backup(dir)
+	}
+	// Checkpoint links tables without reading them.
+	if err := db.Verify(); err != nil {
+		return err
+	}
+	return db.Checkpoint(dir)
+}
 
 func (a *app) verifyCommand() *cobra.Command {
 	return command("verify DIR", "Check every checksum, filter and index", 1, 1, func(args []string) error {

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 
 	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/manifest"
+	"github.com/siftkv/siftkv/vfs"
 	"github.com/siftkv/siftkv/wal"
 )
 
@@ -29,7 +29,7 @@ func (s *salvager) makePlan() (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	path := filepath.Join(s.dir, manifest.Name)
+	path := vfs.Join(s.dir, manifest.Name)
 	m, err := manifest.Load(s.fs, s.dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -142,7 +142,7 @@ func (s *salvager) glean(path string, p *plan) error {
 }
 
 func (s *salvager) path(number uint64, ext string) string {
-	return filepath.Join(s.dir, manifest.FileName(number, ext))
+	return vfs.Join(s.dir, manifest.FileName(number, ext))
 }
 
 func unlessDamage(err error) error {

@@ -54,11 +54,29 @@ type salvager struct {
 	out *output
 }
 
-// Run salvages the store in dir, which it only reads, through fsys. The new
-// store goes in newDir, an empty directory of the operating system's. After an
-// error, what is in newDir is of no use.
-func Run(ctx context.Context, fsys vfs.FS, dir, newDir string) (_ *Report, err error) {
-	lock, err := fsys.Lock(filepath.Join(dir, manifest.LockName), true)
+// Run copies the store in dir, which it only reads, into newDir, which must be
+// missing or empty. After an error it removes what it wrote.
+func Run(ctx context.Context, dir, newDir string) (*Report, error) {
+	info, err := os.Stat(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("no store in %s", dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	within, err := isWithin(newDir, info)
+	if err != nil {
+		return nil, err
+	}
+	if within {
+		return nil, fmt.Errorf("%s is within %s, which must stay as it is", newDir, dir)
+	}
+	return run(ctx, sourceFS{FS: vfs.OS, dir: dir, info: info}, dir, newDir)
+}
+
+// run reads the store through fsys. The new store is always on disk.
+func run(ctx context.Context, fsys vfs.FS, dir, newDir string) (_ *Report, err error) {
+	lock, err := fsys.Lock(vfs.Join(dir, manifest.LockName), true)
 	if err == nil {
 		defer func() { err = errors.Join(err, lock.Close()) }()
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -69,27 +87,39 @@ func Run(ctx context.Context, fsys vfs.FS, dir, newDir string) (_ *Report, err e
 	if err != nil {
 		return nil, err
 	}
-	db, err := kv.Open(newDir, &kv.Options{
+	t, err := openTarget(newDir)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.close(s.writeStore(ctx, p, t)); err != nil {
+		return nil, err
+	}
+	return &s.Report, nil
+}
+
+func (s *salvager) writeStore(ctx context.Context, p *plan, t *target) (err error) {
+	db, err := t.openStore("", &kv.Options{
 		Filter: p.settings.Filter, Prefix: p.settings.Prefix, MemtableSize: p.settings.MemtableSize,
 		NoSync: true, CacheSize: 1,
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	s.out = &output{ctx: ctx, db: db}
 	if !p.ordered {
-		scratch := filepath.Join(newDir, "scratch")
-		if s.out.seqs, err = kv.Open(scratch, &kv.Options{NoSync: true}); err != nil {
-			return nil, err
+		const scratch = "scratch"
+		s.out.seqs, err = t.openStore(scratch, &kv.Options{NoSync: true})
+		if err != nil {
+			return err
 		}
-		defer func() { err = errors.Join(err, s.out.seqs.Close(), os.RemoveAll(scratch)) }()
+		defer func() { err = errors.Join(err, s.out.seqs.Close(), t.root.RemoveAll(scratch)) }()
 	}
 	if err := s.copyAll(p); err != nil {
-		return nil, err
+		return err
 	}
 	s.Keys, err = s.out.finish()
-	return &s.Report, err
+	return err
 }
 
 func (s *salvager) copyAll(p *plan) error {

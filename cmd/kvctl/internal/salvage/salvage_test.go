@@ -109,7 +109,7 @@ func newFixture(t *testing.T) fixture {
 func (f fixture) salvage(t *testing.T, fsys vfs.FS) (r *Report, wrong, doubted int) {
 	t.Helper()
 	dir := t.TempDir()
-	r, err := Run(t.Context(), fsys, "store", dir)
+	r, err := run(t.Context(), fsys, "store", dir)
 	must(t, err)
 	db, err := kv.Open(dir, &kv.Options{ReadOnly: true})
 	must(t, err)
@@ -218,7 +218,7 @@ func TestLossIsNoWiderThanTheDamage(t *testing.T) {
 func TestCancel(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Run(ctx, newFixture(t).files.mount(t), "store", t.TempDir()); !errors.Is(err, context.Canceled) {
+	if _, err := run(ctx, newFixture(t).files.mount(t), "store", t.TempDir()); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
