@@ -1,7 +1,6 @@
 package ctl
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -88,8 +87,7 @@ func (in *inspector) log(name string, isManifest bool) error {
 
 func (in *inspector) printPart(p part) {
 	if in.json {
-		line, _ := json.Marshal(p) // strings and integers always marshal
-		in.println(string(line))
+		in.printObject(p)
 		return
 	}
 	const row = "%10v %10v  %-13s %8v  %s"
@@ -104,17 +102,39 @@ func (in *inspector) printPart(p part) {
 	in.println(strings.TrimRight(fmt.Sprintf(row, p.Offset, p.Length, p.Kind, entries, p.Detail), " "))
 }
 
+type entryJSON struct {
+	Op          string  `json:"op"`
+	Seq         uint64  `json:"seq"`
+	Key         *string `json:"key,omitempty"`
+	KeyBase64   []byte  `json:"key_base64,omitempty"`
+	Value       *string `json:"value,omitempty"`
+	ValueBase64 []byte  `json:"value_base64,omitempty"`
+}
+
+func newEntryJSON(e *entry.Entry) entryJSON {
+	out := entryJSON{Op: "delete", Seq: e.Seq}
+	out.Key, out.KeyBase64 = textOrBinary(e.Key)
+	if e.Kind != entry.Delete {
+		out.Op = "put"
+		out.Value, out.ValueBase64 = textOrBinary(e.Value)
+	}
+	return out
+}
+
 func (in *inspector) printEntry(e *entry.Entry) {
 	switch {
-	case in.json && e.Kind == entry.Delete:
-		in.println(string(appendField(fmt.Appendf(nil, `{"op":"delete","seq":%d}`, e.Seq), "key", e.Key)))
 	case in.json:
-		line := appendField(fmt.Appendf(nil, `{"op":"put","seq":%d}`, e.Seq), "key", e.Key)
-		in.println(string(appendField(line, "value", e.Value)))
+		in.printObject(newEntryJSON(e))
 	case e.Kind == entry.Delete:
 		in.println(fmt.Sprintf("%23s#%d delete %s", "", e.Seq, in.quote(e.Key)))
 	default:
 		in.println(fmt.Sprintf("%23s#%d put %s %q", "", e.Seq, in.quote(e.Key), e.Value))
+	}
+}
+
+func (in *inspector) printObject(v any) {
+	if in.err == nil {
+		in.err = in.printJSON(v)
 	}
 }
 

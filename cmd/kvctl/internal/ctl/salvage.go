@@ -1,7 +1,6 @@
 package ctl
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -57,17 +56,31 @@ func (a *app) printReport(r *salvage.Report) error {
 	return a.printf("%ssalvaged %s; found %s\n", &b, count(r.Keys, "key"), count(int64(len(r.Problems)), "problem"))
 }
 
+type problemJSON struct {
+	Doubt       string  `json:"doubt"` // which keys are affected: none, range or all
+	First       *string `json:"first,omitempty"`
+	FirstBase64 []byte  `json:"first_base64,omitempty"`
+	Last        *string `json:"last,omitempty"`
+	LastBase64  []byte  `json:"last_base64,omitempty"`
+	File        string  `json:"file"`
+	Reason      string  `json:"reason"`
+}
+
 func (a *app) printReportJSON(r *salvage.Report) error {
-	problems := []json.RawMessage{}
+	problems := []problemJSON{}
 	for _, p := range r.Problems {
-		object := []byte(`{"doubt":"none"}`)
-		if p.Doubt != nil && p.Doubt.All {
-			object = []byte(`{"doubt":"all"}`)
-		} else if p.Doubt != nil {
-			object = appendField(appendField([]byte(`{"doubt":"range"}`), "first", p.Doubt.First), "last", p.Doubt.Last)
+		out := problemJSON{File: p.File, Reason: p.Reason}
+		switch {
+		case p.Doubt == nil:
+			out.Doubt = "none"
+		case p.Doubt.All:
+			out.Doubt = "all"
+		default:
+			out.Doubt = "range"
+			out.First, out.FirstBase64 = textOrBinary(p.Doubt.First)
+			out.Last, out.LastBase64 = textOrBinary(p.Doubt.Last)
 		}
-		object = appendField(object, "file", []byte(p.File))
-		problems = append(problems, appendField(object, "reason", []byte(p.Reason)))
+		problems = append(problems, out)
 	}
 	return a.printJSON(map[string]any{"keys": r.Keys, "problems": problems})
 }

@@ -46,9 +46,7 @@ func (a *app) exportCommand() *cobra.Command {
 func (a *app) lineFormat(keysOnly bool) lineFormat {
 	switch {
 	case a.json && keysOnly:
-		return func(dst, key, _ []byte) []byte {
-			return append(rows.AppendField(append(dst, '{'), "key", key), '}', '\n')
-		}
+		return func(dst, key, _ []byte) []byte { return rows.AppendKeyJSON(dst, key) }
 	case a.json:
 		return rows.AppendJSON
 	}

@@ -2,7 +2,6 @@ package ctl
 
 import (
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -13,8 +12,6 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/term"
-
-	"github.com/siftkv/siftkv/cmd/kvctl/internal/rows"
 )
 
 // terminal escapes all that a terminal would obey and not show, but for tabs
@@ -73,15 +70,6 @@ func (a *app) quote(key []byte) string {
 	}
 	return strconv.Quote(string(key))
 }
-
-// appendField appends a field to a marshalled object that has others, as export
-// would write it: encoding/json cannot keep binary data in a string.
-func appendField(object []byte, name string, data []byte) []byte {
-	object[len(object)-1] = ','
-	return append(rows.AppendField(object, name, data), '}')
-}
-
-func (a *app) printJSON(v any) error { return json.NewEncoder(a.stdout).Encode(v) }
 
 func (a *app) printf(format string, args ...any) error {
 	_, err := fmt.Fprintf(a.stdout, format, args...)

@@ -74,7 +74,7 @@ func Read(r io.Reader, opts Options, visit func(key, value []byte) error) error 
 	switch opts.Format {
 	case JSONL:
 		p.lines = newLineReader(r, maxJSONLineBytes)
-		return p.eachLine((&objectParser{parser: p}).parseLine)
+		return p.eachLine(newObjectParser(p).parseLine)
 	case CSV, TSV:
 		p.lines = newLineReader(r, maxRowBytes)
 		return p.explainLongLine(p.readTable())

@@ -1,7 +1,6 @@
 package rows
 
 import (
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -116,13 +115,4 @@ func (t *tableParser) column(name string) (int, error) {
 	default:
 		return 0, t.errorf("columns %d and %d are both named %q", at[0]+1, at[1]+1, name)
 	}
-}
-
-// appendString appends valid UTF-8 as a JSON string.
-func appendString(dst, text []byte) []byte {
-	if quoted, ok := appendText(append(dst, '"'), text); ok {
-		return append(quoted, '"')
-	}
-	quoted, _ := json.Marshal(string(text)) // a string always marshals
-	return append(dst, quoted...)
 }
