@@ -1,5 +1,5 @@
 // Package ctl is the kvctl command. Data goes to standard output and messages
-// to standard error, and the exit code says what kind of thing went wrong.
+// to standard error, and the exit code tells the kind of failure.
 package ctl
 
 import (
@@ -20,12 +20,12 @@ import (
 const (
 	exitNotFound    = 1
 	exitFailure     = 2
-	exitDamaged     = 3
+	exitCorrupt     = 3
 	exitLocked      = 4
 	exitInterrupted = 130
 )
 
-// app is one run of kvctl.
+// app holds the streams and flags of one run of kvctl.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
@@ -39,12 +39,12 @@ type app struct {
 
 // Main runs kvctl with these arguments and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: guard(stdout), stderr: guard(stderr)}
+	a := &app{stdin: stdin, stdout: escapeIfTerminal(stdout), stderr: escapeIfTerminal(stderr)}
 	root := &cobra.Command{
 		Use:   "kvctl",
 		Short: "Read, write, explain and repair a Sift store",
 		Long: "Read, write, explain and repair a Sift store: kvctl COMMAND DIR [ARGS]\n\n" +
-			"Exit codes: 0 done, 1 key not found, 2 failure, 3 damage, 4 store locked, 130 interrupted.",
+			"Exit codes: 0 success, 1 key not found, 2 failure, 3 corruption, 4 store locked, 130 interrupted.",
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -100,39 +100,38 @@ func flagError(cmd *cobra.Command, err error) error {
 
 // fail reports an error, with what to do about it, and returns its exit code.
 func (a *app) fail(err error) int {
-	a.say("kvctl: %v", err)
-	var found damageFound
+	a.logf("kvctl: %v", err)
 	switch {
 	case errors.Is(err, kv.ErrNotFound):
 		return exitNotFound
 	case errors.Is(err, errInterrupted):
 		return exitInterrupted
-	case errors.As(err, &found):
-		return exitDamaged
+	case errors.As(err, new(corruptionFound)):
+		return exitCorrupt
 	case errors.Is(err, kv.ErrCorrupt):
-		a.say("'kvctl salvage DIR NEWDIR' copies what is still readable into a new store.")
-		return exitDamaged
+		a.logf("'kvctl salvage DIR NEWDIR' copies what is still readable into a new store.")
+		return exitCorrupt
 	case errors.Is(err, kv.ErrLocked):
-		a.say("Stop the program that has it open, or use --wait.")
+		a.logf("Stop the program that has it open, or use --wait.")
 		return exitLocked
 	}
 	return exitFailure
 }
 
-// damageFound ends a command that did its job on a damaged store or file.
-type damageFound string
+// corruptionFound is the error of a command that completed, but found corruption.
+type corruptionFound string
 
-func (d damageFound) Error() string { return string(d) }
+func (c corruptionFound) Error() string { return string(c) }
 
-// say writes a message. If that fails there is nobody to tell.
-func (a *app) say(format string, args ...any) { _, _ = fmt.Fprintf(a.stderr, format+"\n", args...) }
+// logf writes a line to standard error. A failure there cannot be reported.
+func (a *app) logf(format string, args ...any) { _, _ = fmt.Fprintf(a.stderr, format+"\n", args...) }
 
-// command returns a command that takes from least to most arguments.
-func command(use, short string, least, most int, run func(args []string) error) *cobra.Command {
+// command returns a command that takes from minArgs to maxArgs arguments.
+func command(use, short string, minArgs, maxArgs int, run func(args []string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) < least || len(args) > most {
+			if len(args) < minArgs || len(args) > maxArgs {
 				return fmt.Errorf("usage: %s", cmd.UseLine())
 			}
 			return nil

@@ -19,7 +19,7 @@ func (a *app) explainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.read(args[0], func(db *kv.DB) error {
+		return a.withReader(args[0], func(db *kv.DB) error {
 			trace, err := db.Explain(key)
 			if err != nil {
 				return err
@@ -35,7 +35,7 @@ func (a *app) explainCommand() *cobra.Command {
 func (a *app) printTrace(key []byte, t kv.Trace, filtersOff bool) error {
 	hash := fmt.Sprintf("%016x", t.Hash)
 	if a.json {
-		// Many readers of JSON would round a 64-bit number.
+		// The hash is a string because many JSON parsers round 64-bit numbers.
 		return a.printJSON(struct {
 			Hash string `json:"hash"`
 			kv.Trace
@@ -50,7 +50,7 @@ func (a *app) printTrace(key []byte, t kv.Trace, filtersOff bool) error {
 		}
 		outcome := step.Outcome.String()
 		if filtersOff && !step.Memtable && step.Outcome == kv.FalsePositive {
-			outcome = "read in vain" // no filter was asked, so none was wrong
+			outcome = "unnecessary read" // without a filter, there is no false positive
 		}
 		fmt.Fprintf(&b, "%s\t%s\t%s\t%s\n", where, step.File, outcome, reason(step))
 	}

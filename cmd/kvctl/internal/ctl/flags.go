@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) hexFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&a.hex, "hex", false, "take and show keys in hexadecimal")
+	cmd.Flags().BoolVar(&a.hex, "hex", false, "read and print keys in hexadecimal")
 }
 
 func (a *app) jsonFlag(cmd *cobra.Command) {
@@ -24,9 +24,9 @@ func (a *app) jsonFlag(cmd *cobra.Command) {
 // settingsFlags adds the options that a store remembers.
 func (a *app) settingsFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
-	f.TextVar(&a.options.Filter, "filter", filterblock.Policy{}, "the filter `POLICY` from now on: bloom:BITS, ribbon:BITS or none")
-	f.TextVar(&a.options.Prefix, "prefix-filter", filterblock.PrefixRule{}, "the prefix `RULE` from now on: fixed:LENGTH, delimited:0xBYTE:COUNT or none")
-	f.Func("memtable-size", "the memtable's `SIZE` from now on, such as 64KiB", func(text string) error {
+	f.TextVar(&a.options.Filter, "filter", filterblock.Policy{}, "set the store's filter `POLICY`: bloom:BITS, ribbon:BITS or none")
+	f.TextVar(&a.options.Prefix, "prefix-filter", filterblock.PrefixRule{}, "set the store's prefix filter `RULE`: fixed:LENGTH, delimited:0xBYTE:COUNT or none")
+	f.Func("memtable-size", "set the store's memtable `SIZE`, such as 64KiB", func(text string) error {
 		size, ok := amount.Size(text, 1, math.MaxInt64)
 		if !ok {
 			return errors.New("want a size such as 64KiB or 32MiB")
@@ -48,29 +48,34 @@ func (a *app) parseKey(arg string) ([]byte, error) {
 	return key, nil
 }
 
-// rangeFlags adds the flags that choose a range, and returns their reader.
+// rangeFlags adds the flags that choose a range. The function that it returns
+// gives the range once the flags are parsed.
 func (a *app) rangeFlags(cmd *cobra.Command) func() (kv.Range, error) {
 	f := cmd.Flags()
 	f.String("prefix", "", "only keys that start with `KEY`")
 	f.String("start", "", "only keys from `KEY` on")
 	f.String("end", "", "only keys before `KEY`")
 	a.hexFlag(cmd)
-	return func() (r kv.Range, err error) {
-		bound := func(name string) []byte {
-			if !f.Changed(name) {
-				return nil
-			}
-			key, bad := a.parseKey(f.Lookup(name).Value.String())
-			err = errors.Join(err, bad)
-			return key
-		}
-		r = kv.Prefix(bound("prefix"))
-		if start := bound("start"); string(start) > string(r.Start) {
+	return func() (kv.Range, error) {
+		prefix, prefixErr := a.keyFlag(cmd, "prefix")
+		start, startErr := a.keyFlag(cmd, "start")
+		end, endErr := a.keyFlag(cmd, "end")
+		r := kv.Prefix(prefix)
+		if string(start) > string(r.Start) {
 			r.Start = start
 		}
-		if end := bound("end"); end != nil && (r.End == nil || string(end) < string(r.End)) {
+		if end != nil && (r.End == nil || string(end) < string(r.End)) {
 			r.End = end
 		}
-		return r, err
+		return r, errors.Join(prefixErr, startErr, endErr)
 	}
+}
+
+// keyFlag returns the key in a flag, or nil if the flag was not given.
+func (a *app) keyFlag(cmd *cobra.Command, name string) ([]byte, error) {
+	flag := cmd.Flags().Lookup(name)
+	if !flag.Changed {
+		return nil, nil
+	}
+	return a.parseKey(flag.Value.String())
 }

@@ -28,7 +28,7 @@ func (a *app) importCommand() *cobra.Command {
   kvctl import store people.csv --key id --value name
   kvctl import store keys.txt --format lines`
 	f := cmd.Flags()
-	f.StringVar(&opts.Format, "format", "", "jsonl, csv, tsv or lines (default: by the extension; else csv with --key, jsonl without)")
+	f.StringVar(&opts.Format, "format", "", "jsonl, csv, tsv or lines (default: from the extension; otherwise csv with --key and jsonl without)")
 	f.StringVar(&opts.Key, "key", "", "the `COLUMN` or JSON field that holds the key")
 	f.StringVar(&opts.Value, "value", "", "the `COLUMN` or JSON field that holds the value (default with --key: the row as JSON)")
 	f.BoolVar(&opts.Trim, "trim", false, "drop the spaces around cells and keys")
@@ -36,7 +36,7 @@ func (a *app) importCommand() *cobra.Command {
 	f.BoolVar(&opts.NoHeader, "no-header", false, "there is no header, and the columns are named 1, 2, 3...")
 	f.BoolVar(&opts.Quotes, "quotes", false, "quotes enclose cells as in CSV, even tab-separated cells that hold tabs and line breaks")
 	f.BoolVar(&opts.NoQuotes, "no-quotes", false, "quotes are ordinary text")
-	f.Func("delimiter", "the `CHARACTER` between cells, or \\t (default: the header's, of , ; | and tab)", func(text string) error {
+	f.Func("delimiter", "the `CHARACTER` between cells, or \\t (default: whichever of , ; | and tab the header uses)", func(text string) error {
 		runes := []rune(strings.ReplaceAll(text, `\t`, "\t"))
 		if len(runes) != 1 || !utf8.ValidString(text) || strings.ContainsAny(text, "\"\r\n") {
 			return errors.New("want one character other than a quote")
@@ -44,7 +44,7 @@ func (a *app) importCommand() *cobra.Command {
 		opts.Delimiter = runes[0]
 		return nil
 	})
-	f.BoolVar(&a.noCompact, "no-compact", false, "leave the closing compaction to the next writer")
+	f.BoolVar(&a.noCompact, "no-compact", false, "leave the final compaction to the next writer")
 	cmd.MarkFlagsMutuallyExclusive("header-line", "no-header")
 	cmd.MarkFlagsMutuallyExclusive("quotes", "no-quotes")
 	a.settingsFlags(cmd)
@@ -70,35 +70,38 @@ func (a *app) importFile(dir, name string, opts rows.Options) (err error) {
 	}
 	defer func() { err = errors.Join(err, in.close()) }()
 
-	checking, checked := opts, a.newProgress("checked", 0)
-	checking.Note = func(note string) { a.say("%s: %s", in.name, note) }
-	err = rows.Read(in.first, checking, func(_, _ []byte) error {
+	checked := a.newProgress("checked", 0)
+	checking := opts
+	checking.Note = func(note string) { a.logf("%s: %s", in.name, note) }
+	err = rows.Read(in.firstPass, checking, func(_, _ []byte) error {
 		checked.add(1)
 		return nil
 	})
-	if checked.clear(); err != nil {
+	checked.clear()
+	if err != nil {
 		return fmt.Errorf("nothing was imported: %s: %w", in.name, err)
 	}
 
 	isNew := !hasStore(dir)
-	return a.write(dir, func(db *kv.DB) error {
+	return a.withWriter(dir, func(db *kv.DB) error {
 		loaded := a.newProgress("imported", checked.rows)
-		err := load(db, in.again(), opts, loaded)
-		if loaded.clear(); err == nil && loaded.rows != checked.rows {
+		err := load(db, in.secondPass(), opts, loaded)
+		loaded.clear()
+		if err == nil && loaded.rows != checked.rows {
 			err = fmt.Errorf("%s changed while it was read", in.name)
 		}
 		if err != nil {
-			return fmt.Errorf("%w\nThe import is partial: the first %d of %s went in. It is safe to run it again",
-				interruption(err), loaded.rows, count(checked.rows, "row"))
+			return fmt.Errorf("%w\nThe import is partial: the first %d of %s were written. It is safe to run it again",
+				asInterrupted(err), loaded.rows, count(checked.rows, "row"))
 		}
-		a.say("imported %s", count(loaded.rows, "row"))
-		if err := a.settle(db, 0); err != nil {
+		a.logf("imported %s", count(loaded.rows, "row"))
+		if err := a.flushAndCompact(db, 0); err != nil {
 			return err
 		}
-		// This catches a key column that is not unique. Repeats on different
-		// levels still count twice.
+		// This catches a key column that is not unique. The count is a lower
+		// bound, since a key that is on two levels is two entries.
 		if repeats := loaded.rows - db.Stats().Entries; isNew && repeats > 0 {
-			a.say("at least %s repeated an earlier key; the last row for each key was kept", count(repeats, "row"))
+			a.logf("at least %s repeated an earlier key; the last row for each key was kept", count(repeats, "row"))
 		}
 		return nil
 	})

@@ -10,10 +10,10 @@ import (
 
 // input is a file that is read twice. A pipe is spooled to disk the first time.
 type input struct {
-	name  string
-	first io.Reader
-	whole *os.File // the file, or the spool
-	close func() error
+	name      string
+	firstPass io.Reader
+	whole     *os.File // the file, or the spool
+	close     func() error
 }
 
 func (a *app) openInput(name string) (*input, error) {
@@ -27,7 +27,7 @@ func (a *app) openInput(name string) (*input, error) {
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
 		return spool(name, f)
 	}
-	return &input{name: name, first: f, whole: f, close: f.Close}, nil
+	return &input{name: name, firstPass: f, whole: f, close: f.Close}, nil
 }
 
 func spool(name string, r io.ReadCloser) (*input, error) {
@@ -35,10 +35,10 @@ func spool(name string, r io.ReadCloser) (*input, error) {
 	if err != nil {
 		return nil, fmt.Errorf("spool %s: %w", name, errors.Join(err, r.Close()))
 	}
-	// Without a name it is gone however the process ends. Windows allows that
-	// only once it is closed.
+	// An unlinked file disappears however the process ends. Windows refuses to
+	// remove an open file, so there it is removed after closing.
 	removed := os.Remove(f.Name()) == nil
-	return &input{name: name, first: io.TeeReader(r, f), whole: f, close: func() error {
+	return &input{name: name, firstPass: io.TeeReader(r, f), whole: f, close: func() error {
 		err := errors.Join(r.Close(), f.Close())
 		if !removed {
 			err = errors.Join(err, os.Remove(f.Name()))
@@ -47,4 +47,4 @@ func spool(name string, r io.ReadCloser) (*input, error) {
 	}}, nil
 }
 
-func (in *input) again() io.Reader { return io.NewSectionReader(in.whole, 0, math.MaxInt64) }
+func (in *input) secondPass() io.Reader { return io.NewSectionReader(in.whole, 0, math.MaxInt64) }

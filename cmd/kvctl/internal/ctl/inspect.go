@@ -15,11 +15,13 @@ import (
 	"github.com/siftkv/siftkv/wal"
 )
 
-// inspector lays out one file. Its first error in writing sticks.
+// inspector prints the layout of one file. After a write error it prints nothing
+// more, and keeps the error in err.
 type inspector struct {
 	*app
 	showBlocks, showEntries bool
-	started, damaged        bool
+	printedHeading          bool
+	corrupt                 bool
 	err                     error
 }
 
@@ -34,7 +36,7 @@ type part struct {
 
 func (a *app) inspectCommand() *cobra.Command {
 	in := &inspector{app: a}
-	cmd := command("inspect FILE", "Lay out one table, log or manifest, damaged or not", 1, 1, func(args []string) error {
+	cmd := command("inspect FILE", "Show the layout of an SSTable, a write-ahead log or a manifest, even a corrupt one", 1, 1, func(args []string) error {
 		name := args[0]
 		info, err := os.Stat(name)
 		switch base := filepath.Base(name); {
@@ -50,8 +52,9 @@ func (a *app) inspectCommand() *cobra.Command {
 		default:
 			err = fmt.Errorf("%s is not named like a table (.sst), a log (.wal) or a MANIFEST", name)
 		}
-		if err = errors.Join(err, in.err); err == nil && in.damaged {
-			return damageFound(name + " is damaged or cut short")
+		err = errors.Join(err, in.err)
+		if err == nil && in.corrupt {
+			return corruptionFound(name + " is corrupt or truncated")
 		}
 		return err
 	})
@@ -65,20 +68,26 @@ func (a *app) inspectCommand() *cobra.Command {
 func (in *inspector) log(name string, isManifest bool) error {
 	return wal.Walk(vfs.OS, name, func(w wal.Part) error {
 		p := part{Kind: string(w.Kind), Offset: w.Offset, Length: w.Length}
-		in.damaged = in.damaged || w.Kind == wal.Damaged
+		in.corrupt = in.corrupt || w.Kind == wal.Damaged
 		if w.Kind != wal.Record || isManifest {
-			if p.Detail = string(w.Payload); w.Kind == wal.Record && p.Detail == "" {
+			p.Detail = string(w.Payload)
+			if w.Kind == wal.Record && p.Detail == "" {
 				p.Detail = "closed cleanly"
 			}
 			in.printPart(p)
 			return in.err
 		}
 		var last uint64
-		if err := entry.ReadRecord(name, w.Offset, w.Payload, func(e *entry.Entry) { p.Entries, last = p.Entries+1, e.Seq }); err != nil {
+		err := entry.ReadRecord(name, w.Offset, w.Payload, func(e *entry.Entry) {
+			p.Entries++
+			last = e.Seq
+		})
+		if err != nil {
 			return err
 		}
 		p.Detail = fmt.Sprintf("sequence numbers %d to %d", last+1-uint64(p.Entries), last)
-		if in.printPart(p); in.showEntries {
+		in.printPart(p)
+		if in.showEntries {
 			return entry.ReadRecord(name, w.Offset, w.Payload, in.printEntry)
 		}
 		return nil
@@ -91,8 +100,8 @@ func (in *inspector) printPart(p part) {
 		return
 	}
 	const row = "%10v %10v  %-13s %8v  %s"
-	if !in.started {
-		in.started = true
+	if !in.printedHeading {
+		in.printedHeading = true
 		in.println(fmt.Sprintf(row, "offset", "bytes", "part", "entries", "detail"))
 	}
 	var entries any = ""

@@ -18,39 +18,42 @@ func (in *inspector) table(name string) (err error) {
 	defer func() { err = errors.Join(err, file.Close()) }()
 	// Without the properties, the other blocks are found but have no names.
 	r, err := sstable.Open(file, name, cache.New(1))
-	if in.damaged = errors.Is(err, kv.ErrCorrupt); err != nil && !in.damaged {
+	in.corrupt = errors.Is(err, kv.ErrCorrupt)
+	if err != nil && !in.corrupt {
 		return err
 	}
-	var run dataRun
+	var blocks dataBlocks
 	_, err = sstable.Walk(file, name, func(w sstable.Part) error {
 		if w.Kind != sstable.Data {
-			in.printRun(&run)
-			in.damaged = in.damaged || w.Kind == sstable.Damaged
+			in.printBlocks(&blocks)
+			in.corrupt = in.corrupt || w.Kind == sstable.Damaged
 			in.printPart(describe(r, w))
 			return in.err
 		}
-		if run.add(w); in.showBlocks || in.showEntries {
-			in.printRun(&run)
+		blocks.add(w)
+		if in.showBlocks || in.showEntries {
+			in.printBlocks(&blocks)
 		}
 		for i := 0; in.showEntries && i < len(w.Entries); i++ {
 			in.printEntry(&w.Entries[i])
 		}
 		return in.err
 	})
-	in.printRun(&run)
+	in.printBlocks(&blocks)
 	return err
 }
 
-// dataRun is data blocks that follow each other, to be shown as one line.
-type dataRun struct {
+// dataBlocks is a series of adjacent data blocks, which is shown as one line.
+type dataBlocks struct {
 	part
 	blocks      int64
 	first, last []byte
 }
 
-func (r *dataRun) add(w sstable.Part) {
+func (r *dataBlocks) add(w sstable.Part) {
 	if r.blocks == 0 {
-		r.part, r.first = part{Kind: string(w.Kind), Offset: w.Offset}, append(r.first[:0], w.Entries[0].Key...)
+		r.part = part{Kind: string(w.Kind), Offset: w.Offset}
+		r.first = append(r.first[:0], w.Entries[0].Key...)
 	}
 	r.blocks++
 	r.Length += w.Length
@@ -58,7 +61,7 @@ func (r *dataRun) add(w sstable.Part) {
 	r.last = append(r.last[:0], w.Entries[len(w.Entries)-1].Key...)
 }
 
-func (in *inspector) printRun(r *dataRun) {
+func (in *inspector) printBlocks(r *dataBlocks) {
 	if r.blocks > 0 {
 		r.Detail = fmt.Sprintf("%s, keys %s to %s", count(r.blocks, "block"), in.quote(r.first), in.quote(r.last))
 		in.printPart(r.part)
@@ -79,7 +82,7 @@ func describe(r *sstable.Reader, w sstable.Part) part {
 	}
 	switch p.Kind {
 	case "filter":
-		p.Detail = fmt.Sprintf("%s, %.1f bits a key, %.3f%% false positives expected",
+		p.Detail = fmt.Sprintf("%s, %.1f bits per key, %.3f%% false positives expected",
 			r.Filter.Kind, 8*float64(r.Filter.Bytes)/float64(r.Entries), 100*r.Filter.Rate)
 	case "prefix-filter":
 		p.Detail = fmt.Sprintf("%s, by the rule %v", r.PrefixFilter.Kind, r.PrefixRule)

@@ -22,11 +22,11 @@ func (a *app) putCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		// The store would refuse these too, but only once it had been created.
+		// The store would refuse these too, but only after it had been created.
 		if len(key) > kv.MaxKeySize || len(value) > kv.MaxValueSize {
 			return errors.New("too large: a key may have 64 KiB, and a value 256 MiB")
 		}
-		return a.write(args[0], func(db *kv.DB) error { return db.Put(key, value) })
+		return a.withWriter(args[0], func(db *kv.DB) error { return db.Put(key, value) })
 	})
 	a.hexFlag(cmd)
 	a.settingsFlags(cmd)
@@ -40,7 +40,7 @@ func (a *app) getCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.read(args[0], func(db *kv.DB) error {
+		return a.withReader(args[0], func(db *kv.DB) error {
 			value, err := db.Get(key)
 			switch {
 			case err != nil:
@@ -54,14 +54,14 @@ func (a *app) getCommand() *cobra.Command {
 			return err
 		})
 	})
-	cmd.Flags().BoolVar(&raw, "raw", false, "add no newline")
+	cmd.Flags().BoolVar(&raw, "raw", false, "do not add a newline")
 	a.hexFlag(cmd)
 	a.jsonFlag(cmd)
 	return cmd
 }
 
 func (a *app) deleteCommand() *cobra.Command {
-	cmd := command("delete DIR KEY...", "Delete keys, whether or not they are there", 2, math.MaxInt, func(args []string) error {
+	cmd := command("delete DIR KEY...", "Delete keys, whether or not they exist", 2, math.MaxInt, func(args []string) error {
 		var batch kv.Batch
 		for _, arg := range args[1:] {
 			key, err := a.parseKey(arg)
@@ -70,7 +70,7 @@ func (a *app) deleteCommand() *cobra.Command {
 			}
 			batch.Delete(key)
 		}
-		return a.change(args[0], func(db *kv.DB) error { return db.Write(&batch) })
+		return a.withExistingWriter(args[0], func(db *kv.DB) error { return db.Write(&batch) })
 	})
 	a.hexFlag(cmd)
 	return cmd

@@ -9,40 +9,32 @@ import (
 	"github.com/siftkv/siftkv/kv"
 )
 
+// batchCount is the number of batches that pass between the parser and the writer.
 const batchCount = 4
 
 var errStopped = errors.New("stopped")
 
-// load writes a file's rows to db, and parses the next batches meanwhile.
+// load writes a file's rows to db. Another goroutine parses the next batches
+// while one is being written.
 func load(db *kv.DB, file io.Reader, opts rows.Options, loaded *progress) error {
-	// A batch must not outgrow a small memtable, or tables would too.
+	// A batch larger than a small memtable would make oversized tables.
 	batchBytes := int(min(256<<10, db.Stats().MemtableSize/8))
-	full, free := make(chan *kv.Batch, batchCount), make(chan *kv.Batch, batchCount)
+	full := make(chan *kv.Batch, batchCount)
+	free := make(chan *kv.Batch, batchCount)
 	for range batchCount - 1 {
 		free <- new(kv.Batch)
 	}
 	var readErr, writeErr error
 	go func() {
 		defer close(full)
-		batch := new(kv.Batch)
-		readErr = rows.Read(file, opts, func(key, value []byte) error {
-			if batch.Put(key, value); batch.Size() >= batchBytes {
-				full <- batch
-				if batch = <-free; batch == nil {
-					return errStopped
-				}
-			}
-			return nil
-		})
-		if readErr == nil {
-			full <- batch
-		}
+		readErr = fillBatches(file, opts, batchBytes, free, full)
 	}()
 	for batch := range full {
 		if writeErr != nil {
-			continue
+			continue // wait for the parser to stop
 		}
-		if writeErr = db.Write(batch); writeErr != nil {
+		writeErr = db.Write(batch)
+		if writeErr != nil {
 			close(free)
 			continue
 		}
@@ -51,4 +43,25 @@ func load(db *kv.DB, file io.Reader, opts rows.Options, loaded *progress) error 
 		free <- batch
 	}
 	return cmp.Or(writeErr, readErr)
+}
+
+// fillBatches sends a file's rows to full. It stops early if free is closed.
+func fillBatches(file io.Reader, opts rows.Options, batchBytes int, free <-chan *kv.Batch, full chan<- *kv.Batch) error {
+	batch := new(kv.Batch)
+	err := rows.Read(file, opts, func(key, value []byte) error {
+		batch.Put(key, value)
+		if batch.Size() < batchBytes {
+			return nil
+		}
+		full <- batch
+		batch = <-free
+		if batch == nil {
+			return errStopped
+		}
+		return nil
+	})
+	if err == nil {
+		full <- batch
+	}
+	return err
 }

@@ -11,20 +11,21 @@ const (
 // lineFormat appends the line for one entry. It is called concurrently.
 type lineFormat func(dst, key, value []byte) []byte
 
-// printer formats and writes entries in order while its caller goes on
-// scanning. The three take about as long as each other.
+// printer formats and writes entries in order, on other goroutines, while its
+// caller goes on scanning. Each of the three steps is a large part of an export.
 type printer struct {
 	format     lineFormat
 	filling    *chunk
 	full, free chan *chunk
 }
 
+// chunk is a group of entries that is formatted and written together.
 type chunk struct {
-	data      []byte
-	ends      []int // in data, of each key and each value
-	text      []byte
+	data      []byte // the keys and values
+	ends      []int  // the offset in data at which each key and each value ends
+	text      []byte // the formatted lines
 	formatted chan struct{}
-	err       error // of any write up to this chunk's
+	err       error // the first write error, in this chunk or an earlier one
 }
 
 func newPrinter(w io.Writer, format lineFormat) *printer {
@@ -37,10 +38,13 @@ func newPrinter(w io.Writer, format lineFormat) *printer {
 		defer close(p.free)
 		var err error
 		for c := range p.full {
-			if <-c.formatted; err == nil && len(c.text) > 0 {
+			<-c.formatted
+			if err == nil && len(c.text) > 0 {
 				_, err = w.Write(c.text)
 			}
-			c.data, c.ends, c.err = c.data[:0], c.ends[:0], err
+			c.data = c.data[:0]
+			c.ends = c.ends[:0]
+			c.err = err
 			p.free <- c
 		}
 	}()
@@ -62,16 +66,19 @@ func (p *printer) add(key, value []byte) bool {
 func (p *printer) send(c *chunk) {
 	p.full <- c
 	go func() {
-		text, start := c.text[:0], 0
-		for ends := c.ends; len(ends) > 1; start, ends = ends[1], ends[2:] {
-			text = p.format(text, c.data[start:ends[0]], c.data[ends[0]:ends[1]])
+		text := c.text[:0]
+		start := 0
+		for i := 0; i < len(c.ends); i += 2 {
+			keyEnd, valueEnd := c.ends[i], c.ends[i+1]
+			text = p.format(text, c.data[start:keyEnd], c.data[keyEnd:valueEnd])
+			start = valueEnd
 		}
 		c.text = text
 		c.formatted <- struct{}{}
 	}()
 }
 
-// close writes the rest.
+// close writes the remaining entries, and returns the first write error.
 func (p *printer) close() (err error) {
 	p.send(p.filling)
 	close(p.full)

@@ -10,13 +10,13 @@ import (
 )
 
 func (a *app) salvageCommand() *cobra.Command {
-	cmd := command("salvage DIR NEWDIR", "Copy what is readable in a damaged store into a new one", 2, 2, func(args []string) error {
+	cmd := command("salvage DIR NEWDIR", "Copy what is readable in a corrupt store into a new one", 2, 2, func(args []string) error {
 		var report *salvage.Report
-		err := a.whenUnlocked(func() (err error) {
+		err := a.retryWhileLocked(func() (err error) {
 			ctx, stop := trapSignals()
 			defer stop()
 			report, err = salvage.Run(ctx, args[0], args[1])
-			return interruption(err)
+			return asInterrupted(err)
 		})
 		if err != nil {
 			return err
@@ -29,8 +29,8 @@ func (a *app) salvageCommand() *cobra.Command {
 			return err
 		}
 		for _, p := range report.Problems {
-			if p.Doubt != nil {
-				return damageFound(args[1] + " is a sound store, but some keys may be missing, out of date or back from deletion")
+			if p.Affected != nil {
+				return corruptionFound(args[1] + " is a valid store, but some keys may be missing or out of date, and deleted keys may have returned")
 			}
 		}
 		return nil
@@ -45,12 +45,12 @@ func (a *app) printReport(r *salvage.Report) error {
 	for _, p := range r.Problems {
 		fmt.Fprintf(&b, "%s: %s\n", p.File, p.Reason)
 		switch {
-		case p.Doubt == nil:
+		case p.Affected == nil:
 			b.WriteString("  no keys are affected\n")
-		case p.Doubt.All:
+		case p.Affected.All:
 			b.WriteString("  any key may be missing or out of date\n")
 		default:
-			fmt.Fprintf(&b, "  keys from %s to %s may be missing or out of date\n", a.quote(p.Doubt.First), a.quote(p.Doubt.Last))
+			fmt.Fprintf(&b, "  keys from %s to %s may be missing or out of date\n", a.quote(p.Affected.First), a.quote(p.Affected.Last))
 		}
 	}
 	return a.printf("%ssalvaged %s; found %s\n", &b, count(r.Keys, "key"), count(int64(len(r.Problems)), "problem"))
@@ -71,14 +71,14 @@ func (a *app) printReportJSON(r *salvage.Report) error {
 	for _, p := range r.Problems {
 		out := problemJSON{File: p.File, Reason: p.Reason}
 		switch {
-		case p.Doubt == nil:
+		case p.Affected == nil:
 			out.Doubt = "none"
-		case p.Doubt.All:
+		case p.Affected.All:
 			out.Doubt = "all"
 		default:
 			out.Doubt = "range"
-			out.First, out.FirstBase64 = textOrBinary(p.Doubt.First)
-			out.Last, out.LastBase64 = textOrBinary(p.Doubt.Last)
+			out.First, out.FirstBase64 = textOrBinary(p.Affected.First)
+			out.Last, out.LastBase64 = textOrBinary(p.Affected.Last)
 		}
 		problems = append(problems, out)
 	}

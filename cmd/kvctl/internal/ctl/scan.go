@@ -11,31 +11,32 @@ import (
 	"github.com/siftkv/siftkv/kv"
 )
 
-type scan struct {
+// scanOptions choose the entries that scan and export print.
+type scanOptions struct {
 	bounds            func() (kv.Range, error)
 	reverse, keysOnly bool
 	limit             uint64
 }
 
 func (a *app) scanCommand() *cobra.Command {
-	var s scan
+	var s scanOptions
 	var cmd *cobra.Command
-	cmd = command("scan DIR", "List keys and values in order, with a tab between", 1, 1, func(args []string) error {
+	cmd = command("scan DIR", "List keys and values in order, separated by a tab", 1, 1, func(args []string) error {
 		if !cmd.Flags().Changed("limit") {
 			s.limit = math.MaxUint64
 		}
 		return a.list(args[0], s, a.lineFormat(s.keysOnly))
 	})
 	s.bounds = a.rangeFlags(cmd)
-	cmd.Flags().BoolVar(&s.reverse, "reverse", false, "go from the last key down")
-	cmd.Flags().BoolVar(&s.keysOnly, "keys-only", false, "leave the values out")
+	cmd.Flags().BoolVar(&s.reverse, "reverse", false, "list in descending order")
+	cmd.Flags().BoolVar(&s.keysOnly, "keys-only", false, "omit the values")
 	cmd.Flags().Uint64Var(&s.limit, "limit", 0, "stop after `N` keys")
 	a.jsonFlag(cmd)
 	return cmd
 }
 
 func (a *app) exportCommand() *cobra.Command {
-	s := scan{limit: math.MaxUint64}
+	s := scanOptions{limit: math.MaxUint64}
 	cmd := command("export DIR", "Print the store as JSON Lines that import reads back exactly", 1, 1, func(args []string) error {
 		return a.list(args[0], s, rows.AppendJSON)
 	})
@@ -63,19 +64,22 @@ func (a *app) lineFormat(keysOnly bool) lineFormat {
 	}
 }
 
-func (a *app) list(dir string, s scan, format lineFormat) error {
+func (a *app) list(dir string, s scanOptions, format lineFormat) error {
 	bounds, err := s.bounds()
 	if err != nil {
 		return err
 	}
-	return a.read(dir, func(db *kv.DB) error {
-		it, out := db.NewIterator(bounds), newPrinter(a.stdout, format)
+	return a.withReader(dir, func(db *kv.DB) error {
+		it := db.NewIterator(bounds)
+		out := newPrinter(a.stdout, format)
 		move := it.Next
 		if s.reverse {
 			move = it.Prev
 		}
-		for left := s.limit; left > 0 && move() && out.add(it.Key(), it.Value()); {
-			left--
+		for range s.limit {
+			if !move() || !out.add(it.Key(), it.Value()) {
+				break
+			}
 		}
 		return errors.Join(out.close(), it.Close())
 	})

@@ -24,8 +24,8 @@ func hasStore(dir string) bool {
 	return err == nil
 }
 
-// whenUnlocked runs try until the store is not locked, or --wait has passed.
-func (a *app) whenUnlocked(try func() error) error {
+// retryWhileLocked runs try until the store is not locked, or --wait has passed.
+func (a *app) retryWhileLocked(try func() error) error {
 	for deadline := time.Now().Add(a.wait); ; time.Sleep(20 * time.Millisecond) {
 		if err := try(); !errors.Is(err, kv.ErrLocked) || !time.Now().Before(deadline) {
 			return err
@@ -38,9 +38,10 @@ func (a *app) open(dir string, readOnly bool) (db *kv.DB, err error) {
 		return nil, fmt.Errorf("%s is a file, and a store is a directory", dir)
 	}
 	opts := a.options
-	// No command reads a block twice, and Close syncs.
-	opts.ReadOnly, opts.CacheSize, opts.NoSync = readOnly, 1, true
-	err = a.whenUnlocked(func() error {
+	opts.ReadOnly = readOnly
+	opts.CacheSize = 1 // no command reads a block twice
+	opts.NoSync = true // Close syncs
+	err = a.retryWhileLocked(func() error {
 		db, err = kv.Open(dir, &opts)
 		return err
 	})
@@ -50,9 +51,9 @@ func (a *app) open(dir string, readOnly bool) (db *kv.DB, err error) {
 	return db, err
 }
 
-// read runs work on a store that it cannot change. Ctrl-C or a broken pipe may
-// then simply end the process.
-func (a *app) read(dir string, work func(*kv.DB) error) error {
+// withReader runs work on a store that is open read-only, so Ctrl-C or a broken
+// pipe can safely end the process.
+func (a *app) withReader(dir string, work func(*kv.DB) error) error {
 	db, err := a.open(dir, true)
 	if err != nil {
 		return err
@@ -60,21 +61,21 @@ func (a *app) read(dir string, work func(*kv.DB) error) error {
 	return errors.Join(work(db), db.Close())
 }
 
-// change is write for a store that must exist.
-func (a *app) change(dir string, work func(*kv.DB) error) error {
+// withExistingWriter is withWriter, but it does not create a store.
+func (a *app) withExistingWriter(dir string, work func(*kv.DB) error) error {
 	if !hasStore(dir) {
-		// Opening read-only tells a wrong path from a lost manifest.
-		if err := a.read(dir, func(*kv.DB) error { return nil }); err != nil {
+		// Opening read-only distinguishes a wrong path from a lost manifest.
+		if err := a.withReader(dir, func(*kv.DB) error { return nil }); err != nil {
 			return err
 		}
 	}
-	return a.write(dir, work)
+	return a.withWriter(dir, work)
 }
 
-// write runs work on a store, which it creates if need be. Then it does the
-// upkeep that a store leaves to the background, which would otherwise never get
-// its turn between one short command and the next.
-func (a *app) write(dir string, work func(*kv.DB) error) error {
+// withWriter runs work on a store, which it creates if necessary. Then it runs
+// the flush and compactions that are due, because a short command exits before
+// the store's background work would run them.
+func (a *app) withWriter(dir string, work func(*kv.DB) error) error {
 	isNew := !hasStore(dir)
 	db, err := a.open(dir, false)
 	if err != nil {
@@ -82,17 +83,18 @@ func (a *app) write(dir string, work func(*kv.DB) error) error {
 	}
 	return closeAfter(db, func() error {
 		if isNew {
-			a.say("created a store in %s", dir)
+			a.logf("created a store in %s", dir)
 		}
 		if err := work(db); err != nil {
 			return err
 		}
-		return a.settle(db, maxLogBytes)
+		return a.flushAndCompact(db, maxLogBytes)
 	})
 }
 
-// settle flushes a memtable of more than keepBytes, and runs the compactions due.
-func (a *app) settle(db *kv.DB, keepBytes int64) (err error) {
+// flushAndCompact flushes a memtable of more than keepBytes, and runs the
+// compactions that are due.
+func (a *app) flushAndCompact(db *kv.DB, keepBytes int64) (err error) {
 	if db.Stats().MemtableBytes > keepBytes {
 		err = db.Flush()
 	}
@@ -100,7 +102,7 @@ func (a *app) settle(db *kv.DB, keepBytes int64) (err error) {
 		err = db.Settle()
 	}
 	if err != nil {
-		return fmt.Errorf("the change is made, but compaction after it stopped: %w", interruption(err))
+		return fmt.Errorf("the change is made, but compaction after it stopped: %w", asInterrupted(err))
 	}
 	return nil
 }
@@ -111,12 +113,13 @@ func closeAfter(db *kv.DB, work func() error) error {
 	ctx, stop := trapSignals()
 	defer stop()
 	closeDB := sync.OnceValue(db.Close)
-	context.AfterFunc(ctx, func() { _ = closeDB() }) // the call below gets its error
-	return errors.Join(interruption(work()), closeDB())
+	context.AfterFunc(ctx, func() { _ = closeDB() }) // the second call, below, returns the error
+	return errors.Join(asInterrupted(work()), closeDB())
 }
 
-// trapSignals returns a context that the first Ctrl-C ends; a second ends the
-// process. Meanwhile a closed pipe is an error to the writer, and not fatal.
+// trapSignals returns a context that the first Ctrl-C cancels; a second one ends
+// the process. Meanwhile, writing to a closed pipe gives an error instead of
+// ending the process.
 func trapSignals() (context.Context, func()) {
 	pipe := make(chan os.Signal, 1)
 	signal.Notify(pipe, syscall.SIGPIPE)
@@ -130,8 +133,8 @@ func trapSignals() (context.Context, func()) {
 
 var errInterrupted = errors.New("interrupted")
 
-// interruption puts the errors that Ctrl-C causes in the user's terms.
-func interruption(err error) error {
+// asInterrupted replaces the errors that Ctrl-C causes with errInterrupted.
+func asInterrupted(err error) error {
 	if errors.Is(err, kv.ErrClosed) || errors.Is(err, context.Canceled) {
 		return errInterrupted
 	}

@@ -14,12 +14,12 @@ import (
 	"golang.org/x/term"
 )
 
-// terminal escapes all that a terminal would obey and not show, but for tabs
-// and line ends. Its escapes are JSON's, so JSON stays valid. Each write must
-// hold whole characters.
+// terminal escapes control characters other than tab and newline, so that stored
+// data cannot send commands to a terminal. It uses JSON's escapes, so JSON stays
+// valid. Each write must hold whole characters.
 type terminal struct{ io.Writer }
 
-func guard(w io.Writer) io.Writer {
+func escapeIfTerminal(w io.Writer) io.Writer {
 	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
 		return terminal{w}
 	}
@@ -55,7 +55,8 @@ func (t terminal) Write(text []byte) (int, error) {
 
 var cellEscaper = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\t", `\t`)
 
-// appendCell appends a key or a value. On a terminal it keeps to its column and line.
+// appendCell appends a key or a value. On a terminal it escapes tabs and
+// newlines, so that the data stays in its column.
 func (a *app) appendCell(dst, data []byte) []byte {
 	if isTerminal(a.stdout) {
 		return append(dst, cellEscaper.Replace(string(data))...)

@@ -24,7 +24,7 @@ const (
 const (
 	// AppendJSON at most doubles a key and a value.
 	maxJSONLineBytes = 2*kv.MaxValueSize + 1<<20
-	// An unclosed quote must not draw the rest of the file into memory.
+	// An unclosed quote must not pull the rest of the file into memory.
 	maxRowBytes = 16 << 20
 )
 
@@ -37,13 +37,13 @@ type Options struct {
 	Trim       bool // drop the spaces around cells and lines
 
 	// These are for CSV and TSV.
-	Delimiter  rune // 0 to go by the header
+	Delimiter  rune // 0 to detect it from the header
 	HeaderLine int  // 0 to look for it
 	NoHeader   bool // the columns are named 1, 2, 3...
 	NoQuotes   bool // quotes are ordinary characters
 	Quotes     bool // quotes enclose cells, even where tab-separated rows would vanish inside them
 
-	// Note, if set, is told what was passed over or may be unintended.
+	// Note, if set, is told what was skipped or may be unintended.
 	Note func(string)
 }
 
@@ -146,7 +146,7 @@ func (p *parser) parseKeyLine(text []byte) error {
 	return p.emit(p.trim(text), nil)
 }
 
-// trim drops the spaces around text if asked to, and otherwise points them out once.
+// trim drops the spaces around text if asked to, and otherwise reports them once.
 func (p *parser) trim(text []byte) []byte {
 	trimmed := bytes.TrimSpace(text)
 	if p.Trim {

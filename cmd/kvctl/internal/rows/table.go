@@ -18,7 +18,7 @@ type tableParser struct {
 	key, value, cell []byte
 }
 
-// totals is what spreadsheets call a closing row of sums.
+// totals is what spreadsheets call a final row of sums.
 var totals = []string{"total", "totals", "grand total", "sum"}
 
 func (p *parser) readTable() error {
@@ -89,7 +89,8 @@ func (t *tableParser) nameColumns(cells []string) (err error) {
 	for t.names[len(t.names)-1] == "" {
 		t.names = t.names[:len(t.names)-1]
 	}
-	if t.keyAt, err = t.column(t.Key); err != nil {
+	t.keyAt, err = t.column(t.Key)
+	if err != nil {
 		return err
 	}
 	if t.Value != "" {

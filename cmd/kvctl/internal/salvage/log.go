@@ -9,11 +9,11 @@ import (
 	"github.com/siftkv/siftkv/wal"
 )
 
-// copyLog replays a log. A log is not sorted, so a lost record can have been
-// about any key.
+// copyLog replays a log. A log is not sorted, so a lost record could have held
+// any key.
 func (s *salvager) copyLog(log manifest.Log) error {
 	name := s.path(log.Number, manifest.LogExt)
-	var end int64 // of all that is accounted for
+	var end int64 // of the last part that was copied or reported
 	err := wal.Walk(s.fs, name, func(part wal.Part) error {
 		switch part.Kind {
 		case wal.Zeros:
@@ -22,16 +22,18 @@ func (s *salvager) copyLog(log manifest.Log) error {
 			}
 			fallthrough
 		case wal.Damaged:
-			doubt := allKeys
+			affected := allKeys
 			if part.Offset == 0 && part.Length == wal.HeaderBytes {
-				doubt = nil
+				affected = nil
 			}
-			s.noteBytes(name, doubt, part.Offset, part.Length)
+			s.reportBytes(name, affected, part.Offset, part.Length)
 		case wal.Record:
-			if err := entry.ReadRecord(name, part.Offset, part.Payload, s.out.add); unlessDamage(err) != nil {
+			err := entry.ReadRecord(name, part.Offset, part.Payload, s.out.add)
+			if ignoreCorruption(err) != nil {
 				return err
-			} else if err != nil {
-				s.noteBytes(name, allKeys, part.Offset, part.Length)
+			}
+			if err != nil {
+				s.reportBytes(name, allKeys, part.Offset, part.Length)
 			}
 		}
 		end = part.Offset + part.Length
@@ -39,11 +41,11 @@ func (s *salvager) copyLog(log manifest.Log) error {
 	})
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && s.out.err == nil:
-		s.note(name, allKeys, "the file is missing")
+		s.report(name, allKeys, "the file is missing")
 	case err != nil:
 		return err
 	case end < log.Synced:
-		s.note(name, allKeys, "the records from offset %d to %d are lost", end, log.Synced)
+		s.report(name, allKeys, "the records from offset %d to %d are lost", end, log.Synced)
 	}
 	return s.out.flush()
 }

@@ -12,7 +12,7 @@ import (
 
 const batchBytes = 256 << 10
 
-// output writes entries to the new store. Its first error sticks.
+// output writes entries to the new store. After an error it writes nothing more.
 type output struct {
 	ctx   context.Context
 	db    *kv.DB
@@ -26,8 +26,8 @@ type output struct {
 	seqBuf   [8]byte
 }
 
-// add takes one file's entries, each newer than any before it for its key.
-// Flush must follow the file's last.
+// add writes an entry, which must be newer than the file's earlier entries for
+// its key. Call flush after each file.
 func (o *output) add(e *entry.Entry) {
 	if o.err != nil || o.seqs != nil && !o.isNewest(e) {
 		return
@@ -42,8 +42,8 @@ func (o *output) add(e *entry.Entry) {
 	}
 }
 
-// isNewest goes by sequence numbers. The bottom of the tree has them zeroed,
-// and among live tables zero is always oldest. Ties go to the later file.
+// isNewest compares sequence numbers. Compaction into the last level sets them
+// to zero, so among live tables zero is always oldest. The later file wins a tie.
 func (o *output) isNewest(e *entry.Entry) bool {
 	newest, err := o.seqs.AppendValue(o.seqBuf[:0], e.Key)
 	if err != nil && !errors.Is(err, kv.ErrNotFound) {
@@ -72,7 +72,7 @@ func (o *output) flush() error {
 	return err
 }
 
-// finish leaves the new store with no work due, and counts its keys.
+// finish flushes and compacts the new store, and counts its keys.
 func (o *output) finish() (keys int64, err error) {
 	if err := o.db.Flush(); err != nil {
 		return 0, err

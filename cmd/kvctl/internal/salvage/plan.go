@@ -18,10 +18,10 @@ type plan struct {
 	settings manifest.Settings
 	tables   []manifest.Table
 	logs     []manifest.Log
-	// ordered says that a sound manifest gave the files, oldest first. Otherwise
+	// ordered means that an intact manifest listed the files, oldest first. Otherwise
 	// they are all those in the directory, and only their numbers are known.
-	ordered bool
-	dead    map[uint32]bool // fingerprints of tables that are known to be replaced
+	ordered  bool
+	obsolete map[uint32]bool // fingerprints of tables that are known to be replaced
 }
 
 func (s *salvager) makePlan() (*plan, error) {
@@ -36,28 +36,28 @@ func (s *salvager) makePlan() (*plan, error) {
 		if len(found.tables)+len(found.logs) == 0 {
 			return nil, fmt.Errorf("no store in %s", s.dir)
 		}
-		s.note(path, allKeys, "the file is missing, "+noManifest)
+		s.report(path, allKeys, "the file is missing, "+noManifest)
 		return found, nil
 	case err != nil && !errors.Is(err, corruption.ErrCorrupt):
 		return nil, err
-	case err == nil && !s.fs.failed[path] && !s.isBehind(m, found):
+	case err == nil && !s.fs.failed[path] && !s.isStale(m, found):
 		tables := m.Tables()
 		slices.SortStableFunc(tables, func(a, b manifest.Table) int { return cmp.Compare(b.Level, a.Level) })
 		return &plan{settings: m.Settings, tables: tables, logs: m.Logs(), ordered: true}, nil
 	}
-	s.note(path, allKeys, "the file is damaged or has lost its end, "+noManifest)
-	return found, s.glean(path, found)
+	s.report(path, allKeys, "the file is corrupt or truncated, "+noManifest)
+	return found, s.readCorruptManifest(path, found)
 }
 
 // A table that a compaction replaced looks like any other, and a lost one leaves
-// no trace. So without the manifest no key can be vouched for.
+// no trace. So without the manifest, any key may be wrong.
 const noManifest = "so a lost or left-over table would go unnoticed"
 
 func (s *salvager) listFiles() (*plan, error) {
 	names, err := s.fs.List(s.dir)
-	// Longer numbers go last.
+	// The names are sorted as text. A stable sort by length puts them in numeric order.
 	slices.SortStableFunc(names, func(a, b string) int { return len(a) - len(b) })
-	found := &plan{dead: map[uint32]bool{}}
+	found := &plan{obsolete: map[uint32]bool{}}
 	for _, name := range names {
 		if number, ext, ok := manifest.ParseFileName(name); ok && ext == manifest.TableExt {
 			found.tables = append(found.tables, manifest.Table{Number: number})
@@ -68,9 +68,9 @@ func (s *salvager) listFiles() (*plan, error) {
 	return found, err
 }
 
-// isBehind reports whether the files show edits that the manifest has lost: a
+// isStale reports whether the files show edits that the manifest has lost: a
 // later log is in use, or a file is gone and a later one may have replaced it.
-func (s *salvager) isBehind(m *manifest.Manifest, found *plan) bool {
+func (s *salvager) isStale(m *manifest.Manifest, found *plan) bool {
 	logs := m.Logs()
 	for _, log := range found.logs {
 		if log.Number > logs[len(logs)-1].Number && s.hasRecords(log.Number) {
@@ -114,9 +114,9 @@ func (s *salvager) hasRecords(number uint64) bool {
 	return err != nil || size > wal.HeaderBytes
 }
 
-// glean takes from a damaged manifest the settings, and which files are dead.
-// Tables go by fingerprint, since a dead table's number can be used again.
-func (s *salvager) glean(path string, p *plan) error {
+// readCorruptManifest recovers the settings, and learns which files are
+// obsolete. It identifies tables by fingerprint, since a number can be reused.
+func (s *salvager) readCorruptManifest(path string, p *plan) error {
 	fingerprints := map[uint64]uint32{}
 	return wal.Walk(s.fs, path, func(part wal.Part) error {
 		if len(part.Payload) == 0 {
@@ -124,18 +124,18 @@ func (s *salvager) glean(path string, p *plan) error {
 		}
 		var e manifest.Edit
 		if err := corruption.ParseJSON(path, part.Offset, part.Payload, &e); err != nil {
-			return unlessDamage(err)
+			return ignoreCorruption(err)
 		}
 		p.settings = cmp.Or(e.Settings, p.settings)
 		p.logs = slices.DeleteFunc(p.logs, func(log manifest.Log) bool { return log.Number < e.OldestLog })
 		for _, number := range e.Removed {
 			if fingerprint, ok := fingerprints[number]; ok {
-				p.dead[fingerprint] = true
+				p.obsolete[fingerprint] = true
 			}
 		}
 		for _, t := range e.Added {
 			fingerprints[t.Number] = t.Fingerprint
-			delete(p.dead, t.Fingerprint) // it only moved
+			delete(p.obsolete, t.Fingerprint) // a trivial move removes and adds the same table
 		}
 		return nil
 	})
@@ -145,7 +145,7 @@ func (s *salvager) path(number uint64, ext string) string {
 	return vfs.Join(s.dir, manifest.FileName(number, ext))
 }
 
-func unlessDamage(err error) error {
+func ignoreCorruption(err error) error {
 	if errors.Is(err, corruption.ErrCorrupt) {
 		return nil
 	}

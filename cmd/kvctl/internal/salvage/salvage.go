@@ -1,9 +1,9 @@
-// Package salvage copies what is readable in a damaged store into a new one.
+// Package salvage copies what is readable in a corrupt store into a new one.
 //
 // It replays the store's files into the new store, oldest first, so newer
-// versions and deletions land on top of older ones. Where part of a file is
-// lost, an older version or a deleted key may show through. Every range of keys
-// in which that can have happened is in the Report.
+// versions and tombstones overwrite older ones. Where part of a file is lost, an
+// older version or a deleted key may reappear. The Report lists every range of
+// keys in which that can have happened.
 package salvage
 
 import (
@@ -26,30 +26,31 @@ type Report struct {
 	Problems []Problem
 }
 
-// Problem is one piece of damage.
+// Problem is one instance of corruption.
 type Problem struct {
 	File, Reason string
-	// Doubt is the keys that may be missing, out of date or back from deletion
-	// because of it. It is nil if no data was lost.
-	Doubt *Span
+	// Affected is the range in which keys may be missing or out of date, or deleted
+	// keys may have returned. It is nil if no data was lost.
+	Affected *KeyRange
 }
 
-// Span is the keys from First to Last, both included, or all keys.
-type Span struct {
+// KeyRange is the keys from First to Last, both included, or all keys.
+type KeyRange struct {
 	First, Last []byte
 	All         bool
 }
 
-// Contains reports whether key is in the span.
-func (s *Span) Contains(key []byte) bool {
-	return s.All || bytes.Compare(s.First, key) <= 0 && bytes.Compare(key, s.Last) <= 0
+// Contains reports whether key is in the range.
+func (r *KeyRange) Contains(key []byte) bool {
+	return r.All || bytes.Compare(r.First, key) <= 0 && bytes.Compare(key, r.Last) <= 0
 }
 
-var allKeys = &Span{All: true}
+var allKeys = &KeyRange{All: true}
 
+// salvager is the state of one salvage.
 type salvager struct {
 	Report
-	fs  *forgivingFS
+	fs  *zeroFillFS
 	dir string
 	out *output
 }
@@ -82,7 +83,7 @@ func run(ctx context.Context, fsys vfs.FS, dir, newDir string) (_ *Report, err e
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	s := &salvager{fs: &forgivingFS{FS: fsys, failed: map[string]bool{}}, dir: dir}
+	s := &salvager{fs: &zeroFillFS{FS: fsys, failed: map[string]bool{}}, dir: dir}
 	p, err := s.makePlan()
 	if err != nil {
 		return nil, err
@@ -136,10 +137,10 @@ func (s *salvager) copyAll(p *plan) error {
 	return nil
 }
 
-func (s *salvager) note(path string, doubt *Span, format string, args ...any) {
-	s.Problems = append(s.Problems, Problem{filepath.Base(path), fmt.Sprintf(format, args...), doubt})
+func (s *salvager) report(path string, affected *KeyRange, format string, args ...any) {
+	s.Problems = append(s.Problems, Problem{filepath.Base(path), fmt.Sprintf(format, args...), affected})
 }
 
-func (s *salvager) noteBytes(path string, doubt *Span, offset, length int64) {
-	s.note(path, doubt, "%d bytes at offset %d are unreadable", length, offset)
+func (s *salvager) reportBytes(path string, affected *KeyRange, offset, length int64) {
+	s.report(path, affected, "%d bytes at offset %d are unreadable", length, offset)
 }

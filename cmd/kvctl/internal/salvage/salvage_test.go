@@ -105,8 +105,8 @@ func newFixture(t *testing.T) fixture {
 }
 
 // salvage checks that every key that comes out wrong is in a reported range. It
-// returns how many are wrong, and how many right ones are in doubt.
-func (f fixture) salvage(t *testing.T, fsys vfs.FS) (r *Report, wrong, doubted int) {
+// returns how many are wrong, and how many right ones are reported.
+func (f fixture) salvage(t *testing.T, fsys vfs.FS) (r *Report, wrong, suspect int) {
 	t.Helper()
 	dir := t.TempDir()
 	r, err := run(t.Context(), fsys, "store", dir)
@@ -123,17 +123,17 @@ func (f fixture) salvage(t *testing.T, fsys vfs.FS) (r *Report, wrong, doubted i
 	}
 	for i := range 400 {
 		key := fmt.Sprintf("key%03d", i)
-		inDoubt := slices.ContainsFunc(r.Problems, func(p Problem) bool { return p.Doubt != nil && p.Doubt.Contains([]byte(key)) })
+		isReported := slices.ContainsFunc(r.Problems, func(p Problem) bool { return p.Affected != nil && p.Affected.Contains([]byte(key)) })
 		switch isWrong := got[key] != f.want[key]; {
-		case isWrong && !inDoubt:
+		case isWrong && !isReported:
 			t.Fatalf("%s is %q, not %q, and the report is %+v", key, got[key], f.want[key], r)
 		case isWrong:
 			wrong++
-		case inDoubt:
-			doubted++
+		case isReported:
+			suspect++
 		}
 	}
-	return r, wrong, doubted
+	return r, wrong, suspect
 }
 
 func flipped(data []byte, at int) []byte {
@@ -188,9 +188,9 @@ func TestLossIsNoWiderThanTheDamage(t *testing.T) {
 	name, log := f.files.named(".sst")[0], f.files.named(".wal")[0]
 	table, dead := f.files[name], f.early.named(".sst")[0]
 	for title, c := range map[string]struct {
-		fsys               vfs.FS
-		problems           int
-		maxWrong, maxDoubt int
+		fsys                 vfs.FS
+		problems             int
+		maxWrong, maxSuspect int
 	}{
 		"no damage":       {f.files.mount(t), 0, 0, 0},
 		"dead table":      {f.files.with(dead, f.early[dead]).mount(t), 0, 0, 0},
@@ -207,9 +207,9 @@ func TestLossIsNoWiderThanTheDamage(t *testing.T) {
 		"dead, unknown":   {f.files.with(dead, f.early[dead]).with("MANIFEST", nil).mount(t), 1, 60, 400},
 	} {
 		t.Run(title, func(t *testing.T) {
-			r, wrong, doubted := f.salvage(t, c.fsys)
-			if len(r.Problems) != c.problems || wrong > c.maxWrong || doubted > c.maxDoubt {
-				t.Errorf("%d keys are wrong and %d more in doubt: %+v", wrong, doubted, r)
+			r, wrong, suspect := f.salvage(t, c.fsys)
+			if len(r.Problems) != c.problems || wrong > c.maxWrong || suspect > c.maxSuspect {
+				t.Errorf("%d keys are wrong and %d more reported: %+v", wrong, suspect, r)
 			}
 		})
 	}

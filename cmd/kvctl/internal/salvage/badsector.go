@@ -9,27 +9,27 @@ import (
 
 const pageBytes = 4096
 
-// forgivingFS reads zeros where the device gives an error, so that a bad sector
-// costs only the blocks on it.
-type forgivingFS struct {
+// zeroFillFS reads zeros where the device gives an error, so that a bad sector
+// loses only the blocks that it holds.
+type zeroFillFS struct {
 	vfs.FS
 	failed map[string]bool // the files in which that has happened
 }
 
-func (f *forgivingFS) Open(name string) (vfs.File, error) {
+func (f *zeroFillFS) Open(name string) (vfs.File, error) {
 	file, err := f.FS.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	return forgivingFile{file, func() { f.failed[name] = true }}, nil
+	return zeroFillFile{file, func() { f.failed[name] = true }}, nil
 }
 
-type forgivingFile struct {
+type zeroFillFile struct {
 	vfs.File
 	fail func()
 }
 
-func (f forgivingFile) ReadAt(p []byte, offset int64) (int, error) {
+func (f zeroFillFile) ReadAt(p []byte, offset int64) (int, error) {
 	if n, err := f.File.ReadAt(p, offset); err == nil || errors.Is(err, io.EOF) {
 		return n, err
 	}
@@ -39,7 +39,8 @@ func (f forgivingFile) ReadAt(p []byte, offset int64) (int, error) {
 			clear(page)
 			f.fail()
 		}
-		rest, offset = rest[len(page):], offset+int64(len(page))
+		rest = rest[len(page):]
+		offset += int64(len(page))
 	}
 	return len(p), nil
 }

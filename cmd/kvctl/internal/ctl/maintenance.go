@@ -12,23 +12,23 @@ import (
 )
 
 func (a *app) flushCommand() *cobra.Command {
-	return command("flush DIR", "Move the writes that are only in the log into a table", 1, 1, func(args []string) error {
-		return a.change(args[0], (*kv.DB).Flush)
+	return command("flush DIR", "Write the memtable to an SSTable", 1, 1, func(args []string) error {
+		return a.withExistingWriter(args[0], (*kv.DB).Flush)
 	})
 }
 
 func (a *app) compactCommand() *cobra.Command {
 	var bounds func() (kv.Range, error)
-	cmd := command("compact DIR", "Merge the store into one level, under its current or a new filter", 1, 1, func(args []string) error {
+	cmd := command("compact DIR", "Merge the store into one level, optionally with a new filter policy", 1, 1, func(args []string) error {
 		r, err := bounds()
 		if err != nil {
 			return err
 		}
-		return a.change(args[0], func(db *kv.DB) error {
+		return a.withExistingWriter(args[0], func(db *kv.DB) error {
 			if err := db.Compact(r); err != nil {
 				return err
 			}
-			a.say("compacted: %s", summary(db))
+			a.logf("compacted: %s", summary(db))
 			return nil
 		})
 	})
@@ -52,11 +52,11 @@ func (a *app) backupCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.say("backed up to %s", args[1])
+			a.logf("backed up to %s", args[1])
 			return nil
 		})
 	})
-	cmd.Flags().BoolVar(&link, "link", false, "hard-link tables where possible: quick, but damage to one is then damage to both")
+	cmd.Flags().BoolVar(&link, "link", false, "hard-link tables where possible: fast, but later corruption of a table affects both copies")
 	return cmd
 }
 
@@ -73,7 +73,7 @@ func backup(db *kv.DB, dir string, link bool) error {
 
 func (a *app) verifyCommand() *cobra.Command {
 	return command("verify DIR", "Check every checksum, filter and index", 1, 1, func(args []string) error {
-		return a.read(args[0], func(db *kv.DB) error {
+		return a.withReader(args[0], func(db *kv.DB) error {
 			if err := db.Verify(); err != nil {
 				return err
 			}
@@ -84,7 +84,7 @@ func (a *app) verifyCommand() *cobra.Command {
 
 func (a *app) statsCommand() *cobra.Command {
 	cmd := command("stats DIR", "Show each level's tables and filters", 1, 1, func(args []string) error {
-		return a.read(args[0], func(db *kv.DB) error {
+		return a.withReader(args[0], func(db *kv.DB) error {
 			if a.json {
 				return a.printJSON(db.Stats())
 			}
