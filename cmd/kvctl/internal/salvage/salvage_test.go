@@ -105,7 +105,7 @@ func newFixture(t *testing.T) fixture {
 }
 
 // salvage checks that every key that comes out wrong is in a reported range. It
-// returns how many are wrong, and how many right ones are reported.
+// returns how many are wrong, and how many right ones are in such a range.
 func (f fixture) salvage(t *testing.T, fsys vfs.FS) (r *Report, wrong, suspect int) {
 	t.Helper()
 	dir := t.TempDir()
