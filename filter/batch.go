@@ -1,10 +1,11 @@
 package filter
 
-// batchItems is about as many cache misses as a core can have under way.
+// batchItems is roughly the number of cache misses that a core can have outstanding.
 const batchItems = 32
 
-// hashAhead hashes the first items, and starts loading the memory they lead to.
-func hashAhead(buf *[batchItems]uint64, items [][]byte, prefetch func(hash uint64)) []uint64 {
+// hashAndPrefetch hashes the first items, and prefetches the memory
+// that their queries will read.
+func hashAndPrefetch(buf *[batchItems]uint64, items [][]byte, prefetch func(hash uint64)) []uint64 {
 	hashes := buf[:min(len(items), batchItems)]
 	for i := range hashes {
 		hashes[i] = Hash(items[i])
@@ -13,12 +14,12 @@ func hashAhead(buf *[batchItems]uint64, items [][]byte, prefetch func(hash uint6
 	return hashes
 }
 
-func askMany(dst []bool, items [][]byte, prefetch func(hash uint64), ask func(hash uint64) bool) []bool {
+func queryMany(dst []bool, items [][]byte, prefetch func(hash uint64), mayContain func(hash uint64) bool) []bool {
 	var buf [batchItems]uint64
 	for len(items) > 0 {
-		hashes := hashAhead(&buf, items, prefetch)
+		hashes := hashAndPrefetch(&buf, items, prefetch)
 		for _, hash := range hashes {
-			dst = append(dst, ask(hash))
+			dst = append(dst, mayContain(hash))
 		}
 		items = items[len(hashes):]
 	}

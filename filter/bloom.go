@@ -10,19 +10,20 @@ import (
 // ErrIncompatible reports a union of filters that differ in size or layout.
 var ErrIncompatible = errors.New("filters are incompatible")
 
-// Bloom is a Bloom filter of fixed size. Past its capacity it loses nothing,
-// but its rate climbs. An item's bits lie in one cache line, or at rates under
-// 0.07% in a few.
+// Bloom is a blocked Bloom filter of fixed size. Past its capacity it still has
+// no false negatives, but its false-positive rate rises. An item's bits lie in
+// one cache line, or in a few at rates under 0.07%.
 //
-// Every method but AddUnshared, ReadFrom and UnmarshalBinary is safe for
-// concurrent use and takes no lock. One that reads the whole filter sees at
-// least the adds that ended before it began.
+// AddUnshared and the methods that load a filter need exclusive access. All others
+// are safe for concurrent use and take no lock. A method that reads the whole
+// filter sees at least the adds that finished before it began.
 //
-// The zero value is there to be loaded into. It has no bits, and so answers
-// "maybe" to everything.
+// The zero value is only useful to load a saved filter into. It has no bits, so
+// it answers "maybe" to everything.
 type Bloom struct {
-	bits             LineBloom
-	spread, capacity int
+	bits         LineBloom
+	linesPerItem int
+	capacity     int
 }
 
 // NewBloom returns an empty filter whose false-positive rate stays at or under
@@ -43,11 +44,11 @@ func BloomSize(capacity int, rate float64) (int64, error) {
 }
 
 func newBloom(s bloomShape, lines []line) *Bloom {
-	return &Bloom{bits: LineBloom{lines: lines, probes: s.probes}, spread: s.spread, capacity: s.capacity}
+	return &Bloom{bits: LineBloom{lines: lines, probes: s.probes}, linesPerItem: s.linesPerItem, capacity: s.capacity}
 }
 
 func (f *Bloom) shape() bloomShape {
-	return bloomShape{capacity: f.capacity, lines: len(f.bits.lines), spread: f.spread, probes: f.bits.probes}
+	return bloomShape{capacity: f.capacity, lines: len(f.bits.lines), linesPerItem: f.linesPerItem, probes: f.bits.probes}
 }
 
 // Add puts an item in the filter and reports whether it was certainly new.
@@ -59,15 +60,15 @@ func (f *Bloom) AddString(item string) bool { return f.AddHash(HashString(item))
 
 // AddHash is Add for an item's Hash.
 func (f *Bloom) AddHash(hash uint64) (isNew bool) {
-	for range f.spread {
+	for range f.linesPerItem {
 		isNew = f.bits.Add(hash) || isNew
 		hash = rehash(hash)
 	}
 	return isNew
 }
 
-// AddUnshared is Add for a goroutine that has the filter to itself, as while
-// building it. It needs no atomic writes, which are half the cost of an Add.
+// AddUnshared is Add for a goroutine with exclusive access, such as one that is
+// building the filter. It avoids atomic writes, which are half the cost of an Add.
 func (f *Bloom) AddUnshared(item []byte) bool {
 	hash := Hash(item)
 	if f.MayContainHash(hash) {
@@ -78,7 +79,7 @@ func (f *Bloom) AddUnshared(item []byte) bool {
 }
 
 func (f *Bloom) setUnshared(hash uint64) {
-	for range f.spread {
+	for range f.linesPerItem {
 		f.bits.lines[reduce(hash, len(f.bits.lines))].set(hash, f.bits.probes)
 		hash = rehash(hash)
 	}
@@ -92,10 +93,10 @@ func (f *Bloom) MayContainString(item string) bool { return f.MayContainHash(Has
 
 // MayContainHash is MayContain for an item's Hash.
 func (f *Bloom) MayContainHash(hash uint64) bool {
-	if f.spread == 1 {
-		return f.bits.MayContain(hash) // no branch waits for the cache miss
+	if f.linesPerItem == 1 {
+		return f.bits.MayContain(hash) // without a loop, no branch waits for the cache miss
 	}
-	for range f.spread {
+	for range f.linesPerItem {
 		if !f.bits.MayContain(hash) {
 			return false
 		}
@@ -105,18 +106,18 @@ func (f *Bloom) MayContainHash(hash uint64) bool {
 }
 
 func (f *Bloom) prefetch(hash uint64) {
-	for range f.spread {
+	for range f.linesPerItem {
 		f.bits.Prefetch(hash)
 		hash = rehash(hash)
 	}
 }
 
 // AddMany adds the items in order and returns how many were certainly new. On
-// a large filter it beats a loop, because its cache misses overlap.
+// a large filter it is faster than a loop, because its cache misses overlap.
 func (f *Bloom) AddMany(items [][]byte) (added int) {
 	var buf [batchItems]uint64
 	for len(items) > 0 {
-		hashes := hashAhead(&buf, items, f.prefetch)
+		hashes := hashAndPrefetch(&buf, items, f.prefetch)
 		for _, hash := range hashes {
 			if f.AddHash(hash) {
 				added++
@@ -128,9 +129,9 @@ func (f *Bloom) AddMany(items [][]byte) (added int) {
 }
 
 // MayContainMany appends MayContain's answer for each item to dst. On a large
-// filter it beats a loop, because its cache misses overlap.
+// filter it is faster than a loop, because its cache misses overlap.
 func (f *Bloom) MayContainMany(dst []bool, items [][]byte) []bool {
-	return askMany(dst, items, f.prefetch, f.MayContainHash)
+	return queryMany(dst, items, f.prefetch, f.MayContainHash)
 }
 
 // Capacity returns the number of items that the filter was sized for.
@@ -139,7 +140,7 @@ func (f *Bloom) Capacity() int { return f.capacity }
 // Size returns the bytes of memory that the filter's bits take.
 func (f *Bloom) Size() int64 { return int64(len(f.bits.lines)) * lineBytes }
 
-// load copies a line that others may be adding to.
+// load copies a line while other goroutines may be adding to it.
 func (l *line) load() (words line) {
 	for i := range l {
 		words[i] = atomic.LoadUint64(&l[i])
@@ -147,10 +148,10 @@ func (l *line) load() (words line) {
 	return words
 }
 
-// Rate returns the expected false-positive rate as the filter is now. It reads
-// the whole filter.
+// Rate returns the expected false-positive rate for the bits that are set now.
+// It reads the whole filter.
 func (f *Bloom) Rate() float64 {
-	return math.Pow(f.bits.Rate(), float64(f.spread))
+	return math.Pow(f.bits.Rate(), float64(f.linesPerItem))
 }
 
 // EstimateLen estimates the number of distinct items from the bits that are
@@ -161,18 +162,18 @@ func (f *Bloom) EstimateLen() int {
 		return 0
 	}
 	fillPerItem := 1 - math.Pow(1-1.0/lineBits, float64(f.bits.probes))
-	items := -math.Log1p(-fill) / fillPerItem * float64(len(f.bits.lines)) / float64(f.spread)
+	items := -math.Log1p(-fill) / fillPerItem * float64(len(f.bits.lines)) / float64(f.linesPerItem)
 	if items >= math.MaxInt {
 		return math.MaxInt
 	}
 	return int(math.Round(items))
 }
 
-// Compatible reports whether the filters place items alike, as those made with
-// the same capacity and rate do.
+// Compatible reports whether the filters map items to the same bits. Filters
+// made with the same capacity and rate do.
 func (f *Bloom) Compatible(other *Bloom) bool {
 	return other != nil && len(f.bits.lines) == len(other.bits.lines) &&
-		f.spread == other.spread && f.bits.probes == other.bits.probes
+		f.linesPerItem == other.linesPerItem && f.bits.probes == other.bits.probes
 }
 
 // Union adds all of other's items to f, or returns ErrIncompatible.

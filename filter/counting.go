@@ -12,17 +12,17 @@ const (
 )
 
 // Counting is a Bloom filter with a 4-bit counter in place of each bit, so that
-// items can be deleted. A counter that reaches 15 has lost count and stays
-// there: it can cause a false positive, but never hides an item.
+// items can be deleted. A counter that reaches 15 is saturated and stays
+// there. That can cause a false positive, but never a false negative.
 //
 // Methods that only read may run concurrently; adding, deleting and loading
-// need the filter to themselves.
+// need exclusive access.
 //
-// The zero value is there to be loaded into. It has no counters, and so answers
-// "maybe" to everything.
+// The zero value is only useful to load a saved filter into. It has no counters, so
+// it answers "maybe" to everything.
 type Counting struct {
 	shape    bloomShape
-	counters []byte // two to a byte, the low half first
+	counters []byte // two per byte, the low half first
 }
 
 // NewCounting returns an empty filter whose false-positive rate stays at or
@@ -37,12 +37,13 @@ func NewCounting(capacity int, rate float64) (*Counting, error) {
 }
 
 // countersOf yields the byte and the shift of each of a hash's counters. They
-// stand where a Bloom of the same shape has the hash's bits.
+// are at the positions where a Bloom of the same shape has the hash's bits.
 func (f *Counting) countersOf(hash uint64) iter.Seq2[*byte, uint64] {
 	return func(yield func(*byte, uint64) bool) {
-		for range f.shape.spread {
+		for range f.shape.linesPerItem {
 			counters := (*[counterLineBytes]byte)(f.counters[reduce(hash, f.shape.lines)*counterLineBytes:])
-			state, position := hash, uint64(0)
+			state := hash
+			var position uint64
 			for range f.shape.probes {
 				state, position = nextBit(state)
 				if !yield(&counters[position/2], position%2*4) {

@@ -21,8 +21,8 @@ type CuckooOptions struct {
 	Capacity int     // items in the first layer, at least
 	Rate     float64 // false-positive rate of all layers together
 
-	// Expansion is a layer's capacity over the last one's, up to 32,768. It is
-	// rounded up to a power of two; 0 never grows.
+	// Expansion is the factor by which each layer is larger than the one before,
+	// up to 32,768. It is rounded up to a power of two. With 0, the filter never grows.
 	Expansion  int
 	MaxLayers  int // up to 65,536, which is the default
 	BucketSize int // slots in a bucket, up to 255; default 4
@@ -40,7 +40,9 @@ func (o CuckooOptions) Size() (int64, error) {
 }
 
 func (o CuckooOptions) withDefaults() CuckooOptions {
-	o.MaxLayers, o.BucketSize, o.MaxKicks = cmp.Or(o.MaxLayers, maxLayers), cmp.Or(o.BucketSize, 4), cmp.Or(o.MaxKicks, 500)
+	o.MaxLayers = cmp.Or(o.MaxLayers, maxLayers)
+	o.BucketSize = cmp.Or(o.BucketSize, 4)
+	o.MaxKicks = cmp.Or(o.MaxKicks, 500)
 	if o.Expansion > 0 && o.Expansion < maxExpansion {
 		o.Expansion = 1 << bits.Len(uint(o.Expansion-1))
 	}
@@ -56,14 +58,15 @@ func (o CuckooOptions) check() error {
 
 // Cuckoo is a cuckoo filter (Fan et al., 2014): it keeps a short fingerprint of
 // each item in one of two buckets, and so can delete and count. It accepts
-// exactly Capacity items, be they all different or all the same; then it grows
-// by a layer, or refuses.
+// exactly Capacity items, whether they are distinct or repeated. After that it
+// adds a layer if it has an Expansion, and otherwise refuses.
 //
 // Methods that only read may run concurrently; adding, deleting and loading
-// need the filter to themselves. The same adds and deletes on equal filters
+// need exclusive access. The same adds and deletes on equal filters
 // give equal filters.
 //
-// The zero value is there to be loaded into. It is empty and refuses adds.
+// The zero value is only useful to load a saved filter into. It is empty, and
+// refuses adds with ErrFull.
 type Cuckoo struct {
 	// BeforeGrow, if set, may refuse a new layer, or the few bytes for an item
 	// that finds no slot. It is not saved, and loading keeps it.
@@ -123,7 +126,7 @@ func (f *Cuckoo) grow() error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrFull, err)
 	}
-	if err := f.BeforeGrow.ask(s.bytes()); err != nil {
+	if err := f.BeforeGrow.call(s.bytes()); err != nil {
 		return err
 	}
 	f.layers = append(f.layers, newCuckooLayer(s, make([]byte, s.bytes())))
@@ -140,8 +143,9 @@ func (f *Cuckoo) DeleteString(item string) bool { return f.DeleteHash(HashString
 
 // DeleteHash is Delete for an item's Hash.
 func (f *Cuckoo) DeleteHash(hash uint64) bool {
-	// The newest match may be another item's. But items alike in one layer are
-	// alike in all older ones, so the copy left behind stands in for it.
+	// The newest match may belong to another item. That is safe: two items that
+	// collide in one layer collide in all older ones, so this item's own copy,
+	// which stays behind, then matches the other item.
 	for i := len(f.layers) - 1; i >= 0; i-- {
 		if f.layers[i].delete(hash) {
 			f.deletes = min(f.deletes, math.MaxInt64-1) + 1
@@ -166,9 +170,9 @@ func (f *Cuckoo) MayContainHash(hash uint64) bool {
 }
 
 // MayContainMany appends MayContain's answer for each item to dst. On a large
-// filter it beats a loop, because its cache misses overlap.
+// filter it is faster than a loop, because its cache misses overlap.
 func (f *Cuckoo) MayContainMany(dst []bool, items [][]byte) []bool {
-	return askMany(dst, items, func(hash uint64) {
+	return queryMany(dst, items, func(hash uint64) {
 		for i := range f.layers {
 			f.layers[i].prefetch(hash)
 		}
@@ -215,7 +219,7 @@ func (f *Cuckoo) Len() (items int) {
 	return items
 }
 
-// Capacity returns the number of items that the present layers accept.
+// Capacity returns the number of items that the current layers accept.
 func (f *Cuckoo) Capacity() (items int) {
 	for i := range f.layers {
 		items += f.layers[i].capacity
@@ -237,7 +241,8 @@ func (f *Cuckoo) Clone() *Cuckoo {
 	clone.layers = slices.Clone(f.layers)
 	for i := range clone.layers {
 		l := &clone.layers[i]
-		l.slots, l.overflow = slices.Clone(l.slots), maps.Clone(l.overflow)
+		l.slots = slices.Clone(l.slots)
+		l.overflow = maps.Clone(l.overflow)
 	}
 	return &clone
 }

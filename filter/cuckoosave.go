@@ -46,7 +46,7 @@ func (f *Cuckoo) decode(d *decoder) *Cuckoo {
 	s := cuckooShape{bucketSize: o.BucketSize, firstBuckets: d.int("bucket count", 2, maxBytes), bits: minFingerprintBits}
 	capacity := 0
 	for i := range d.int("layer count", 1, o.MaxLayers) {
-		// No layer is coarser than the one before.
+		// No layer has fewer buckets or shorter fingerprints than the one before.
 		s.doublings = d.int("doubling count", s.doublings, min(i*63, 63))
 		s.bits = d.int("fingerprint length", s.bits, maxFingerprintBits)
 		s.firstBits = cmp.Or(s.firstBits, s.bits)
@@ -55,7 +55,8 @@ func (f *Cuckoo) decode(d *decoder) *Cuckoo {
 		if d.err != nil {
 			break
 		}
-		g.layers, capacity = append(g.layers, decodeCuckooLayer(d, s)), capacity+s.capacity
+		g.layers = append(g.layers, decodeCuckooLayer(d, s))
+		capacity += s.capacity
 	}
 	return g
 }
@@ -77,7 +78,9 @@ func decodeCuckooLayer(d *decoder, s cuckooShape) cuckooLayer {
 		key := overflowKey{d.uint64(), d.uint64()}
 		d.require(key.compare(last) > 0, "overflow order")
 		copies := d.int("copy count", 1, l.capacity-l.items)
-		l.overflow[key], l.items, last = copies, l.items+copies, key
+		l.overflow[key] = copies
+		l.items += copies
+		last = key
 	}
 	return l
 }

@@ -3,7 +3,7 @@ package filter
 import "math"
 
 const (
-	// Shorter fingerprints give a bucket too few partners for a large table to fill.
+	// Shorter fingerprints give a bucket too few alternate buckets for a large table to fill.
 	minFingerprintBits = 8
 	// A longer one, shifted by up to 7 bits, might not fit one load.
 	maxFingerprintBits = 57
@@ -12,7 +12,7 @@ const (
 )
 
 // cuckooShape is the geometry of one layer. A later layer splits each bucket of
-// an earlier one and lengthens its fingerprints, so it tells apart all the
+// an earlier one and lengthens its fingerprints, so it distinguishes all the
 // items that the earlier one does. Deleting depends on that.
 type cuckooShape struct {
 	bucketSize   int
@@ -24,8 +24,8 @@ type cuckooShape struct {
 	capacity  int
 }
 
-// loadPercent returns how full a layer gets. Small buckets jam sooner, and in
-// all of them the last few percent would cost most of the kicks.
+// loadPercent returns a layer's maximum load factor. Small buckets fill up sooner,
+// and at any size the last few percent would cause most of the evictions.
 func loadPercent(bucketSize int) int64 {
 	return [...]int64{1: 40, 2: 80, 3: 88, 4: 92}[min(bucketSize, 4)]
 }
@@ -55,10 +55,10 @@ func (s cuckooShape) fitted(rate float64) (cuckooShape, error) {
 	if err != nil {
 		return s, err
 	}
-	// A lookup meets the items of two buckets. Up to one fingerprint in 256 is
+	// A lookup compares with the items of two buckets. Up to one fingerprint in 256 is
 	// never used, so that zero can mark an empty slot.
-	met := 2 * float64(s.capacity) / float64(s.buckets())
-	for met > math.Ldexp(rate*255/256, s.bits) {
+	compared := 2 * float64(s.capacity) / float64(s.buckets())
+	for compared > math.Ldexp(rate*255/256, s.bits) {
 		s.bits++
 	}
 	if s.bits > maxFingerprintBits || !s.fitsMemory() {

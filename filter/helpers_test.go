@@ -85,7 +85,7 @@ func measureRate(f anyFilter, lookups int) float64 {
 func wantRate(t *testing.T, f anyFilter, rate float64, lookups int) {
 	t.Helper()
 	got := measureRate(f, lookups)
-	t.Logf("%T of %d: %.4g for %g, in %.2f bits an item", f, f.Capacity(), got, rate, 8*float64(f.Size())/float64(f.Capacity()))
+	t.Logf("%T of %d: %.4g for %g, in %.2f bits per item", f, f.Capacity(), got, rate, 8*float64(f.Size())/float64(f.Capacity()))
 	if got > rate+3*math.Sqrt(rate/float64(lookups)) {
 		t.Errorf("%T of %d: the rate is %.4g, over %g", f, f.Capacity(), got, rate)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/siftkv/siftkv/internal/corruption"
 )
 
-// ErrCorrupt reports bytes that are damaged, cut short, or not a saved filter
+// ErrCorrupt reports bytes that are corrupt, truncated, or not a saved filter
 // of the kind being loaded. A newer version gives errors.ErrUnsupported.
 var ErrCorrupt = errors.New("filter is corrupt")
 
@@ -64,7 +64,9 @@ func (d *decoder) fill(p []byte) {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = fmt.Errorf("%w: %w", ErrCorrupt, io.ErrUnexpectedEOF)
 	}
-	d.crc, d.consumed, d.err = corruption.Checksum(d.crc, p[:n]), d.consumed+int64(n), err
+	d.crc = corruption.Checksum(d.crc, p[:n])
+	d.consumed += int64(n)
+	d.err = err
 }
 
 // next returns n bytes that are valid until the next call.
@@ -92,7 +94,8 @@ func (d *decoder) uint64() uint64 { return binary.LittleEndian.Uint64(d.next(8))
 // int returns a field that must lie in [least, most], or least after an error.
 func (d *decoder) int(name string, least, most int) int {
 	v := d.uint64()
-	if d.require(least <= most && v >= uint64(least) && v <= uint64(most), name); d.err != nil {
+	d.require(least <= most && v >= uint64(least) && v <= uint64(most), name)
+	if d.err != nil {
 		return least
 	}
 	return int(v)
@@ -111,9 +114,9 @@ func (d *decoder) lines(n int) []line {
 	})
 }
 
-// readSlice reads n elements a chunk at a time. It does not believe n until it
-// has read an eighth of them, nor that eighth until an eighth of it, so a false
-// length costs little memory and a true one little copying.
+// readSlice reads n elements a chunk at a time. Since n may be corrupt, it
+// first reads n/8 elements, recursively, and only then allocates all n. So a wrong
+// length costs little memory, and a right one costs little copying.
 func readSlice[T any](d *decoder, n, elementBytes int, read func([]T)) []T {
 	chunk := chunkBytes / elementBytes
 	var start []T

@@ -65,7 +65,8 @@ func (e *encoder) flush() {
 	if e.err == nil {
 		e.crc = corruption.Checksum(e.crc, e.buf)
 		n, err := e.w.Write(e.buf)
-		if e.written += int64(n); err != nil {
+		e.written += int64(n)
+		if err != nil {
 			e.err = fmt.Errorf("save filter: %w", err)
 		}
 	}
@@ -101,7 +102,8 @@ func (e *encoder) line(l *line) {
 func (e *encoder) bytes(data []byte) {
 	for len(data) > 0 {
 		n := min(len(data), chunkBytes-len(e.buf))
-		e.buf, data = append(e.buf, data[:n]...), data[n:]
+		e.buf = append(e.buf, data[:n]...)
+		data = data[n:]
 		e.flushIfFull()
 	}
 }

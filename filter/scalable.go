@@ -11,7 +11,7 @@ import (
 type ScalableOptions struct {
 	Capacity  int     // items in the first layer
 	Rate      float64 // false-positive rate of all layers together
-	Expansion int     // a layer's capacity over the last one's, up to 32,768; 0 never grows
+	Expansion int     // growth factor from one layer to the next, up to 32,768; 0 never grows
 }
 
 // Size returns the Size that a new filter would have, or the error in the
@@ -37,7 +37,7 @@ func (o ScalableOptions) firstLayer() (bloomShape, error) {
 
 func (o ScalableOptions) layer(i, capacity int) (bloomShape, error) {
 	// An item that the layer already reports is not counted, so by the time it
-	// has counted its capacity it stands for a few more.
+	// has counted its capacity it represents a few more.
 	rate := min(0.5, layerRate(o.Rate, o.Expansion, i))
 	items := math.Ceil(float64(capacity) / (1 - rate))
 	if items >= math.MaxInt {
@@ -52,14 +52,14 @@ func (o ScalableOptions) layer(i, capacity int) (bloomShape, error) {
 }
 
 // Scalable is a Bloom filter that grows (Almeida et al., 2007). When its newest
-// layer holds its capacity it appends another with a lower rate, so that all
-// together keep the rate asked for. A lookup may visit every layer.
+// layer holds its capacity it appends another with a lower rate, so that the
+// overall rate stays at or under the requested one. A lookup may visit every layer.
 //
-// Methods that only read may run concurrently; adding and loading need the
-// filter to themselves. The same adds to equal filters give equal filters.
+// Methods that only read may run concurrently; adding and loading
+// need exclusive access. The same adds to equal filters give equal filters.
 //
-// The zero value is there to be loaded into. It is empty and has no room, so
-// TryAdd refuses, and Add makes it answer "maybe" to everything.
+// The zero value is only useful to load a saved filter into. It is empty and has
+// no room, so TryAdd refuses, and Add makes it answer "maybe" to everything.
 type Scalable struct {
 	// BeforeGrow, if set, may refuse a new layer. It is not saved, and loading keeps it.
 	BeforeGrow GrowthHook
@@ -86,8 +86,8 @@ func NewScalableWith(o ScalableOptions) (*Scalable, error) {
 }
 
 // Add puts an item in the filter and reports whether it was certainly new. If
-// the filter is full and cannot grow, the item goes in all the same and the
-// rate climbs; TryAdd refuses it instead.
+// the filter is full and cannot grow, the item is added anyway and the
+// rate rises; TryAdd refuses it instead.
 func (f *Scalable) Add(item []byte) bool { return f.AddHash(Hash(item)) }
 
 // AddString is Add for a string.
@@ -142,10 +142,11 @@ func (f *Scalable) grow() error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrFull, err)
 	}
-	if err := f.BeforeGrow.ask(int64(s.lines) * lineBytes); err != nil {
+	if err := f.BeforeGrow.call(int64(s.lines) * lineBytes); err != nil {
 		return err
 	}
-	f.layers, f.room = append(f.layers, newBloom(s, make([]line, s.lines))), s.capacity
+	f.layers = append(f.layers, newBloom(s, make([]line, s.lines)))
+	f.room = s.capacity
 	return nil
 }
 
@@ -166,9 +167,9 @@ func (f *Scalable) MayContainHash(hash uint64) bool {
 }
 
 // MayContainMany appends MayContain's answer for each item to dst. On a large
-// filter it beats a loop, because its cache misses overlap.
+// filter it is faster than a loop, because its cache misses overlap.
 func (f *Scalable) MayContainMany(dst []bool, items [][]byte) []bool {
-	return askMany(dst, items, func(hash uint64) {
+	return queryMany(dst, items, func(hash uint64) {
 		for _, layer := range f.layers {
 			layer.prefetch(hash)
 		}
@@ -241,12 +242,14 @@ func (f *Scalable) decode(d *decoder) *Scalable {
 		Expansion: d.int("expansion", 0, maxExpansion),
 	}
 	d.require(g.options.check() == nil, "options")
-	g.items, g.room = d.int("item count", 0, math.MaxInt), d.int("room", 0, math.MaxInt)
+	g.items = d.int("item count", 0, math.MaxInt)
+	g.room = d.int("room", 0, math.MaxInt)
 	capacity := 0
 	for n := d.int("layer count", 1, maxLayers); n > 0 && d.err == nil; n-- {
 		layer := decodeBloom(d)
 		d.require(layer.capacity <= math.MaxInt-capacity && (n > 1 || g.room <= layer.capacity), "layer capacity")
-		g.layers, capacity = append(g.layers, layer), capacity+layer.capacity
+		g.layers = append(g.layers, layer)
+		capacity += layer.capacity
 	}
 	return g
 }

@@ -21,8 +21,8 @@ var (
 	ErrTooLarge = errors.New("filter is too large")
 )
 
-// usableRate checks a request, and returns what is left of its rate once items
-// whose whole hashes are equal have taken their share.
+// usableRate checks a request, and returns its rate minus the false positives
+// that collisions of the full 64-bit hash cause.
 func usableRate(capacity int, rate float64) (float64, error) {
 	collisions := float64(capacity) / (1 << 64)
 	switch {
@@ -38,8 +38,8 @@ func usableRate(capacity int, rate float64) (float64, error) {
 	return rate - collisions, nil
 }
 
-// lowestRate is 16 times the rate of equal hashes. A later layer whose share is
-// less takes this: not growing would cost far more than the difference.
+// lowestRate is 16 times the rate of hash collisions. A later layer whose share
+// would be lower uses this rate, since refusing to grow would be far worse.
 func lowestRate(capacity float64) float64 { return capacity / (1 << 60) }
 
 // layerRate returns layer i's share of a filter's rate. The shares 1/2, 1/6,
@@ -58,11 +58,12 @@ func checkRange(name string, value, most int) error {
 	return nil
 }
 
-// GrowthHook is told of the bytes by which an add is about to raise a filter's
-// Size. If it returns an error, the add is refused with that error.
+// GrowthHook is called with the number of bytes by which an add is about to
+// increase a filter's Size.
+// If it returns an error, the add is refused with that error.
 type GrowthHook func(bytes int64) error
 
-func (h GrowthHook) ask(bytes int64) error {
+func (h GrowthHook) call(bytes int64) error {
 	if h == nil {
 		return nil
 	}

@@ -79,7 +79,7 @@ func TestRateAndSizeAreAsStated(t *testing.T) {
 					t.Errorf("%s of %d at %v bits: %v false positives, expected %.0f", name, n, bits, passed, expected)
 				}
 				if got := float64(8*len(encoded(t, f))) / float64(n); math.Abs(got-bits) > 0.1 {
-					t.Errorf("%s of %d takes %.2f bits an item, not %v", name, n, got, bits)
+					t.Errorf("%s of %d takes %.2f bits per item, not %v", name, n, got, bits)
 				}
 			}
 		}

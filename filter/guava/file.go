@@ -34,7 +34,7 @@ func Read(r io.Reader) (*Filter, error) {
 		if err := readFull(r, chunk); err != nil {
 			return nil, err
 		}
-		// Memory follows the bytes that have arrived, since the count may be false.
+		// The count may be corrupt, so memory grows only as data arrives.
 		if len(chunk)/8 > cap(f.words)-len(f.words) {
 			f.words = append(make([]uint64, 0, len(f.words)+min(left, 4*len(f.words)+chunkWords)), f.words...)
 		}
@@ -68,7 +68,8 @@ func (f *Filter) WriteTo(w io.Writer) (written int64, err error) {
 			buf = binary.BigEndian.AppendUint64(buf, atomic.LoadUint64(&words[i]))
 		}
 		n, err := w.Write(buf)
-		if written += int64(n); err != nil {
+		written += int64(n)
+		if err != nil {
 			return written, fmt.Errorf("guava: write filter: %w", err)
 		}
 		buf = buf[:0]
