@@ -3,6 +3,7 @@ package filter_test
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"log"
 
@@ -74,6 +75,30 @@ func Example_seen() {
 	seen.Add(view{7, "ribbons"})
 	fmt.Println(seen.MayContain(view{7, "ribbons"}), seen.MayContain(view{8, "ribbons"}))
 	// Output: true false
+}
+
+// A filter is saved along with the struct that holds it.
+func Example_json() {
+	type State struct{ Seen *filter.Bloom }
+	known, err := filter.NewBloom(1000, 0.01)
+	if err != nil {
+		log.Fatal(err)
+	}
+	known.AddString("ada")
+
+	data, err := json.Marshal(State{Seen: known})
+	if err != nil {
+		log.Fatal(err)
+	}
+	var loaded State
+	if err := json.Unmarshal(data, &loaded); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%.19s...\n", data)
+	fmt.Println(loaded.Seen.MayContainString("ada"), loaded.Seen.MayContainString("grace"))
+	// Output:
+	// {"Seen":"U2lmdEZsAU...
+	// true false
 }
 
 func ExampleBloom_MayContainMany() {
