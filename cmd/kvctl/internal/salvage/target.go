@@ -109,7 +109,7 @@ func isWithin(path string, dir fs.FileInfo) (bool, error) {
 // existingAncestor drops the last elements of path until it exists.
 func existingAncestor(path string) (string, fs.FileInfo, error) {
 	info, err := os.Stat(path)
-	parent, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+	parent, name := filepath.Split(strings.TrimRight(filepath.ToSlash(path), "/"))
 	if !errors.Is(err, fs.ErrNotExist) || name == "" || name == ".." || path == "." {
 		return path, info, err
 	}
