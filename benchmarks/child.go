@@ -84,7 +84,7 @@ func startChild(ctx context.Context, job task, parent string) (c *child, err err
 
 // turn lets the child take one step, and reports whether it has more.
 func (c *child) turn(collect func(result.Result)) (more bool, err error) {
-	syscall.Sync() // what the last engine wrote is not this one's to wait for
+	syscall.Sync() // or this engine would wait for the previous one's writes
 	// If the child has died these fail, and so does the read below.
 	_ = c.cmd.Process.Signal(syscall.SIGCONT)
 	_, _ = c.in.Write([]byte{0})
@@ -116,14 +116,16 @@ func runSideBySide(ctx context.Context, jobs []task, parent string, collect func
 	var running []*child
 	for _, job := range jobs {
 		c, err := startChild(ctx, job, parent)
-		if note(job, err); err == nil {
+		note(job, err)
+		if err == nil {
 			running = append(running, c)
 		}
 	}
 	for len(running) > 0 {
 		c := running[0]
 		more, err := c.turn(collect)
-		if running = running[1:]; more {
+		running = running[1:]
+		if more {
 			running = append(running, c)
 		}
 		note(c.task, err)

@@ -31,9 +31,9 @@ func parseFlags(args []string) (p plan, err error) {
 	var job work.Job
 	flags := pflag.NewFlagSet("benchmarks", pflag.ContinueOnError)
 	flags.SortFlags = false
-	engines := flags.StringSlice("engines", engine.Names(), "engines to run")
+	engines := flags.StringSlice("engines", engine.DefaultNames(), "engines to run; \"all\" adds the variants with value separation")
 	builds := flags.StringArray("build", nil, "also time Sift in another build of this program, given as `name=path`; may be repeated")
-	workNames := flags.StringSlice("works", nil, "works or groups of works to run (default all)")
+	workNames := flags.StringSlice("works", []string{work.Standard}, "works, groups or suites to run; the suites are standard, stress and all")
 	shapes := flags.StringSlice("shapes", dataset.Shapes, "key shapes")
 	counts := flags.IntSlice("keys", []int{2_000_000}, "key counts")
 	valueSizes := flags.IntSlice("value-sizes", []int{100}, "value sizes in bytes; datasets above 16 GiB are left out")
@@ -77,11 +77,8 @@ func parseFlags(args []string) (p plan, err error) {
 	if len(p.jobs) == 0 {
 		return p, errors.New("nothing to run: name an engine, and a dataset of at most 16 GiB")
 	}
-	// The kernel lists mapped files by their real paths.
-	if p.dir, err = filepath.Abs(p.dir); err != nil {
-		return p, err
-	}
-	if p.dir, err = filepath.EvalSymlinks(p.dir); err != nil || job.ProfileDir == "" {
+	p.dir, err = realPath(p.dir)
+	if err != nil || job.ProfileDir == "" {
 		return p, err
 	}
 	for _, t := range tasks {
@@ -90,6 +87,19 @@ func parseFlags(args []string) (p plan, err error) {
 		}
 	}
 	return p, nil
+}
+
+// realPath returns the absolute path without links, by which the kernel lists
+// mapped files. filepath.Abs would remove "link/.." before the link is followed.
+func realPath(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		workingDir, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = workingDir + "/" + path
+	}
+	return filepath.EvalSymlinks(path)
 }
 
 // tasksFor returns a task for each other build and for each engine.
@@ -109,7 +119,7 @@ func tasksFor(job work.Job, engines, builds []string) ([]task, error) {
 		if slices.ContainsFunc(tasks, func(other task) bool { return other.column == t.column }) {
 			return nil, fmt.Errorf("--build: the name %q is used twice", name)
 		}
-		t.Engine = "sift"
+		t.Engine = engine.Sift
 		if t.ProfileDir != "" {
 			t.ProfileDir += "/" + name
 		}
@@ -118,6 +128,9 @@ func tasksFor(job work.Job, engines, builds []string) ([]task, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
+	}
+	if slices.Equal(engines, []string{"all"}) {
+		engines = engine.Names()
 	}
 	for _, name := range engines {
 		if _, err := engine.Named(name); err != nil {
@@ -148,8 +161,8 @@ func datasets(shapes []string, counts, valueSizes []int) ([]dataset.Set, error) 
 }
 
 func printUsage(flags *pflag.FlagSet) {
-	fmt.Printf("Times Sift beside its peers and prints Markdown tables.\n\n%s\nWorks, with their groups:\n", flags.FlagUsages())
+	fmt.Printf("Times Sift beside its peers and prints Markdown tables.\n\n%s\nWorks, with their suites and groups:\n", flags.FlagUsages())
 	for _, w := range work.All {
-		fmt.Printf("  %-14s %-7s %s\n", w.Name, w.Group, w.Title)
+		fmt.Printf("  %-18s %-8s %-7s %s\n", w.Name, w.Suite(), w.Group, w.Title)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/siftkv/siftkv/benchmarks/internal/result"
+	"github.com/siftkv/siftkv/benchmarks/internal/work"
 )
 
 // On a larger dataset the engines run one after another, for lack of memory.
@@ -24,7 +25,9 @@ const maxSideBySideBytes = 512 << 20
 
 func main() {
 	var err error
-	if job, isChild := os.LookupEnv(jobVariable); isChild {
+	if request, isRound := os.LookupEnv(work.RoundVariable); isRound {
+		err = work.RunRound(request, os.Stdout)
+	} else if job, isChild := os.LookupEnv(jobVariable); isChild {
 		err = runAsChild(job)
 	} else {
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -56,7 +59,7 @@ func run(ctx context.Context, args []string, out io.Writer, progress *log.Logger
 		}
 		progress.Print(set)
 		failures = errors.Join(failures, runSideBySide(ctx, jobs[:together], p.dir, func(r result.Result) {
-			progress.Printf("  %-12s %-14s %10.1f %s", r.Engine, r.Work, r.Value, r.Unit)
+			progress.Printf("  %-17s %-26s %10.1f %s", r.Engine, r.Work, r.Value, r.Unit)
 			all.Results = append(all.Results, r)
 		}))
 		jobs = jobs[together:]

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"log"
 	"os"
@@ -28,7 +30,7 @@ func TestEveryEngineDoesEveryWork(t *testing.T) {
 	dir := t.TempDir()
 	jsonPath := filepath.Join(dir, "results.json")
 	var out strings.Builder
-	args := []string{"--keys=3000", "--shapes=url", "--rounds=1", "--round-time=2ms", "--dir", dir, "--json", jsonPath}
+	args := []string{"--engines=all", "--keys=3000", "--shapes=url", "--rounds=1", "--round-time=2ms", "--dir", dir, "--json", jsonPath}
 	if err := run(t.Context(), args, &out, quiet); err != nil {
 		t.Fatal(err)
 	}
@@ -40,27 +42,95 @@ func TestEveryEngineDoesEveryWork(t *testing.T) {
 		t.Errorf("the saved results differ from those printed:\n%s", &out)
 	}
 	rows := result.Tables(saved.Results)[0].Rows
-	if len(rows) != len(work.All) {
-		t.Fatalf("got %d rows, want %d", len(rows), len(work.All))
+	standard, err := work.Select([]string{work.Standard})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(rows) != len(standard) {
+		t.Fatalf("got %d rows, want %d", len(rows), len(standard))
 	}
 	for i, row := range rows {
 		if _, ok := row.Cells["sift"]; !ok {
 			t.Errorf("%s: nothing for sift", row.Work)
 		}
 		for _, e := range engine.All {
-			group, cell := work.All[i].Group, row.Cells[e.Name]
+			group, cell := standard[i].Group, row.Cells[e.Name]
 			if (group == "reads" || group == "writes" && !e.BTree) && cell.Value <= 0 {
 				t.Errorf("%s: nothing for %s", row.Work, e.Name)
 			}
 		}
 		for name, cell := range row.Cells {
 			if row.Work == "wasted" && (cell.Value < 1 || cell.Value > 50) {
-				t.Errorf("%s wastes %.1f reads per 1,000, which is unlike 10 bits a key", name, cell.Value)
+				t.Errorf("%s makes %.1f unnecessary reads per 1,000, which is unlike 10 bits per key", name, cell.Value)
 			}
 		}
 	}
 	if left, err := os.ReadDir(dir); err != nil || len(left) != 1 {
 		t.Errorf("the directory should hold only the results, but has %v (%v)", left, err)
+	}
+}
+
+// measure runs the benchmark quickly, and returns its rows by name.
+func measure(t *testing.T, args ...string) map[string]result.Row {
+	t.Helper()
+	jsonPath := filepath.Join(t.TempDir(), "results.json")
+	args = append(args, "--shapes=random", "--rounds=1", "--round-time=2ms", "--dir", t.TempDir(), "--json", jsonPath)
+	if err := run(t.Context(), args, io.Discard, quiet); err != nil {
+		t.Fatal(err)
+	}
+	saved, err := result.Read(jsonPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows := map[string]result.Row{}
+	for _, row := range result.Tables(saved.Results)[0].Rows {
+		rows[row.Work] = row
+	}
+	return rows
+}
+
+func TestEveryEngineDoesItsStressWorks(t *testing.T) {
+	// The values are large enough to be separated.
+	rows := measure(t, "--works=stress", "--engines=all", "--keys=1000", "--value-sizes=2000")
+	for _, w := range work.All {
+		for _, e := range engine.All {
+			want := w.Suite() == work.Stress && !e.BTree && (w.Group != "limits" || e.Name == engine.Sift)
+			if cell, ok := rows[w.Name].Cells[e.Name]; ok != want || ok && cell.Value <= 0 {
+				t.Errorf("%s on %s: got %+v, want a figure: %t", w.Name, e.Name, cell, want)
+			}
+		}
+	}
+}
+
+func TestBytesReadShowValueSeparation(t *testing.T) {
+	const valueSize = 120 << 10
+	rows := measure(t, "--works=list-keys", "--engines=all", "--keys=100", fmt.Sprint("--value-sizes=", valueSize))
+	cells := rows["list-keys-bytes"].Cells
+	for _, e := range engine.All {
+		if !e.Blobs || e.MapsFiles {
+			continue
+		}
+		separated, plain := cells[e.Name].Value, cells[strings.TrimSuffix(e.Name, "-blob")].Value
+		if separated > valueSize/100 || plain < valueSize/4 {
+			t.Errorf("%s read %.0f bytes per key, and %.0f without value separation", e.Name, separated, plain)
+		}
+	}
+}
+
+func TestDirIsWhatTheKernelMeans(t *testing.T) {
+	far, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	link := filepath.Join(t.TempDir(), "link")
+	if err := errors.Join(os.Mkdir(far+"/work", 0o755), os.Symlink(far+"/work", link)); err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(link)
+	for _, dir := range []string{"..", link + "/.."} {
+		if p, err := parseFlags([]string{"--dir", dir}); err != nil || p.dir != far {
+			t.Errorf("--dir %s gave %s (%v), want %s", dir, p.dir, err, far)
+		}
 	}
 }
 
@@ -92,7 +162,7 @@ func TestAnotherBuildHasItsOwnColumn(t *testing.T) {
 
 func TestBadFlagsAreRefused(t *testing.T) {
 	for _, arg := range []string{
-		"--engines=none", "--works=none", "--shapes=none", "--keys=1", "--value-sizes=1", "--value-sizes=65536",
+		"--engines=none", "--works=none", "--works=", "--shapes=none", "--keys=1", "--value-sizes=1", "--value-sizes=65536",
 		"--rounds=0", "--round-time=0", "--dir=" + filepath.Join(t.TempDir(), "none"), "--none", "stray",
 		"--build=old", "--build==sh", "--build=old=" + filepath.Join(t.TempDir(), "none"),
 	} {

@@ -88,7 +88,8 @@ func (c chart) ratios(table result.Table) (titles []string, ratios plotter.Value
 		if !ok {
 			return nil, nil, fmt.Errorf("%s: no results of both Sift and a peer for %s", table.Dataset, work)
 		}
-		titles, ratios = append(titles, row.Title), append(ratios, ratio)
+		titles = append(titles, row.Title)
+		ratios = append(ratios, ratio)
 	}
 	return titles, ratios, nil
 }
@@ -96,7 +97,7 @@ func (c chart) ratios(table result.Table) (titles []string, ratios plotter.Value
 func newPlot() *plot.Plot {
 	p := plot.New()
 	p.BackgroundColor = nil
-	p.X.Label.Text = "Times as fast as the best LSM peer (dashed: level)"
+	p.X.Label.Text = "Speed-up over the best LSM peer (dashed line: equal)"
 	p.X.Color, p.X.Tick.Color = ink, ink
 	for _, style := range []*text.Style{&p.X.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label, &p.Legend.TextStyle} {
 		restyle(style, 12)

@@ -29,7 +29,7 @@ const (
 	minKeys      = 100
 	maxKeys      = 100_000_000 // the digits of a URL run out soon after
 	minValueSize = 16
-	maxValueSize = 64 << 10
+	maxValueSize = 120 << 10 // an entry must fit in the RocksDB scanner's buffer
 )
 
 // Set describes the contents of a store.
@@ -68,6 +68,10 @@ func Rank(i int) int { return 2*i + 1 }
 // Stored reports whether the key of the given rank is in the store.
 func Stored(rank int) bool { return rank&1 == 1 }
 
+// Versioned returns what FillValue and Check take in place of a rank, to get a
+// different value for the same key. Version 1 is the value that is loaded.
+func Versioned(rank int, version uint8) int { return rank + int(version-1)<<32 }
+
 // AppendKey appends the key of the given rank, from 0 to 2*s.Keys.
 func (s Set) AppendKey(dst []byte, rank int) []byte {
 	r := uint64(rank)
@@ -80,9 +84,9 @@ func (s Set) AppendKey(dst []byte, rank int) []byte {
 		dst = appendDigits(append(dst, "/products/"...), r&1023, 4)
 		return appendDigits(append(dst, "?id="...), mix(r), 8)
 	default:
-		// A random point in each of equal strata: uniform, yet sorted by rank.
-		stratum := math.MaxUint64 / uint64(2*s.Keys+1)
-		dst = binary.BigEndian.AppendUint64(dst, r*stratum+mix(r)%stratum)
+		// A random point in each of equal intervals: uniform, yet sorted by rank.
+		interval := math.MaxUint64 / uint64(2*s.Keys+1)
+		dst = binary.BigEndian.AppendUint64(dst, r*interval+mix(r)%interval)
 		return binary.BigEndian.AppendUint64(dst, mix(^r))
 	}
 }

@@ -13,7 +13,7 @@ const (
 )
 
 // List holds keys end to end in the order of their use, so that fetching the
-// next one costs a timed loop next to nothing. It is the same in every process.
+// next one costs a timed loop almost nothing. It is the same in every process.
 type List struct {
 	keys    []byte
 	ranks   []int32
@@ -23,10 +23,13 @@ type List struct {
 // Len returns the number of keys.
 func (l *List) Len() int { return len(l.ranks) }
 
+// Rank returns the rank of the i-th key.
+func (l *List) Rank(i int) int { return int(l.ranks[i]) }
+
 // Cursor returns a cursor whose first key is number start, modulo Len.
 func (l *List) Cursor(start int) *Cursor { return &Cursor{list: *l, next: start % l.Len()} }
 
-// Cursor walks a List in a circle.
+// Cursor walks a List, and starts again at the end.
 type Cursor struct {
 	list List
 	next int
@@ -36,7 +39,8 @@ type Cursor struct {
 // Next returns a key, which the caller must not change, and its rank.
 func (c *Cursor) Next() (key []byte, rank int) {
 	i, size := c.next, c.list.keySize
-	if c.next++; c.next == len(c.list.ranks) {
+	c.next++
+	if c.next == len(c.list.ranks) {
 		c.next = 0
 	}
 	return c.list.keys[i*size : (i+1)*size : (i+1)*size], int(c.list.ranks[i])
@@ -44,7 +48,7 @@ func (c *Cursor) Next() (key []byte, rank int) {
 
 // Spread returns n stored keys in order, evenly spaced.
 func (s Set) Spread(n int) *List {
-	return s.list(n, func(i int) int { return Rank(i * s.Keys / n) })
+	return s.List(n, func(i int) int { return Rank(i * s.Keys / n) })
 }
 
 // Sorted returns every stored key in order.
@@ -53,35 +57,49 @@ func (s Set) Sorted() *List { return s.Spread(s.Keys) }
 // Shuffled returns every stored key once, in random order.
 func (s Set) Shuffled() *List {
 	order := newRand(1).Perm(s.Keys)
-	return s.list(s.Keys, func(i int) int { return Rank(order[i]) })
+	return s.List(s.Keys, func(i int) int { return Rank(order[i]) })
 }
 
 // Uniform returns stored keys, each as likely as any other.
 func (s Set) Uniform() *List {
 	rng := newRand(2)
-	return s.list(s.draws(), func(int) int { return Rank(rng.IntN(s.Keys)) })
+	return s.List(s.draws(), func(int) int { return Rank(rng.IntN(s.Keys)) })
 }
 
 // Zipfian returns stored keys of which a few, scattered over the store, are popular.
 func (s Set) Zipfian() *List {
 	rng := newRand(3)
+	return s.List(s.draws(), func(int) int { return s.PopularRank(rng) })
+}
+
+// PopularRank draws the rank of a key as Zipfian does.
+func (s Set) PopularRank(rng *rand.Rand) int {
+	return Rank(int(mix(uint64(Zipf(rng, s.Keys))) % uint64(s.Keys)))
+}
+
+// Zipf draws a number from 1 to n, with 1 the most likely.
+func Zipf(rng *rand.Rand, n int) int {
 	// rand.Zipf needs a skew above 1, so invert the continuous distribution.
-	span := math.Pow(float64(s.Keys+1), 1-zipfSkew) - 1
-	return s.list(s.draws(), func(int) int {
-		popularity := math.Pow(1+span*rng.Float64(), 1/(1-zipfSkew))
-		return Rank(int(mix(uint64(popularity)) % uint64(s.Keys)))
-	})
+	span := math.Pow(float64(n+1), 1-zipfSkew) - 1
+	return min(n, int(math.Pow(1+span*rng.Float64(), 1/(1-zipfSkew))))
+}
+
+// NewKeys returns as many absent keys as there are stored ones, each once, in random order.
+func (s Set) NewKeys() *List {
+	order := newRand(5).Perm(s.Keys)
+	return s.List(s.Keys, func(i int) int { return Rank(order[i]) - 1 })
 }
 
 // Absent returns keys that each lie between two stored ones.
 func (s Set) Absent() *List {
 	rng := newRand(4)
-	return s.list(s.draws(), func(int) int { return Rank(rng.IntN(s.Keys-1)) + 1 })
+	return s.List(s.draws(), func(int) int { return Rank(rng.IntN(s.Keys-1)) + 1 })
 }
 
 func (s Set) draws() int { return min(maxDraws, 8*s.Keys) }
 
-func (s Set) list(n int, rankAt func(i int) int) *List {
+// List returns n keys, whose ranks it gets from rankAt in order.
+func (s Set) List(n int, rankAt func(i int) int) *List {
 	size := s.KeySize()
 	l := &List{keys: make([]byte, 0, n*size), ranks: make([]int32, n), keySize: size}
 	for i := range n {

@@ -13,7 +13,7 @@ type boltStore struct{ *bbolt.DB }
 func openBolt(c Config) (Store, error) {
 	db, err := bbolt.Open(filepath.Join(c.Dir, "bbolt.db"), 0o600, &bbolt.Options{
 		FreelistType:    bbolt.FreelistMapType,
-		InitialMmapSize: 32 << 30, // address space only; spares the load from remapping
+		InitialMmapSize: 32 << 30, // address space only; avoids remapping during the load
 		NoGrowSync:      true,     // also keeps the file from growing ahead of its contents
 		NoStatistics:    true,
 		NoSync:          !c.Sync,
@@ -84,7 +84,8 @@ func (r *boltReader) Scan(from []byte, n int, visit func(key, value []byte)) err
 	}
 	for ; key != nil; key, value = step() {
 		visit(key, value)
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			break
 		}
 	}

@@ -1,5 +1,5 @@
-// Package engine puts Sift and its peers behind one interface, each set up as
-// its own experts would.
+// Package engine puts Sift and its peers behind one interface, each tuned as
+// its own documentation advises.
 package engine
 
 import (
@@ -15,6 +15,7 @@ const (
 	bitsPerKey   = 10
 	maxOpenFiles = 10_000 // more than any dataset has tables
 	settlePoll   = 5 * time.Millisecond
+	minBlobSize  = 1 << 10 // with value separation, values of this size or more go in files of their own
 )
 
 // Engine is a kind of store.
@@ -22,20 +23,45 @@ type Engine struct {
 	Name string
 	Open func(Config) (Store, error)
 
-	BTree         bool // loaded in sorted order, and spared the other write works
+	BTree         bool // loaded in sorted order, and runs no other write work
+	MapsFiles     bool // reads through mmap, so the kernel counts no read calls
+	Blobs         bool // a variant with value separation on, which runs only when named
 	Ribbon        bool // honours Config.Ribbon
 	Seeks         bool // honours ReadOptions.Seek
 	LosesUnsynced bool // a killed process loses its unsynced writes
 }
 
+// Sift is the name of the engine that the others are compared with.
+const Sift = "sift"
+
 // All lists the engines in this build.
 var All = append([]Engine{
-	{Name: "sift", Open: openSift, Ribbon: true},
+	{Name: Sift, Open: openSift, Ribbon: true},
 	{Name: "pebble", Open: openPebble, Seeks: true, LosesUnsynced: true},
-	{Name: "badger", Open: openBadger},
+	{Name: "pebble-blob", Open: withBlobs(openPebble), Blobs: true, Seeks: true, LosesUnsynced: true},
+	{Name: "badger", Open: openBadger, MapsFiles: true},
+	{Name: "badger-blob", Open: withBlobs(openBadger), Blobs: true, MapsFiles: true},
 	{Name: "goleveldb", Open: openLevelDB},
-	{Name: "bbolt", Open: openBolt, BTree: true},
+	{Name: "bbolt", Open: openBolt, BTree: true, MapsFiles: true},
 }, cgoEngines...)
+
+func withBlobs(open func(Config) (Store, error)) func(Config) (Store, error) {
+	return func(c Config) (Store, error) {
+		c.blobs = true
+		return open(c)
+	}
+}
+
+// DefaultNames returns the names of the engines that run unless others are named.
+func DefaultNames() []string {
+	var names []string
+	for _, e := range All {
+		if !e.Blobs {
+			names = append(names, e.Name)
+		}
+	}
+	return names
+}
 
 // Names returns the names of All.
 func Names() []string {
@@ -64,6 +90,8 @@ type Config struct {
 	Sync      bool  // every write is durable when it returns
 	Ribbon    bool  // Ribbon filters of the same size in place of Bloom filters
 	Count     bool  // keep what Counter needs, even if that slows reads
+
+	blobs bool // turn value separation on
 }
 
 // Store is an open store. Put may be called concurrently; Write may not.
@@ -94,9 +122,16 @@ type Reader interface {
 
 // Scanner is a reusable iterator that runs in one direction.
 type Scanner interface {
-	// Scan visits the n entries that follow the absent key from, or as many as there are.
+	// Scan visits the n entries from the key from on, or as many as there are.
+	// In a backward scan, from must be absent.
 	Scan(from []byte, n int, visit func(key, value []byte)) error
 	Close() error
+}
+
+// KeyLister is a Store that can list keys without asking for their values.
+type KeyLister interface {
+	// ListKeys is like a forward Scan with a new Scanner.
+	ListKeys(from []byte, n int, visit func(key []byte)) error
 }
 
 // Counter is a Store that accounts for its filters.
@@ -145,7 +180,8 @@ func BatchFunc(r Reader) func(keys [][]byte) ([][]byte, error) {
 	return func(keys [][]byte) (values [][]byte, err error) {
 		values = make([][]byte, len(keys))
 		for i, key := range keys {
-			if values[i], err = get(key); err != nil {
+			values[i], err = get(key)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -153,8 +189,8 @@ func BatchFunc(r Reader) func(keys [][]byte) ([][]byte, error) {
 	}
 }
 
-// unless returns err, or nil if err only says that a key is absent.
-func unless(err, notFound error) error {
+// ignoreNotFound returns err, or nil if err only says that a key is absent.
+func ignoreNotFound(err, notFound error) error {
 	if errors.Is(err, notFound) {
 		return nil
 	}

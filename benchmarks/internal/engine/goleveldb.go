@@ -20,7 +20,7 @@ func openLevelDB(c Config) (Store, error) {
 	opts := &opt.Options{
 		BlockCacheCapacity:  int(c.CacheSize + c.IndexSize),
 		CompactionTableSize: 8 << 20,
-		// Compactions set off by reads would empty the cache in mid-measurement.
+		// Compactions triggered by reads would empty the cache in mid-measurement.
 		DisableSeeksCompaction: true,
 		Filter:                 filter.NewBloomFilter(bitsPerKey),
 		OpenFilesCacheCapacity: maxOpenFiles,
@@ -95,7 +95,7 @@ func (r levelReader) Find(key []byte) ([]byte, error) { return r.Get(key) }
 func (r levelReader) Get(key []byte) ([]byte, error) {
 	value, err := r.view.Get(key, nil)
 	if err != nil {
-		return nil, unless(err, leveldb.ErrNotFound)
+		return nil, ignoreNotFound(err, leveldb.ErrNotFound)
 	}
 	return value, nil
 }
@@ -133,4 +133,11 @@ func (s levelScanner) Scan(from []byte, n int, visit func(key, value []byte)) er
 func (s levelScanner) Close() error {
 	s.it.Release()
 	return nil
+}
+
+// ListKeys is a scan, because goleveldb always reads a value with its key.
+func (s *levelStore) ListKeys(from []byte, n int, visit func(key []byte)) error {
+	it := s.db.NewIterator(nil, nil)
+	defer it.Release()
+	return levelScanner{it: it}.Scan(from, n, func(key, _ []byte) { visit(key) })
 }

@@ -34,10 +34,13 @@ func openPebble(c Config) (Store, error) {
 		MemTableSize:                MemtableSize,
 		MemTableStopWritesThreshold: 4,
 	}
-	// Compactions set off by reads would empty the cache in mid-measurement.
+	// Compactions triggered by reads would empty the cache in mid-measurement.
 	opts.Experimental.ReadSamplingMultiplier = -1
 	// Snappy gives up on columnar blocks that begin with many random keys.
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	if c.blobs {
+		opts.Experimental.ValueSeparationPolicy = pebbleBlobPolicy
+	}
 	for i := range opts.Levels {
 		opts.Levels[i].FilterPolicy = bloom.FilterPolicy(bitsPerKey)
 		opts.Levels[i].IndexBlockSize = 256 << 10
@@ -47,6 +50,11 @@ func openPebble(c Config) (Store, error) {
 		return nil, err
 	}
 	return &pebbleStore{db, &pebble.WriteOptions{Sync: c.Sync}}, nil
+}
+
+// pebbleBlobPolicy sets no minimum age for rewriting a blob file, or a short run would reclaim no space.
+func pebbleBlobPolicy() pebble.ValueSeparationPolicy {
+	return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: minBlobSize, MaxBlobReferenceDepth: 10, TargetGarbageRatio: 0.2}
 }
 
 func (s *pebbleStore) Put(key, value []byte) error { return s.Set(key, value, s.write) }
@@ -68,7 +76,8 @@ func (s *pebbleStore) Settle() error {
 	// There may be a moment between one compaction and the next, so see it idle twice.
 	for idle := 0; idle < 2; {
 		time.Sleep(settlePoll)
-		if idle++; s.Metrics().Compact.NumInProgress > 0 {
+		idle++
+		if s.Metrics().Compact.NumInProgress > 0 {
 			idle = 0
 		}
 	}
@@ -101,7 +110,8 @@ func (s *pebbleStore) NewReader(o ReadOptions) (Reader, error) {
 	}
 	if o.Seek {
 		var err error
-		if r.seeker, err = r.view.NewIter(&pebble.IterOptions{UseL6Filters: true}); err != nil {
+		r.seeker, err = r.view.NewIter(&pebble.IterOptions{UseL6Filters: true})
+		if err != nil {
 			return nil, errors.Join(err, r.Close())
 		}
 	}
@@ -120,12 +130,22 @@ func (r *pebbleReader) Find(key []byte) (value []byte, err error) {
 		return nil, err
 	}
 	value, r.borrowed, err = r.view.Get(key)
-	return value, unless(err, pebble.ErrNotFound)
+	return value, ignoreNotFound(err, pebble.ErrNotFound)
+}
+
+// Has can leave a separated value unread only if it seeks.
+func (r *pebbleReader) Has(key []byte) (bool, error) {
+	if r.seeker != nil {
+		return r.seeker.SeekPrefixGE(key), r.seeker.Error()
+	}
+	value, err := r.Find(key)
+	return value != nil, err
 }
 
 func (r *pebbleReader) release() (err error) {
 	if r.borrowed != nil {
-		err, r.borrowed = r.borrowed.Close(), nil
+		err = r.borrowed.Close()
+		r.borrowed = nil
 	}
 	return err
 }
@@ -165,4 +185,16 @@ func (s pebbleScanner) Scan(from []byte, n int, visit func(key, value []byte)) e
 		n--
 	}
 	return s.Error()
+}
+
+func (s *pebbleStore) ListKeys(from []byte, n int, visit func(key []byte)) error {
+	it, err := s.NewIter(nil)
+	if err != nil {
+		return err
+	}
+	for ok := it.SeekGE(from); ok; ok = n > 0 && it.Next() {
+		visit(it.Key())
+		n--
+	}
+	return it.Close()
 }

@@ -18,7 +18,10 @@ import (
 	"unsafe"
 )
 
-var cgoEngines = []Engine{{Name: "rocksdb", Open: openRocks, Ribbon: true}}
+var cgoEngines = []Engine{
+	{Name: "rocksdb", Open: openRocks, Ribbon: true},
+	{Name: "rocksdb-blob", Open: withBlobs(openRocks), Blobs: true},
+}
 
 // RocksDB sizes a Ribbon filter by the Bloom filter that it is as accurate as.
 // This one takes about the memory of bitsPerKey, as the "ribbon-bits" work shows.
@@ -75,6 +78,13 @@ func rocksBaseOptions(c Config) *C.rocksdb_options_t {
 	}
 	opts := C.rocksdb_options_create()
 	C.rocksdb_options_set_block_based_table_factory(opts, table)
+	if c.blobs {
+		C.rocksdb_options_set_enable_blob_files(opts, 1)
+		C.rocksdb_options_set_min_blob_size(opts, minBlobSize)
+		C.rocksdb_options_set_blob_compression_type(opts, C.rocksdb_lz4_compression)
+		C.rocksdb_options_set_enable_blob_gc(opts, 1)
+		C.rocksdb_options_set_blob_cache(opts, cache)
+	}
 	if c.Count {
 		C.rocksdb_options_enable_statistics(opts)
 	}

@@ -61,13 +61,14 @@ typedef struct {
 } scanned;
 
 // scan copies up to n entries to buf, and their key and value sizes to sizes. It starts at from, or if that is NULL
-// at the entry that did not fit last time.
-static inline scanned scan(rocksdb_iterator_t *it, bool backward, const char *from, size_t from_size, size_t n,
-                           char *buf, size_t room, uint32_t *sizes) {
+// at the entry that did not fit last time. With keys_only, every value is left unread and comes out empty.
+static inline scanned scan(rocksdb_iterator_t *it, bool backward, bool keys_only, const char *from, size_t from_size,
+                           size_t n, char *buf, size_t room, uint32_t *sizes) {
   scanned s = {0};
   if (from) (backward ? rocksdb_iter_seek_for_prev : rocksdb_iter_seek)(it, from, from_size);
   while (rocksdb_iter_valid(it)) {
-    rocksdb_slice_t key = rocksdb_iter_key_slice(it), value = rocksdb_iter_value_slice(it);
+    rocksdb_slice_t key = rocksdb_iter_key_slice(it);
+    rocksdb_slice_t value = keys_only ? (rocksdb_slice_t){"", 0} : rocksdb_iter_value_slice(it);
     if (key.size + value.size > room) break;
     memcpy(buf, key.data, key.size);
     memcpy(buf + key.size, value.data, value.size);

@@ -8,6 +8,7 @@ package engine
 import "C"
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"unsafe"
@@ -81,17 +82,31 @@ type rocksScanner struct {
 	it       *C.rocksdb_iterator_t
 	chunk    *rocksChunk
 	backward bool
+	keysOnly bool
 }
 
 func (s *rocksStore) NewScanner(backward bool) (Scanner, error) {
+	return s.newScanner(backward, false), nil
+}
+
+func (s *rocksStore) newScanner(backward, keysOnly bool) *rocksScanner {
 	opts := C.rocksdb_readoptions_create()
-	return &rocksScanner{opts, C.rocksdb_create_iterator(s.db, opts), rocksChunks.Get().(*rocksChunk), backward}, nil
+	if keysOnly {
+		C.rocksdb_readoptions_set_allow_unprepared_value(opts, 1) // leaves blobs unread
+	}
+	return &rocksScanner{opts, C.rocksdb_create_iterator(s.db, opts), rocksChunks.Get().(*rocksChunk), backward, keysOnly}
+}
+
+func (s *rocksStore) ListKeys(from []byte, n int, visit func(key []byte)) error {
+	scanner := s.newScanner(false, true)
+	err := scanner.Scan(from, n, func(key, _ []byte) { visit(key) })
+	return errors.Join(err, scanner.Close())
 }
 
 func (s *rocksScanner) Scan(from []byte, n int, visit func(key, value []byte)) error {
 	for ; n > 0; from = nil {
 		data, sizes := s.chunk.data[:], s.chunk.sizes[:]
-		got := C.scan(s.it, C.bool(s.backward), cBytes(from), C.size_t(len(from)), C.size_t(n),
+		got := C.scan(s.it, C.bool(s.backward), C.bool(s.keysOnly), cBytes(from), C.size_t(len(from)), C.size_t(n),
 			cBytes(data), C.size_t(len(data)), &sizes[0])
 		if got.err != nil || got.entries == 0 {
 			return rocksError(got.err)

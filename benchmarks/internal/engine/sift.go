@@ -75,7 +75,7 @@ func (s *siftStore) NewReader(o ReadOptions) (Reader, error) {
 func (r *siftReader) Find(key []byte) ([]byte, error) {
 	value, err := r.AppendValue(r.buf[:0], key)
 	if err != nil {
-		return nil, unless(err, kv.ErrNotFound)
+		return nil, ignoreNotFound(err, kv.ErrNotFound)
 	}
 	if cap(value) > cap(r.buf) {
 		r.buf = value
@@ -85,7 +85,7 @@ func (r *siftReader) Find(key []byte) ([]byte, error) {
 
 func (r *siftReader) Get(key []byte) ([]byte, error) {
 	value, err := r.siftView.Get(key)
-	return value, unless(err, kv.ErrNotFound)
+	return value, ignoreNotFound(err, kv.ErrNotFound)
 }
 
 func (r *siftReader) Close() error {
@@ -114,4 +114,13 @@ func (s siftScanner) Scan(from []byte, n int, visit func(key, value []byte)) err
 		n--
 	}
 	return s.Err()
+}
+
+func (s *siftStore) ListKeys(from []byte, n int, visit func(key []byte)) error {
+	it := s.NewIterator(kv.Range{})
+	for ok := it.SeekGE(from); ok; ok = n > 0 && it.Next() {
+		visit(it.Key())
+		n--
+	}
+	return it.Close()
 }

@@ -11,7 +11,7 @@ const missing = "-"
 
 // Markdown formats results as a table for each dataset.
 func Markdown(results []Result) string {
-	lines := []string{"Less is better. A ratio is the peer's figure over Sift's, so below 1 Sift is behind."}
+	lines := []string{"Lower is better. A ratio is Sift's speed-up: the other figure divided by Sift's. Below 1, Sift is behind."}
 	for _, t := range Tables(results) {
 		lines = append(lines, "", "### "+t.Dataset.String(), "")
 		lines = append(lines, t.figures()...)
@@ -93,7 +93,7 @@ func (t Table) deviceReads() []string {
 	if lines == nil {
 		return nil
 	}
-	return slices.Concat([]string{""}, header("Read calls, and KiB from the device, a key", t.Engines), lines)
+	return slices.Concat([]string{""}, header("Read calls, and KiB from the device, per key", t.Engines), lines)
 }
 
 func (t Table) cells(row Row, format func(Result) string) []string {

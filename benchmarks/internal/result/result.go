@@ -22,7 +22,7 @@ const BuildPrefix = sift + "@"
 
 func isBuild(engine string) bool { return strings.HasPrefix(engine, BuildPrefix) }
 
-// Result is one engine's figure for one work. Less is better.
+// Result is one engine's figure for one work. Lower is better.
 type Result struct {
 	Dataset dataset.Set `json:"dataset"`
 	Engine  string      `json:"engine"`
@@ -33,8 +33,9 @@ type Result struct {
 	Rounds  []float64   `json:"rounds,omitempty"`
 	// The kernel's counts for each operation, which show what served the reads.
 	ReadCalls   float64 `json:"read_calls,omitempty"`
+	ReadBytes   float64 `json:"read_bytes,omitempty"`
 	DeviceBytes float64 `json:"device_bytes,omitempty"`
-	// Caveat says why the figure is not like Sift's. Ratios leave it out.
+	// Caveat says why the figure cannot be compared with Sift's. Ratios leave it out.
 	Caveat string `json:"caveat,omitempty"`
 }
 
@@ -93,7 +94,8 @@ func Tables(results []Result) []Table {
 		c := cell{r.Dataset, r.Work, r.Engine}
 		values := append(runs[c], r.Value)
 		slices.Sort(values)
-		runs[c], r.Value = values, (values[(len(values)-1)/2]+values[len(values)/2])/2
+		runs[c] = values
+		r.Value = (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 		table := findOrAdd(&tables, Table{Dataset: r.Dataset}, func(t Table) bool { return t.Dataset == r.Dataset })
 		if !slices.Contains(table.Engines, r.Engine) {
 			table.Engines = append(table.Engines, r.Engine)
@@ -107,7 +109,8 @@ func Tables(results []Result) []Table {
 func findOrAdd[T any](list *[]T, empty T, match func(T) bool) *T {
 	i := slices.IndexFunc(*list, match)
 	if i < 0 {
-		i, *list = len(*list), append(*list, empty)
+		i = len(*list)
+		*list = append(*list, empty)
 	}
 	return &(*list)[i]
 }

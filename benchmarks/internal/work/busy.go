@@ -2,15 +2,14 @@ package work
 
 import (
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/siftkv/siftkv/benchmarks/internal/engine"
 	"github.com/siftkv/siftkv/benchmarks/internal/result"
 )
 
-// busyStretch lengthens the rounds, so that they span flushes and compactions.
-const busyStretch = 4
+// busyRoundFactor lengthens the rounds, so that they span flushes and compactions.
+const busyRoundFactor = 4
 
 // busyLookups times each lookup while another goroutine overwrites random keys
 // with the values that they already have, which keeps the answers checkable.
@@ -24,19 +23,13 @@ func busyLookups(s *session) (err error) {
 	lookup := find(s.Dataset, reader, s.cursor(uniform, 0, 1))
 	b := newBatcher(s.Dataset, s.cursor(shuffled, 0, 1))
 
-	var stop atomic.Bool
-	writeErr := make(chan error)
-	go func() {
-		var err error
-		for err == nil && !stop.Load() {
-			err = b.write(s.store, batchEntries)
-		}
-		writeErr <- err
-	}()
+	// The store is about to change, so a later work must load it again.
+	delete(s.loaded, s.config.Dir)
+	stop := repeatInBackground(1, func(int) error { return b.write(s.store, batchEntries) })
 	var r result.Result
 	err = s.profile(o, func() error {
 		for range s.Rounds {
-			p99, err := tailLatency(lookup, busyStretch*s.RoundTime)
+			p99, err := tailLatency(lookup, busyRoundFactor*s.RoundTime)
 			if err != nil {
 				return err
 			}
@@ -44,8 +37,8 @@ func busyLookups(s *session) (err error) {
 		}
 		return nil
 	})
-	stop.Store(true)
-	if err = errors.Join(err, <-writeErr); err != nil {
+	err = errors.Join(err, stop())
+	if err != nil {
 		return err
 	}
 	r.Value = quantile(r.Rounds, 0.5)

@@ -44,3 +44,34 @@ func TestWrongLookupsFail(t *testing.T) {
 		}
 	}
 }
+
+func TestModelRefusesWrongScans(t *testing.T) {
+	for _, c := range []struct {
+		ranks          fixedScanner
+		loading, right bool
+	}{
+		{fixedScanner{5, 6, 7}, false, true},
+		{fixedScanner{5, 7, 9}, false, false}, // the inserted key is lost
+		{fixedScanner{5, 7, 9}, true, false},
+		{fixedScanner{4, 5, 6}, false, false}, // a key that was never stored
+		{fixedScanner{4, 5, 6}, true, true},   // but it may be in flight
+		{fixedScanner{5, 4, 6}, true, false},
+		{fixedScanner{5, 6}, false, false},
+		{fixedScanner{5, 6, 7, 9}, false, false},
+	} {
+		m := newModel(tiny)
+		m.versions[6] = 1
+		m.loading = c.loading
+		if err := m.checkScan(c.ranks, nil, 4, 3); c.right != (err == nil) {
+			t.Errorf("%+v: error %v", c, err)
+		}
+	}
+}
+
+func TestModelRefusesAStaleValue(t *testing.T) {
+	m := newModel(tiny)
+	m.versions[5] = 2
+	if err := m.checkScan(fixedScanner{5}, nil, 5, 1); err == nil {
+		t.Error("the overwritten value passed")
+	}
+}

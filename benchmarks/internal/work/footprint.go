@@ -10,8 +10,8 @@ import (
 	"github.com/siftkv/siftkv/benchmarks/internal/result"
 )
 
-// wastedLookups leaves a sampling error of 3% at two wasted reads per 1,000.
-const wastedLookups = 500_000
+// absentLookups leaves a sampling error of 3% at two unnecessary reads per 1,000.
+const absentLookups = 500_000
 
 func (s *session) reportPerKey(total int64) error {
 	return s.report(engine.ReadOptions{}, result.Result{Value: float64(total) / float64(s.Dataset.Keys)})
@@ -22,18 +22,22 @@ func diskUse(s *session) error {
 	if _, err := s.reopen(); err != nil {
 		return err
 	}
-	var total int64
-	err := eachFile(s.configFor(smallCache).Dir, func(f *os.File) error {
+	total, err := directorySize(s.configFor(smallCache).Dir)
+	if err != nil {
+		return err
+	}
+	return s.reportPerKey(total)
+}
+
+func directorySize(dir string) (total int64, err error) {
+	err = eachFile(dir, func(f *os.File) error {
 		info, err := f.Stat()
 		if err == nil {
 			total += info.Size()
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	return s.reportPerKey(total)
+	return total, err
 }
 
 func openTime(s *session) error {
@@ -43,13 +47,13 @@ func openTime(s *session) error {
 		if err != nil {
 			return err
 		}
-		r.Rounds = append(r.Rounds, float64(elapsed)/float64(time.Microsecond))
+		r.Rounds = append(r.Rounds, microseconds(elapsed))
 	}
 	r.Value = quantile(r.Rounds, 0.5)
 	return s.report(engine.ReadOptions{}, r)
 }
 
-// reopen times opening the loaded store and one lookup, so that putting work off gains nothing.
+// reopen times opening the loaded store and one lookup, so that deferring work gains nothing.
 func (s *session) reopen() (time.Duration, error) {
 	c := s.configFor(smallCache)
 	if err := s.ensureLoaded(c); err != nil {
@@ -120,8 +124,8 @@ func filterBits(s *session) error {
 	return s.reportPerKey(8 * counts.FilterBytes)
 }
 
-// wastedReads counts the blocks that filters let absent keys reach, cached or not.
-func wastedReads(s *session) error {
+// unnecessaryReads counts the blocks that filters let absent keys reach, cached or not.
+func unnecessaryReads(s *session) error {
 	counter, ok := s.store.(engine.Counter)
 	if !ok {
 		return nil
@@ -131,7 +135,7 @@ func wastedReads(s *session) error {
 		return err
 	}
 	o := engine.ReadOptions{Seek: s.engine.Seeks}
-	n := min(wastedLookups, s.lists[absent]().Len())
+	n := min(absentLookups, s.lists[absent]().Len())
 	if err := s.findAll(s.store, o, s.lists[absent]().Cursor(0), n); err != nil {
 		return err
 	}

@@ -7,13 +7,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
 // kernelCounts is the kernel's account of this process's reads.
-type kernelCounts struct{ readCalls, deviceBytes int64 }
+type kernelCounts struct{ readCalls, readBytes, deviceBytes int64 }
 
 func readKernelCounts() (c kernelCounts, err error) {
 	text, err := os.ReadFile("/proc/self/io")
@@ -22,8 +23,37 @@ func readKernelCounts() (c kernelCounts, err error) {
 	}
 	var other int64
 	_, err = fmt.Sscanf(string(text), "rchar: %d\nwchar: %d\nsyscr: %d\nsyscw: %d\nread_bytes: %d",
-		&other, &other, &c.readCalls, &other, &c.deviceBytes)
+		&c.readBytes, &other, &c.readCalls, &other, &c.deviceBytes)
 	return c, err
+}
+
+// peakMemory returns how far the resident memory of the process rose while f ran.
+func peakMemory(f func() error) (int64, error) {
+	debug.FreeOSMemory()
+	const resetPeak = "5"
+	if err := os.WriteFile("/proc/self/clear_refs", []byte(resetPeak), 0); err != nil {
+		return 0, err
+	}
+	before, err := readPeakResident()
+	if err != nil {
+		return 0, err
+	}
+	if err := f(); err != nil {
+		return 0, err
+	}
+	after, err := readPeakResident()
+	return after - before, err
+}
+
+func readPeakResident() (int64, error) {
+	status, err := os.ReadFile("/proc/self/status")
+	if err != nil {
+		return 0, err
+	}
+	_, field, _ := strings.Cut(string(status), "VmHWM:")
+	var kib int64
+	_, err = fmt.Sscan(field, &kib)
+	return kib << 10, err
 }
 
 // dropPageCache evicts the files in dir, and no others, from the page cache.
@@ -65,15 +95,18 @@ func unmapPages(dir string) error {
 // fillPageCache reads the files in dir.
 func fillPageCache(dir string) error {
 	return eachFile(dir, func(f *os.File) error {
-		if filepath.Ext(f.Name()) == ".vlog" {
-			return nil // Badger's value log is gigabytes of holes
+		var stat unix.Stat_t
+		if err := unix.Fstat(int(f.Fd()), &stat); err != nil {
+			return err
 		}
-		_, err := io.Copy(io.Discard, f)
+		// Badger's open value log ends in gigabytes of holes.
+		const statBlockSize = 512
+		_, err := io.Copy(io.Discard, io.LimitReader(f, stat.Blocks*statBlockSize))
 		return err
 	})
 }
 
-// eachFile opens the files in dir in turn, but for any that an open store deletes meanwhile.
+// eachFile opens the files in dir in turn, skipping any that an open store deletes meanwhile.
 func eachFile(dir string, visit func(*os.File) error) error {
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {

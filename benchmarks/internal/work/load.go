@@ -1,6 +1,7 @@
 package work
 
 import (
+	"os"
 	"time"
 
 	"github.com/siftkv/siftkv/benchmarks/internal/dataset"
@@ -14,11 +15,12 @@ const batchEntries = 1000
 type batcher struct {
 	set          dataset.Set
 	cursor       *dataset.Cursor
+	version      uint8 // of the values
 	keys, values [batchEntries][]byte
 }
 
 func newBatcher(set dataset.Set, cursor *dataset.Cursor) *batcher {
-	b := &batcher{set: set, cursor: cursor}
+	b := &batcher{set: set, cursor: cursor, version: 1}
 	buf := make([]byte, batchEntries*set.ValueSize)
 	for i := range b.values {
 		b.values[i] = buf[i*set.ValueSize:][:set.ValueSize]
@@ -33,13 +35,23 @@ func (b *batcher) write(store engine.Store, n int) error {
 		for i := range size {
 			key, rank := b.cursor.Next()
 			b.keys[i] = key
-			b.set.FillValue(b.values[i], rank, key)
+			b.set.FillValue(b.values[i], dataset.Versioned(rank, b.version), key)
 		}
 		if err := store.Write(b.keys[:size], b.values[:size]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// writeAndSettle times storing the whole dataset, with the compactions that follow.
+func (b *batcher) writeAndSettle(store engine.Store) (time.Duration, error) {
+	start := time.Now()
+	if err := b.write(store, b.set.Keys); err != nil {
+		return 0, err
+	}
+	err := store.Settle()
+	return time.Since(start), err
 }
 
 // load is the first work, so the store that it times serves all the others.
@@ -68,6 +80,18 @@ func (s *session) ensureLoaded(c engine.Config) error {
 	return err
 }
 
+// copyLoaded replaces dir with a copy of the loaded store, which must be closed.
+func (s *session) copyLoaded(dir string) error {
+	loaded := s.configFor(cached)
+	if err := s.ensureLoaded(loaded); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	return os.CopyFS(dir, os.DirFS(loaded.Dir))
+}
+
 // fill writes the dataset to a new store and lets it settle, all inside around.
 func (s *session) fill(c engine.Config, around func(func() error) error) (elapsed time.Duration, err error) {
 	keys := s.lists[shuffled]
@@ -75,19 +99,17 @@ func (s *session) fill(c engine.Config, around func(func() error) error) (elapse
 		keys = s.Dataset.Sorted
 	}
 	b := newBatcher(s.Dataset, keys().Cursor(0))
+	if err := os.RemoveAll(c.Dir); err != nil {
+		return 0, err
+	}
 	store, err := s.open(c)
 	if err != nil {
 		return 0, err
 	}
 	defer closing(store, &err)
 	s.loaded[c.Dir] = true
-	err = around(func() error {
-		start := time.Now()
-		if err := b.write(store, s.Dataset.Keys); err != nil {
-			return err
-		}
-		err := store.Settle()
-		elapsed = time.Since(start)
+	err = around(func() (err error) {
+		elapsed, err = b.writeAndSettle(store)
 		return err
 	})
 	if err != nil {

@@ -26,7 +26,7 @@ func (p puts) run(s *session) error {
 	if s.state == unsynced {
 		// Equal amounts, or a slow engine would be done before its first flush.
 		entries := 2 * engine.MemtableSize / (s.Dataset.KeySize() + s.Dataset.ValueSize)
-		limit = max(1, min(entries, s.Dataset.Keys)/(s.Rounds+1))
+		limit = s.opsPerRound(min(entries, s.Dataset.Keys))
 	}
 	r, err := s.measure(engine.ReadOptions{}, steps, limit)
 	if err != nil {
@@ -37,8 +37,8 @@ func (p puts) run(s *session) error {
 			return err
 		}
 	}
-	if s.state == unsynced && s.engine.LosesUnsynced {
-		r.Caveat = "its unsynced writes do not survive a kill"
+	if s.state == unsynced {
+		r.Caveat = s.unsyncedCaveat()
 	}
 	return s.report(engine.ReadOptions{}, r)
 }

@@ -10,12 +10,12 @@ import (
 
 const (
 	seekEntries = 10
-	// A full scan goes in stretches, so that a round can end on time. They are
+	// A full scan is done in chunks, so that a round can end on time. They are
 	// long enough that the seek between two costs nothing.
-	stretchEntries = 20_000
+	chunkEntries = 20_000
 )
 
-// scanChecker holds scans to the entries that they should yield.
+// scanChecker checks that scans of the loaded store yield the right entries.
 type scanChecker struct {
 	set      dataset.Set
 	backward bool
@@ -81,7 +81,7 @@ func seeks(s *session) (err error) {
 	}}, 0)
 }
 
-func seeksAfresh(s *session) error {
+func seeksWithNewIterator(s *session) error {
 	checker, keys := newScanChecker(s.Dataset, false), s.cursor(absent, 0, 1)
 	return s.timeAndReport(engine.ReadOptions{}, []step{func() (int, error) {
 		scanner, err := s.store.NewScanner(false)
@@ -109,7 +109,7 @@ func (f fullScan) run(s *session) (err error) {
 		if f.backward {
 			rank = 2*s.Dataset.Keys - rank
 		}
-		n, err := checker.scan(scanner, s.Dataset.AppendKey(nil, rank), rank, stretchEntries)
+		n, err := checker.scan(scanner, s.Dataset.AppendKey(nil, rank), rank, chunkEntries)
 		passed = (passed + n) % s.Dataset.Keys
 		return n, err
 	}}, 0)

@@ -32,6 +32,7 @@ const (
 	zipfian
 	absent
 	shuffled
+	newKeys
 	keyChoices
 )
 
@@ -41,6 +42,8 @@ type session struct {
 	engine engine.Engine
 	emit   func(result.Result) error
 	lists  [keyChoices]func() *dataset.List // each made on first use
+
+	isRound bool // this process runs one round for inNewProcesses
 
 	work   Work
 	state  state
@@ -61,10 +64,7 @@ func (j Job) Run(emit func(result.Result) error, pause func() error) (err error)
 		return err
 	}
 	s := &session{Job: j, engine: e, emit: emit, loaded: map[string]bool{}}
-	s.lists[uniform] = sync.OnceValue(j.Dataset.Uniform)
-	s.lists[zipfian] = sync.OnceValue(j.Dataset.Zipfian)
-	s.lists[absent] = sync.OnceValue(j.Dataset.Absent)
-	s.lists[shuffled] = sync.OnceValue(j.Dataset.Shuffled)
+	s.resetLists()
 	defer func() { err = errors.Join(err, s.enter(closed)) }()
 
 	for _, s.work = range works {
@@ -82,13 +82,48 @@ func (j Job) Run(emit func(result.Result) error, pause func() error) (err error)
 	return nil
 }
 
+// resetLists frees the lists of keys that have been made.
+func (s *session) resetLists() {
+	s.lists[uniform] = sync.OnceValue(s.Dataset.Uniform)
+	s.lists[zipfian] = sync.OnceValue(s.Dataset.Zipfian)
+	s.lists[absent] = sync.OnceValue(s.Dataset.Absent)
+	s.lists[shuffled] = sync.OnceValue(s.Dataset.Shuffled)
+	s.lists[newKeys] = sync.OnceValue(s.Dataset.NewKeys)
+}
+
 func (s *session) prepare() error { return s.enter(s.work.state) }
 
 // report emits a figure for the current work, as read with o.
 func (s *session) report(o engine.ReadOptions, r result.Result) error {
-	r.Dataset, r.Engine = s.Dataset, s.column(o)
-	r.Work, r.Title, r.Unit = s.work.Name, s.work.Title, s.work.Unit
+	return s.reportRow(s.mainRow(), o, r)
+}
+
+// row describes one of a work's rows. Its name is the work's name and the suffix.
+type row struct{ suffix, title, unit string }
+
+func (s *session) reportRow(row row, o engine.ReadOptions, r result.Result) error {
+	r.Dataset = s.Dataset
+	r.Engine = s.column(o)
+	r.Work = s.work.Name + row.suffix
+	r.Title = row.title
+	r.Unit = row.unit
 	return s.emit(r)
+}
+
+// reportValue emits a figure that has no rounds and no caveat.
+func (s *session) reportValue(row row, value float64) error {
+	return s.reportRow(row, engine.ReadOptions{}, result.Result{Value: value})
+}
+
+// mainRow is the row that report fills.
+func (s *session) mainRow() row { return row{title: s.work.Title, unit: s.work.Unit} }
+
+// unsyncedCaveat is the caveat for a figure that unsynced Puts dominate.
+func (s *session) unsyncedCaveat() string {
+	if s.engine.LosesUnsynced {
+		return "its unsynced writes do not survive a kill"
+	}
+	return ""
 }
 
 // column names the engine, and its way of reading if it has two.

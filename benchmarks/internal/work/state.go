@@ -13,7 +13,7 @@ type state int
 
 const (
 	closed         state = iota // no store is open
-	counting                    // next to no cache, counters on
+	counting                    // almost no cache, counters on
 	cold                        // indexes in memory; the files leave the page cache before each round
 	smallCache                  // the files in the page cache
 	cached                      // every block in the engine's cache
@@ -21,11 +21,14 @@ const (
 	synced                      // a store whose logs have been through a few cycles
 	ribbonCounting              // like counting, on a store with Ribbon filters
 	ribbonCached                // like cached, on that store
+	uncached                    // almost no cache; the files in the page cache
+	copied                      // a new copy of the loaded store for each work, which may change it
 )
 
 const (
 	tinyCacheSize  = 64 << 10
 	smallCacheSize = 16 << 20
+	mixedCacheSize = 128 << 20
 	maxCacheSize   = 6 << 30 // Go's collector may double it
 	spreadLookups  = 50_000  // enough to reach every table's index, and to map a mapped file
 )
@@ -42,7 +45,13 @@ func (s *session) configFor(st state) engine.Config {
 	}
 	switch st {
 	case counting, ribbonCounting:
-		c.Count, c.CacheSize = true, tinyCacheSize
+		c.Count = true
+		c.CacheSize = tinyCacheSize
+	case uncached:
+		c.CacheSize = tinyCacheSize
+	case copied:
+		c.CacheSize = mixedCacheSize
+		c.Dir = filepath.Join(s.Dir, "copy")
 	case cold:
 		c.CacheSize = min(smallCacheSize, max(tinyCacheSize, size/16))
 	case smallCache:
@@ -60,11 +69,12 @@ func (s *session) configFor(st state) engine.Config {
 
 // enter brings the store into a state, loading it first if need be.
 func (s *session) enter(st state) (err error) {
-	if st == s.state {
+	if st == s.state && st != copied {
 		return nil
 	}
 	if store := s.store; store != nil {
-		s.store, s.state = nil, closed
+		s.store = nil
+		s.state = closed
 		if err := store.Close(); err != nil {
 			return err
 		}
@@ -73,12 +83,18 @@ func (s *session) enter(st state) (err error) {
 		return nil
 	}
 	s.config = s.configFor(st)
-	if st != unsynced && st != synced {
-		if err := s.ensureLoaded(s.config); err != nil {
-			return err
-		}
+	switch st {
+	case unsynced, synced: // these start empty
+	case copied:
+		err = s.copyLoaded(s.config.Dir)
+	default:
+		err = s.ensureLoaded(s.config)
 	}
-	if s.store, err = s.open(s.config); err != nil {
+	if err != nil {
+		return err
+	}
+	s.store, err = s.open(s.config)
+	if err != nil {
 		return err
 	}
 	s.state = st
@@ -89,22 +105,22 @@ func (s *session) open(c engine.Config) (engine.Store, error) {
 	if err := os.MkdirAll(c.Dir, 0o755); err != nil {
 		return nil, err
 	}
-	runtime.GC() // the last store's cache is not this one's to collect
+	runtime.GC() // collect the previous store's cache now, not during a measurement
 	return s.engine.Open(c)
 }
 
 func (s *session) warm() error {
 	switch s.state {
-	case cold, smallCache:
+	case cold, smallCache, uncached:
 		if err := fillPageCache(s.config.Dir); err != nil {
 			return err
 		}
 		return s.touch(spreadLookups)
-	case cached, ribbonCached:
+	case cached, ribbonCached, copied:
 		if err := s.checkAll(); err != nil {
 			return err
 		}
-		// Some caches turn away part of what a scan reads.
+		// Some caches do not admit all of what a scan reads.
 		defer growHeap()
 		return s.touch(max(spreadLookups, s.Dataset.Keys/16))
 	case synced:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"runtime/pprof"
 	"slices"
 	"sync"
@@ -49,17 +48,29 @@ func (s *session) measure(o engine.ReadOptions, steps []step, limit int) (r resu
 	after, err := readKernelCounts()
 	r.Value = quantile(r.Rounds, 0.5)
 	r.ReadCalls = float64(after.readCalls-before.readCalls) / float64(total)
+	r.ReadBytes = float64(after.readBytes-before.readBytes) / float64(total)
 	r.DeviceBytes = float64(after.deviceBytes-before.deviceBytes) / float64(total)
 	return r, err
 }
 
+// opsPerRound divides a number of operations among the rounds and the warm-up.
+func (s *session) opsPerRound(total int) int { return max(1, total/(s.Rounds+1)) }
+
 // timeAndReport is measure for works that have nothing to add to the result.
+// Without a cache, the bytes read get a row too.
 func (s *session) timeAndReport(o engine.ReadOptions, steps []step, limit int) error {
 	r, err := s.measure(o, steps, limit)
 	if err != nil {
 		return err
 	}
-	return s.report(o, r)
+	if err := s.report(o, r); err != nil || s.state != uncached {
+		return err
+	}
+	bytesRead := result.Result{Value: r.ReadBytes}
+	if s.engine.MapsFiles {
+		bytesRead.Caveat = "it maps its files, and those reads are not counted"
+	}
+	return s.reportRow(row{"-bytes", s.work.Title + ": bytes read", "bytes per key"}, o, bytesRead)
 }
 
 func (s *session) round(steps []step, limit int) (ops int, elapsed time.Duration, err error) {
@@ -104,7 +115,7 @@ func (s *session) profile(o engine.ReadOptions, f func() error) (err error) {
 	}
 	set := s.Dataset
 	name := fmt.Sprintf("%s-%s-%s-%d-%d.prof", s.column(o), s.work.Name, set.Shape, set.Keys, set.ValueSize)
-	file, err := os.Create(filepath.Join(s.ProfileDir, name))
+	file, err := os.Create(s.ProfileDir + "/" + name) // filepath.Join would remove "link/.."
 	if err != nil {
 		return err
 	}
@@ -116,6 +127,10 @@ func (s *session) profile(o engine.ReadOptions, f func() error) (err error) {
 	return f()
 }
 
+// quantile returns the value that a share q of the values lie below, or the largest if q is 1.
 func quantile(values []float64, q float64) float64 {
-	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)))]
+	i := min(int(q*float64(len(values))), len(values)-1)
+	return slices.Sorted(slices.Values(values))[i]
 }
+
+func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
