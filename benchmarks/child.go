@@ -54,7 +54,8 @@ type child struct {
 
 // startChild gives the job a new directory under parent, which turn removes in the end.
 func startChild(ctx context.Context, job task, parent string) (c *child, err error) {
-	if job.Dir, err = os.MkdirTemp(parent, "sift-benchmark-"); err != nil {
+	job.Dir, err = os.MkdirTemp(parent, "sift-benchmark-")
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -71,7 +72,8 @@ func startChild(ctx context.Context, job task, parent string) (c *child, err err
 	c.cmd.Stderr = os.Stderr
 	// In the shell's process group, a stopped child is hung up on when the shell exits.
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if c.in, err = c.cmd.StdinPipe(); err != nil {
+	c.in, err = c.cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	out, err := c.cmd.StdoutPipe()

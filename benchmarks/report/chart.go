@@ -59,7 +59,8 @@ func (c chart) save(results []result.Result, path string) error {
 	if err != nil {
 		return err
 	}
-	level.Color, level.Dashes = ink, []vg.Length{3, 3}
+	level.Color = ink
+	level.Dashes = []vg.Length{3, 3}
 	p.Add(level)
 	p.X.Max *= 1.08 // room for the longest bar's label
 	return writeSVG(p, 50+barWidth*vg.Length(len(c.works)*(len(tables)+1)), path)
@@ -98,7 +99,8 @@ func newPlot() *plot.Plot {
 	p := plot.New()
 	p.BackgroundColor = nil
 	p.X.Label.Text = "Speed-up over the best LSM peer (dashed line: equal)"
-	p.X.Color, p.X.Tick.Color = ink, ink
+	p.X.Color = ink
+	p.X.Tick.Color = ink
 	for _, style := range []*text.Style{&p.X.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label, &p.Legend.TextStyle} {
 		restyle(style, 12)
 	}

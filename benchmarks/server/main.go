@@ -25,7 +25,7 @@ var (
 // Reads and SETs draw from this many keys, of which about 86% are there.
 const keys = 1_000_000
 
-// A job is a command as each server spells it.
+// A job is one operation, with the command that each server uses for it.
 type job struct {
 	title           string
 	kvserver, redis string
@@ -117,7 +117,7 @@ func (s *server) load() error {
 	return err
 }
 
-// emptySet makes a filter that will not need to grow. Redis's set makes itself.
+// emptySet makes a filter that will not need to grow. Redis creates its set on the first add.
 func (s *server) emptySet(key string, capacity int) error {
 	if _, err := s.ask("DEL", key); err != nil || s.isRedis {
 		return err
@@ -126,7 +126,7 @@ func (s *server) emptySet(key string, capacity int) error {
 	return err
 }
 
-// time returns the operations for each second, and for each second of the
+// time returns the operations per second, and per second of the
 // server's CPU, which includes the background work that they caused.
 func (s *server) time(j job, pipeline int) (rate, perCPU float64, err error) {
 	requests := 100_000
@@ -140,7 +140,8 @@ func (s *server) time(j job, pipeline int) (rate, perCPU float64, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	if rate, err = s.benchmark(j, pipeline, requests); err != nil {
+	rate, err = s.benchmark(j, pipeline, requests)
+	if err != nil {
 		return 0, 0, err
 	}
 	after, err := s.cpuOnceQuiet()

@@ -28,7 +28,8 @@ func start(isRedis bool, sync string) (*server, error) {
 	if err := listener.Close(); err != nil {
 		return nil, err
 	}
-	if s.dir, err = os.MkdirTemp(*dir, "sift-server-"); err != nil {
+	s.dir, err = os.MkdirTemp(*dir, "sift-server-")
+	if err != nil {
 		return nil, err
 	}
 	if isRedis {
@@ -43,7 +44,8 @@ func start(isRedis bool, sync string) (*server, error) {
 		return nil, errors.Join(err, os.RemoveAll(s.dir))
 	}
 	for range 100 {
-		if _, err = s.ask("PING"); err == nil {
+		_, err = s.ask("PING")
+		if err == nil {
 			return s, nil
 		}
 		time.Sleep(50 * time.Millisecond)

@@ -121,7 +121,8 @@ func (s *levelStore) NewScanner(backward bool) (Scanner, error) {
 func (s levelScanner) Scan(from []byte, n int, visit func(key, value []byte)) error {
 	ok, step := s.it.Seek(from), s.it.Next
 	if s.backward {
-		ok, step = s.it.Prev(), s.it.Prev
+		ok = s.it.Prev()
+		step = s.it.Prev
 	}
 	for ; ok; ok = n > 0 && step() {
 		visit(s.it.Key(), s.it.Value())

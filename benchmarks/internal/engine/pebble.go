@@ -174,7 +174,8 @@ func (s *pebbleStore) NewScanner(backward bool) (Scanner, error) {
 func (s pebbleScanner) Scan(from []byte, n int, visit func(key, value []byte)) error {
 	seek, step := s.SeekGE, s.Next
 	if s.backward {
-		seek, step = s.SeekLT, s.Prev
+		seek = s.SeekLT
+		step = s.Prev
 	}
 	for ok := seek(from); ok; ok = n > 0 && step() {
 		value, err := s.ValueAndErr()

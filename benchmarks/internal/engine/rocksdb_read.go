@@ -114,7 +114,8 @@ func (s *rocksScanner) Scan(from []byte, n int, visit func(key, value []byte)) e
 		for range got.entries {
 			keyEnd, end := sizes[0], sizes[0]+sizes[1]
 			visit(data[:keyEnd], data[keyEnd:end])
-			data, sizes = data[end:], sizes[2:]
+			data = data[end:]
+			sizes = sizes[2:]
 		}
 		n -= int(got.entries)
 	}

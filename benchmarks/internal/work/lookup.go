@@ -36,7 +36,8 @@ func (l lookups) runWith(s *session, o engine.ReadOptions, cursors []*dataset.Cu
 	steps := make([]step, l.threads)
 	for i := range steps {
 		var r engine.Reader
-		if r, err = s.store.NewReader(o); err != nil {
+		r, err = s.store.NewReader(o)
+		if err != nil {
 			return err
 		}
 		defer closing(r, &err)

@@ -43,7 +43,8 @@ func newScanChecker(set dataset.Set, backward bool) *scanChecker {
 func (c *scanChecker) scan(scanner engine.Scanner, from []byte, rank, n int) (int, error) {
 	first, want := rank+1, min(n, c.set.Keys-rank/2)
 	if c.backward {
-		first, want = rank-1, min(n, rank/2)
+		first = rank - 1
+		want = min(n, rank/2)
 	}
 	c.rank = first
 	if err := scanner.Scan(from, n, c.visit); err != nil {
