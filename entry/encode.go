@@ -1,6 +1,10 @@
 package entry
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/siftkv/siftkv/internal/corruption"
+)
 
 // Append encodes an entry as batches and logs hold it, without a sequence number:
 //
@@ -29,6 +33,29 @@ func Decode(data []byte, e *Entry) (rest []byte, ok bool) {
 	if end > uint64(len(body)) {
 		return nil, false
 	}
-	e.Kind, e.Key, e.Value = Kind(data[0]), body[:keyBytes], body[keyBytes:end]
+	e.Kind = Kind(data[0])
+	e.Key, e.Value = body[:keyBytes], body[keyBytes:end]
 	return body[end:], true
+}
+
+// ReadRecord calls visit with each entry of the log record at offset in the
+// named file. A record is the sequence number of its first entry, and then the
+// entries as Append encodes them.
+func ReadRecord(name string, offset int64, record []byte, visit func(*Entry)) error {
+	if len(record) < 8 {
+		return corruption.At(name, offset, "malformed record")
+	}
+	e := Entry{Seq: binary.LittleEndian.Uint64(record)}
+	for rest := record[8:]; len(rest) > 0; e.Seq++ {
+		var ok bool
+		rest, ok = Decode(rest, &e)
+		if !ok {
+			return corruption.At(name, offset, "malformed entry")
+		}
+		if !e.Kind.Known() {
+			return corruption.Unsupported(name, "the record at offset %d has an entry of kind %d", offset, e.Kind)
+		}
+		visit(&e)
+	}
+	return nil
 }

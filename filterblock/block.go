@@ -1,7 +1,6 @@
 package filterblock
 
 import (
-	"encoding"
 	"fmt"
 
 	"github.com/siftkv/siftkv/filter"
@@ -22,19 +21,16 @@ type Info struct {
 }
 
 // Build returns the block for a filter over the hashes.
-func (p Policy) Build(hashes []uint64, bitsPerKey float64) ([]byte, Info, error) {
-	var built encoding.BinaryAppender
-	var info Info
+func (p Policy) Build(hashes []uint64, bitsPerKey float64) ([]byte, Info) {
+	block := make([]byte, 0, int(float64(len(hashes))*bitsPerKey/8)+128)
 	if p.kind == KindRibbon && len(hashes) >= minRibbonKeys {
 		f := filter.BuildRibbon(hashes, bitsPerKey)
-		built, info = f, Info{Kind: KindRibbon, Rate: f.Rate()}
-	} else {
-		f := filter.BuildLineBloom(hashes, bitsPerKey)
-		built, info = f, Info{Kind: KindBloom, Rate: f.Rate()}
+		block, _ = f.AppendBinary(block) // which cannot fail
+		return block, Info{KindRibbon, int64(len(block)), f.Rate()}
 	}
-	block, err := built.AppendBinary(make([]byte, 0, int(float64(len(hashes))*bitsPerKey/8)+128))
-	info.Bytes = int64(len(block))
-	return block, info, err
+	f := filter.BuildLineBloom(hashes, bitsPerKey)
+	block, _ = f.AppendBinary(block)
+	return block, Info{KindBloom, int64(len(block)), f.Rate()}
 }
 
 // Filter is a decoded filter block. It is immutable.

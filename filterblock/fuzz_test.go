@@ -27,8 +27,7 @@ func FuzzPolicyText(f *testing.F) {
 		for i := range hashes {
 			hashes[i] = uint64(i)
 		}
-		block, _, err := p.Build(hashes, p.BitsPerKey())
-		fuzzing.Must(t, err)
+		block, _ := p.Build(hashes, p.BitsPerKey())
 		if built, err := Decode(p.Kind(), block); err != nil || !built.MayContain(2) {
 			t.Fatalf("%v builds no working filter: %v", p, err)
 		}

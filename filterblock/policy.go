@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Kind names a sort of filter.
+// Kind names a type of filter.
 type Kind string
 
 // The kinds of filter.
@@ -20,7 +20,7 @@ const (
 	KindRibbon Kind = "ribbon"
 )
 
-// The range of a policy's bits a key.
+// The range of a policy's bits per key.
 const (
 	MinBitsPerKey = 1
 	MaxBitsPerKey = 64
@@ -38,7 +38,7 @@ type Policy struct {
 func Bloom(bitsPerKey float64) Policy { return Policy{KindBloom, bitsPerKey} }
 
 // Ribbon gives each table a Ribbon filter. On the same budget as Bloom it lets
-// through about a sixth as many absent keys, and takes longer to build and ask.
+// through about a sixth as many absent keys, and takes longer to build and query.
 // A table of fewer than 512 keys gets a Bloom filter, which does better there.
 func Ribbon(bitsPerKey float64) Policy { return Policy{KindRibbon, bitsPerKey} }
 
@@ -56,7 +56,7 @@ func (p Policy) Validate() error {
 	if p.kind == "" || p.kind == KindNone || p.bitsPerKey >= MinBitsPerKey && p.bitsPerKey <= MaxBitsPerKey {
 		return nil
 	}
-	return fmt.Errorf("filter policy %v: bits a key must be from %d to %d", p, MinBitsPerKey, MaxBitsPerKey)
+	return fmt.Errorf("filter policy %v: bits per key must be from %d to %d", p, MinBitsPerKey, MaxBitsPerKey)
 }
 
 // String returns "bloom:10", "ribbon:7.5" or "none", and "" for the zero Policy.

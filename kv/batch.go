@@ -54,11 +54,3 @@ func (b *Batch) add(kind entry.Kind, key, value []byte) {
 	// A loop that fills a batch up to some size must end even after an error.
 	b.size = int(min(int64(b.size)+int64(size), 1<<31-1))
 }
-
-// entries yields the batch's writes.
-func (b *Batch) entries(yield func(*entry.Entry) bool) {
-	var e entry.Entry
-	for rest, ok := entry.Decode(b.data, &e); ok && yield(&e); {
-		rest, ok = entry.Decode(rest, &e)
-	}
-}

@@ -6,17 +6,31 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/siftkv/siftkv/internal/levels"
+	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/sstable"
 )
 
 // counters is one shard of what reads count.
 type counters struct {
-	lookups, memtableHits atomic.Int64
-	blocks                sstable.Counters
-	outcomes              [levels.Count][outcomeCount]atomic.Int64
-	endedInLastRun        atomic.Bool // of the latest single lookup; see prefetchOne
-	_                     [64]byte    // keeps shards off each other's cache lines
+	lookups, memtableHits, iterators atomic.Int64
+	prefixes                         version.PrefixCounters
+	blocks                           sstable.Counters
+	outcomes                         [version.Levels][outcomeCount]atomic.Int64
+	endedInLastRun                   atomic.Bool // of the latest lookup; see prefetch
+	_                                [64]byte    // keeps shards off each other's cache lines
+}
+
+// count records how a lookup's visit to one memtable or table ended.
+func (l *lookup) count(source version.Source, outcome Outcome) {
+	if source.Run != nil {
+		l.counters.outcomes[source.Run.Level][outcome].Add(1)
+	} else if outcome == Found || outcome == Deleted {
+		l.counters.memtableHits.Add(1)
+	}
+	l.predict(source, outcome)
+	if l.trace != nil {
+		l.trace.add(source, outcome, l.Hash, &l.counters.blocks)
+	}
 }
 
 // counterShards lets each core count in memory of its own.
@@ -26,9 +40,9 @@ func newCounterShards() counterShards {
 	return make(counterShards, 1<<bits.Len(uint(4*runtime.GOMAXPROCS(0)-1)))
 }
 
-// A sync.Pool is the one thing in Go that knows which core is asking. This one
-// hands each core a number. It is not part of a DB, because the runtime holds on
-// to a pool, and would to a closed store, for two more collections.
+// A sync.Pool keeps its items by core, so this one gives each core a number. It is
+// global because the runtime keeps a pool alive for two more collections, and one
+// inside a DB would keep a closed store alive.
 var (
 	lastCoreNumber atomic.Uint32
 	coreNumbers    = sync.Pool{New: func() any { return uint8(lastCoreNumber.Add(1)) }}
@@ -38,11 +52,4 @@ func (s counterShards) local() *counters {
 	number := coreNumbers.Get()
 	coreNumbers.Put(number)
 	return &s[int(number.(uint8))&(len(s)-1)]
-}
-
-// totals is what writers and background work count.
-type totals struct {
-	logBytes, flushBytes, compactionBytes atomic.Int64
-	flushes, compactions                  atomic.Int64
-	stalls, stallTime                     atomic.Int64
 }

@@ -2,30 +2,30 @@ package kv
 
 import (
 	"bytes"
-	"slices"
 	"sync"
 
 	"github.com/siftkv/siftkv/entry"
-	"github.com/siftkv/siftkv/internal/levels"
-	"github.com/siftkv/siftkv/internal/merge"
+	"github.com/siftkv/siftkv/kv/internal/compaction"
+	"github.com/siftkv/siftkv/kv/internal/version"
 )
 
 // cursor is the reusable inside of an Iterator. It turns the merged stream of
-// all versions into the live keys that one sequence number sees.
+// all versions into the live keys that one read point sees.
 type cursor struct {
 	db      *DB
-	version *levels.Version
-	seq     uint64
+	version *version.Version
+	at      entry.ReadPoint
 	bounds  Range
-	scan    levels.Scan
-	runs    []levels.Iterator
-	merged  merge.Iterator
+	merged  version.Iterator
 
 	key, value []byte       // current; they may point into the merged entry
 	lastOfKey  bool         // going forward, no older version of key can follow
 	behind     *entry.Entry // going backward, the entry before the current key
 
-	boundsBuf, keyBuf, valueBuf, skipStart, skipEnd []byte
+	skipped            int // the dead entries that this move has passed over
+	skipStart, skipEnd []byte
+
+	boundsBuf, keyBuf, valueBuf []byte
 }
 
 // A buffer that a huge value has grown beyond this is not kept for reuse.
@@ -33,41 +33,32 @@ const maxPooledBytes = 1 << 20
 
 var cursorPool = sync.Pool{New: func() any { return &cursor{boundsBuf: []byte{}} }}
 
-// newCursor takes over the pin on v.
-func newCursor(db *DB, v *view, seq uint64, r Range) *cursor {
+// newCursor takes over the reference to v.
+func newCursor(db *DB, v *version.Version, at entry.ReadPoint, r Range) *cursor {
 	c := cursorPool.Get().(*cursor)
-	c.db, c.version, c.seq = db, v.Version, seq
+	c.db, c.version, c.at = db, v, at
 	c.boundsBuf = append(append(c.boundsBuf[:0], r.Start...), r.End...)
-	if c.bounds = (Range{Start: c.boundsBuf[:len(r.Start)]}); r.End != nil {
+	c.bounds = Range{Start: c.boundsBuf[:len(r.Start)]}
+	if r.End != nil {
 		c.bounds.End = c.boundsBuf[len(r.Start):]
 	}
-	if r.isEmpty() {
-		return c
-	}
-	c.scan = levels.Scan{Span: c.bounds.span(), Counters: &db.counters.local().blocks}
+	counters := db.counters.local()
+	counters.iterators.Add(1)
+	scan := version.Scan{Span: c.bounds.span(), Blocks: &counters.blocks, Prefixes: &counters.prefixes}
 	if db.useFilters {
-		c.scan.Prefix = c.bounds.sharedStart()
+		scan.Prefix = c.bounds.sharedStart()
 	}
-	for _, b := range v.buffers {
-		c.merged.Sources = b.AppendIterators(c.merged.Sources)
-	}
-	c.runs = slices.Grow(c.runs, len(v.Runs))[:len(v.Runs)]
-	for i, run := range v.Runs {
-		if c.runs[i].Reset(run, &c.scan) {
-			c.merged.Sources = append(c.merged.Sources, &c.runs[i])
-		}
+	if !r.isEmpty() {
+		c.merged.Reset(v.Memtables, v.Runs, scan)
 	}
 	return c
 }
 
 func (c *cursor) close() {
-	for i := range c.runs {
-		c.runs[i].Close()
-	}
-	c.merged.Reset()
-	c.version.Unref()
-	c.db, c.version, c.runs, c.scan = nil, nil, c.runs[:0], levels.Scan{}
-	c.key, c.value, c.behind = nil, nil, nil
+	c.merged.Close()
+	c.version.Release()
+	c.db.counters.local().iterators.Add(-1)
+	c.db, c.version, c.key, c.value, c.behind = nil, nil, nil, nil, nil
 	if cap(c.valueBuf) <= maxPooledBytes {
 		cursorPool.Put(c)
 	}
@@ -76,31 +67,29 @@ func (c *cursor) close() {
 // forward finds the first live key from e on. A key's newest version comes
 // first. With pastKey, the versions of c.key are passed over.
 func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
-	dead := 0
 	for ; e != nil && (c.bounds.End == nil || bytes.Compare(e.Key, c.bounds.End) < 0); e = c.merged.Next() {
-		if e.Seq > c.seq {
-			dead = c.countDead(dead, e)
-			continue
-		}
-		if !pastKey || !bytes.Equal(e.Key, c.key) {
-			// Only a key's oldest version can have sequence number 0.
-			c.key, c.value, c.lastOfKey, pastKey = e.Key, e.Value, e.Seq == 0 && e.Kind == entry.Put, true
+		visibility := c.at.Judge(e)
+		if visibility != entry.TooNew && (!pastKey || !bytes.Equal(e.Key, c.key)) {
+			found = visibility == entry.Live
+			c.key, c.value = e.Key, e.Value
+			c.lastOfKey = found && e.Seq == 0
 			if !c.lastOfKey {
 				c.keepKey()
 			}
-			if found = e.Kind == entry.Put; found {
+			if found {
 				break
 			}
+			pastKey = true
 		}
-		dead = c.countDead(dead, e)
+		c.skip(e)
 	}
-	c.reportDead(dead)
+	c.reportSkips()
 	return found
 }
 
-// takeSettled is forward's shortcut for most entries of a long scan: those that
-// compaction has left as their key's only version.
-func (c *cursor) takeSettled(e *entry.Entry) bool {
+// takeSoleVersion is forward's fast path, for most entries of a long scan: those
+// that compaction has left as their key's only version.
+func (c *cursor) takeSoleVersion(e *entry.Entry) bool {
 	if e == nil || e.Seq != 0 || e.Kind != entry.Put || !c.lastOfKey || c.bounds.End != nil && string(e.Key) >= string(c.bounds.End) {
 		return false
 	}
@@ -111,7 +100,6 @@ func (c *cursor) takeSettled(e *entry.Entry) bool {
 // backward finds the first live key from e back. A key's newest version comes
 // last, so a key is known only when the one before it turns up.
 func (c *cursor) backward(e *entry.Entry) (found bool) {
-	dead := 0
 	for ; e != nil; e = c.merged.Prev() {
 		if len(c.bounds.Start) > 0 && bytes.Compare(e.Key, c.bounds.Start) < 0 {
 			e = nil
@@ -120,19 +108,19 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 		if found && !bytes.Equal(e.Key, c.key) {
 			break
 		}
-		if e.Seq > c.seq {
-			dead = c.countDead(dead, e)
-			continue
+		visibility := c.at.Judge(e)
+		if found || visibility != entry.Live {
+			c.skip(e)
 		}
-		c.key, c.valueBuf = e.Key, append(c.valueBuf[:0], e.Value...)
-		c.keepKey()
-		if found || e.Kind != entry.Put {
-			dead = c.countDead(dead, e)
+		if visibility != entry.TooNew {
+			found = visibility == entry.Live
+			c.key = e.Key
+			c.keepKey()
+			c.valueBuf = append(c.valueBuf[:0], e.Value...)
 		}
-		found = e.Kind == entry.Put
 	}
 	c.value, c.behind = c.valueBuf, e
-	c.reportDead(dead)
+	c.reportSkips()
 	return found && c.merged.Err() == nil
 }
 
@@ -143,18 +131,19 @@ func (c *cursor) keepKey() []byte {
 	return c.key
 }
 
-func (c *cursor) countDead(dead int, e *entry.Entry) int {
-	if dead++; dead == 1 {
+func (c *cursor) skip(e *entry.Entry) {
+	c.skipped++
+	if c.skipped == 1 {
 		c.skipStart = append(c.skipStart[:0], e.Key...)
-	} else if dead >= longSkip {
+	} else if c.skipped >= compaction.LongSkip {
 		c.skipEnd = append(c.skipEnd[:0], e.Key...)
 	}
-	return dead
 }
 
-func (c *cursor) reportDead(dead int) {
-	// No compaction can help an iterator that holds on to an old view.
-	if dead >= longSkip && c.version == c.db.view.Load().Version {
-		c.db.noteLongSkip(dead, c.skipStart, c.skipEnd)
+func (c *cursor) reportSkips() {
+	// No compaction can help an iterator that holds on to an old version.
+	if c.skipped >= compaction.LongSkip && c.version == c.db.versions.Current() {
+		c.db.scheduler.Skips.Add(c.skipped, c.skipStart, c.skipEnd)
 	}
+	c.skipped = 0
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"github.com/siftkv/siftkv/internal/corruption"
+	"github.com/siftkv/siftkv/kv/internal/filepool"
+	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/vfs"
 )
 
@@ -13,13 +15,13 @@ var (
 	// ErrNotFound means that the key has no value. It is never wrapped.
 	ErrNotFound = errors.New("key not found")
 	// ErrClosed means that the store, snapshot or iterator is closed.
-	ErrClosed = errors.New("store, snapshot or iterator is closed")
-	// ErrCorrupt means that a file is damaged or missing. See CorruptError.
+	ErrClosed = version.ErrClosed
+	// ErrCorrupt means that a file is corrupt or missing. See CorruptError.
 	ErrCorrupt = corruption.ErrCorrupt
 	// ErrLocked means that the store is open elsewhere.
 	ErrLocked = vfs.ErrLocked
 	// ErrReadOnly means that the store was opened with Options.ReadOnly.
-	ErrReadOnly = errors.New("store is read-only")
+	ErrReadOnly = version.ErrReadOnly
 	// ErrTooLarge means that a key, value or batch is over its limit.
 	ErrTooLarge = errors.New("too large")
 )
@@ -28,10 +30,10 @@ var (
 // are File, Offset and Reason.
 type CorruptError = corruption.Error
 
-type failedError struct{ cause error }
-
-func (e *failedError) Error() string {
-	return "store takes no writes until it is reopened: " + e.cause.Error()
+// closedOr explains an error from an acquired version, whose files only Close retires.
+func closedOr(err error) error {
+	if errors.Is(err, filepool.ErrRetired) {
+		return ErrClosed
+	}
+	return err
 }
-
-func (e *failedError) Unwrap() error { return e.cause }

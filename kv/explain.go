@@ -1,9 +1,7 @@
 package kv
 
 import (
-	"errors"
-
-	"github.com/siftkv/siftkv/internal/levels"
+	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/sstable"
 )
 
@@ -17,23 +15,17 @@ const (
 	FalsePositive                // the filter said "maybe", or there is none, and the key was not there
 	Found                        // the table has the key's value
 	Deleted                      // the table has a tombstone for the key
+	TooNew                       // the table has the key, but only as written after the snapshot or lookup began
 	outcomeCount
 )
 
 func (o Outcome) String() string {
-	names := [...]string{"out of range", "ruled out", "false positive", "found", "deleted", "unknown"}
+	names := [...]string{"out of range", "ruled out", "false positive", "found", "deleted", "too new", "unknown"}
 	return names[min(o, outcomeCount)]
 }
 
 // MarshalText returns what String does.
 func (o Outcome) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
-
-func (o Outcome) err() error {
-	if o == Found {
-		return nil
-	}
-	return ErrNotFound
-}
 
 // Trace is the path that one lookup took.
 type Trace struct {
@@ -63,11 +55,12 @@ type Step struct {
 // is no error. The lookup counts in Stats like any other.
 func (db *DB) Explain(key []byte) (Trace, error) {
 	t := &tracer{}
-	_, err := db.read(nil, key, &lookup{trace: t, Query: sstable.Query{KeyOnly: true}})
-	if err != nil && !errors.Is(err, ErrNotFound) {
+	l := &lookup{trace: t, Query: sstable.Query{KeyOnly: true, Counters: &t.blocks}}
+	found, err := isFound(db.get(nil, key, l))
+	if err != nil {
 		return Trace{}, err
 	}
-	t.Found = err == nil
+	t.Hash, t.Found = l.Hash, found
 	return t.Trace, nil
 }
 
@@ -77,25 +70,29 @@ type tracer struct {
 	blocks sstable.Counters
 }
 
-func (t *tracer) start(l *lookup) {
-	t.Trace, l.Counters = Trace{Hash: l.Hash}, &t.blocks
-}
-
-func (t *tracer) addMemtable(b *buffer, outcome Outcome) {
-	t.Steps = append(t.Steps, Step{Memtable: true, Level: -1, File: fileName(b.logNumber, logExt), Outcome: outcome})
-}
-
-func (t *tracer) addTable(c *counters, level int, table *levels.Table, outcome Outcome) {
-	step := Step{
-		Level: level, File: fileName(table.Number, tableExt), Outcome: outcome,
-		BlockReads: t.blocks.BlockReads.Swap(0), BytesRead: t.blocks.BytesRead.Swap(0), CacheHits: t.blocks.CacheHits.Swap(0),
+func (t *tracer) reset() {
+	if t != nil {
+		t.Trace = Trace{}
 	}
-	c.blocks.BlockReads.Add(step.BlockReads)
-	c.blocks.BytesRead.Add(step.BytesRead)
-	c.blocks.CacheHits.Add(step.CacheHits)
+}
+
+// add records a visit, and passes its counts of blocks on to the store's.
+func (t *tracer) add(source version.Source, outcome Outcome, hash uint64, total *sstable.Counters) {
+	if m := source.Memtable; m != nil {
+		t.Steps = append(t.Steps, Step{Memtable: true, Level: -1, File: m.LogName(), Outcome: outcome})
+		return
+	}
+	step := Step{
+		Level: source.Run.Level, File: source.Table.FileName(), Outcome: outcome,
+		BlockReads: t.blocks.BlockReads.Load(), BytesRead: t.blocks.BytesRead.Load(), CacheHits: t.blocks.CacheHits.Load(),
+	}
+	t.blocks = sstable.Counters{}
+	total.BlockReads.Add(step.BlockReads)
+	total.BytesRead.Add(step.BytesRead)
+	total.CacheHits.Add(step.CacheHits)
 	if outcome == RuledOut {
-		f, _ := table.KeyFilter() // it is loaded: it has just answered
-		step.Why = f.Why(t.Hash)
+		f, _ := source.Table.KeyFilter() // it is loaded: it has just answered
+		step.Why = f.Why(hash)
 		t.ReadsSaved++
 	}
 	t.BlockReads += step.BlockReads

@@ -21,7 +21,7 @@ func FuzzReplay(f *testing.F) {
 	f.Add(record(4, 9, ""), record(1<<63, entry.Put, ""))
 	f.Add(append(record(4, entry.Put, ""), "\x01\x00\xff\xff\xff\x7f"...), []byte{})
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		fuzzStore(t, fileName(2, logExt), first, second)
+		fuzzStore(t, manifest.FileName(2, manifest.LogExt), first, second)
 	})
 }
 
@@ -56,7 +56,7 @@ func fuzzStore(t *testing.T, name string, records ...[]byte) {
 	}
 	fuzzing.Must(t, log.Close())
 
-	defer fuzzing.LimitAllocation(t, int(log.Size()-end.Offset))()
+	defer fuzzing.LimitAllocation(t, int(log.End().Offset-end.Offset))()
 	if db, err = Open(".", opts); fuzzing.Refused(t, err) {
 		return
 	}

@@ -5,148 +5,126 @@ import (
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
-	"github.com/siftkv/siftkv/internal/filepool"
-	"github.com/siftkv/siftkv/internal/levels"
+	"github.com/siftkv/siftkv/kv/internal/filepool"
+	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/sstable"
 )
 
 // Get returns the caller's own copy of a key's value, which is never nil, or
 // ErrNotFound.
-func (db *DB) Get(key []byte) ([]byte, error) { return db.get(nil, key) }
+func (db *DB) Get(key []byte) ([]byte, error) { return valueOrNil(db.AppendValue([]byte{}, key)) }
 
 // AppendValue is Get without allocating: it appends the value to dst. On an
 // error it returns dst unchanged.
-func (db *DB) AppendValue(dst, key []byte) ([]byte, error) { return db.read(dst, key, &lookup{}) }
+func (db *DB) AppendValue(dst, key []byte) ([]byte, error) { return db.get(dst, key, &lookup{}) }
 
 // Has reports whether a key has a value.
-func (db *DB) Has(key []byte) (bool, error) { return db.has(nil, key) }
-
-func (db *DB) get(s *Snapshot, key []byte) ([]byte, error) {
-	value, err := db.read([]byte{}, key, &lookup{snapshot: s})
-	if err != nil {
-		return nil, err
-	}
-	return value, nil
+func (db *DB) Has(key []byte) (bool, error) {
+	return isFound(db.get(nil, key, &lookup{Query: sstable.Query{KeyOnly: true}}))
 }
 
-func (db *DB) has(s *Snapshot, key []byte) (bool, error) {
-	_, err := db.read(nil, key, &lookup{snapshot: s, Query: sstable.Query{KeyOnly: true}})
-	if err == ErrNotFound { //nolint:errorlint // never wrapped, and this path is hot
-		return false, nil
-	}
-	return err == nil, err
-}
-
-// lookup is one search for one key.
+// lookup is one search for one key. It belongs to one goroutine.
 type lookup struct {
 	sstable.Query
 	snapshot   *Snapshot // nil for the present
 	useFilters bool
 	counters   *counters
-	trace      *tracer // set by Explain
-	ahead
+	trace      *tracer        // set by Explain
+	prefetched version.Source // the table that prefetching has located
 }
 
-// read looks a key up in the current view.
-func (db *DB) read(dst, key []byte, l *lookup) ([]byte, error) {
-	db.prepare(l, key, db.counters.local())
+// get looks a key up in the current version of the tree. It takes no lock unless
+// it reads a file.
+func (db *DB) get(dst, key []byte, l *lookup) ([]byte, error) {
+	db.begin(l, key, db.counters.local())
 	l.counters.lookups.Add(1)
 	for {
-		// The view comes first. The other way round, a compaction in between
-		// could drop the version that this sequence number sees.
-		v := db.view.Load()
-		if v.closed || l.snapshot.isClosed() {
+		v := db.versions.Current()
+		if v == nil || l.snapshot.isClosed() {
 			return dst, ErrClosed
 		}
-		l.Seq = db.visibleSeq(l.snapshot)
-		if l.trace != nil {
-			l.trace.start(l)
-		}
-		l.prefetchOne(v, key)
+		l.ReadPoint = db.readPoint(l.snapshot)
+		l.prefetch(v, key)
 		value, err := l.search(v, dst, key)
-		l.noteEnd()
-		if err == nil || err == ErrNotFound || !errors.Is(err, filepool.ErrRetired) { //nolint:errorlint // as above
+		if err == nil || err == ErrNotFound || !errors.Is(err, filepool.ErrRetired) { //nolint:errorlint // never wrapped
 			return value, err
 		}
-		// A lookup pins nothing, and this one lost its table to a compaction.
+		// A compaction has just replaced a table that this lookup needed. Start again.
+		l.trace.reset()
 	}
 }
 
-// prepare hashes the key, once for all filters and blocks.
-func (db *DB) prepare(l *lookup, key []byte, c *counters) {
-	l.Hash, l.useFilters, l.counters, l.Counters = filter.Hash(key), db.useFilters, c, &c.blocks
+// begin hashes the key, once for all filters and blocks.
+func (db *DB) begin(l *lookup, key []byte, c *counters) {
+	l.Hash = filter.Hash(key)
+	l.useFilters = db.useFilters
+	l.counters = c
+	if l.trace == nil {
+		l.Counters = &c.blocks
+	}
 }
 
-// search tries the memtables and then each run, newest first, and stops at the
-// first that has the key.
-func (l *lookup) search(v *view, dst, key []byte) ([]byte, error) {
-	for _, b := range v.buffers {
-		value, outcome := l.searchMemtable(b, dst, key)
-		if l.trace != nil {
-			l.trace.addMemtable(b, outcome)
+// search visits the memtables and then one table of each run, newest first, and
+// stops at the first that has the key's value or a tombstone for it.
+func (l *lookup) search(v *version.Version, dst, key []byte) (value []byte, err error) {
+	for source := range v.Walk(key, l.prefetched) {
+		outcome := OutOfRange
+		if source.Memtable != nil {
+			value, outcome = l.searchMemtable(source.Memtable, dst, key)
+		} else if source.InRange {
+			value, outcome, err = l.searchTable(source.Table, dst, key)
 		}
-		if outcome >= Found {
-			l.counters.memtableHits.Add(1)
-			return value, outcome.err()
+		if err != nil {
+			return dst, err
 		}
-	}
-	for _, run := range v.Runs {
-		t, inRange := l.find(run, key)
-		value, outcome, err := dst, OutOfRange, error(nil)
-		if inRange {
-			if value, outcome, err = l.searchTable(t, dst, key); err != nil {
-				return dst, err
-			}
+		l.count(source, outcome)
+		if outcome == Found {
+			return value, nil
 		}
-		l.counters.outcomes[run.Level][outcome].Add(1)
-		if l.trace != nil {
-			l.trace.addTable(l.counters, run.Level, t, outcome)
-		}
-		if outcome >= Found {
-			l.endedIn = run
-			return value, outcome.err()
+		if outcome == Deleted {
+			break
 		}
 	}
 	return dst, ErrNotFound
 }
 
 // searchTable is the idea that Sift is built on: ask the filter, which is in
-// memory, before anything that could need the disk.
-func (l *lookup) searchTable(t *levels.Table, dst, key []byte) ([]byte, Outcome, error) {
-	if maybe, err := l.askFilter(t); !maybe {
-		return dst, RuledOut, err
+// memory, and read one block only if it says "maybe".
+func (l *lookup) searchTable(t *version.Table, dst, key []byte) ([]byte, Outcome, error) {
+	if l.useFilters {
+		if maybe, err := t.MayContain(l.Hash); !maybe || err != nil {
+			return dst, RuledOut, err
+		}
 	}
-	value, kind, err := t.Get(dst, key, &l.Query)
-	return value, outcomeOf(kind), err
+	value, visibility, err := t.Get(dst, key, &l.Query)
+	return value, outcomeOf[visibility], err
 }
 
-// askFilter says maybe for a table with no filter, and never after an error.
-func (l *lookup) askFilter(t *levels.Table) (maybe bool, err error) {
-	if !l.useFilters {
-		return true, nil
-	}
-	f, err := t.KeyFilter()
-	return err == nil && (f == nil || f.MayContain(l.Hash)), err
-}
-
-func (l *lookup) searchMemtable(b *buffer, dst, key []byte) ([]byte, Outcome) {
-	if !b.MayContain(l.Hash) {
+// searchMemtable does the same in memory, where the filter saves a cache miss.
+func (l *lookup) searchMemtable(m *version.Memtable, dst, key []byte) ([]byte, Outcome) {
+	if !m.MayContain(l.Hash) {
 		return dst, RuledOut
 	}
-	value, kind := b.Get(key, l.Seq)
-	if !l.KeyOnly {
+	value, visibility := m.Get(key, l.ReadPoint)
+	if visibility == entry.Live && !l.KeyOnly {
 		dst = append(dst, value...)
 	}
-	return dst, outcomeOf(kind)
+	return dst, outcomeOf[visibility]
 }
 
-func outcomeOf(kind entry.Kind) Outcome {
-	switch kind {
-	case entry.Put:
-		return Found
-	case entry.Delete:
-		return Deleted
-	default:
-		return FalsePositive
+// outcomeOf says what it means to find that after a filter's "maybe".
+var outcomeOf = [...]Outcome{entry.Absent: FalsePositive, entry.TooNew: TooNew, entry.Live: Found, entry.Deleted: Deleted}
+
+func valueOrNil(value []byte, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
 	}
+	return value, nil
+}
+
+func isFound(_ []byte, err error) (bool, error) {
+	if err == ErrNotFound { //nolint:errorlint // never wrapped
+		return false, nil
+	}
+	return err == nil, err
 }

@@ -1,32 +1,31 @@
 package kv
 
 import (
-	"errors"
-	"slices"
 	"sync"
 
-	"github.com/siftkv/siftkv/internal/filepool"
+	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/kv/internal/version"
 )
 
-// So many keys are looked up together, which keeps a device busy without
+// This many keys are looked up together, which keeps a device busy without
 // pushing their blocks out of the page cache before they are read.
-const keysTogether = 256
+const keysPerGroup = 256
 
 // GetMany returns the values of the keys at one point in time, with nil for an
-// absent key. It beats a loop of Gets: it asks for all that it will need before
-// it waits for any, be that from main memory or from the device.
+// absent key. It is faster than a loop of Gets, because it asks main memory and
+// the device for all that it will need before it waits for any of it.
 func (db *DB) GetMany(keys [][]byte) ([][]byte, error) { return db.getMany(nil, keys) }
 
 // GetManyFunc is GetMany without allocating, and with one value in memory at a
 // time. It calls f for each key in order until f returns false. The value is
 // valid until f returns. An error is for the key after the last call.
 func (db *DB) GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error {
-	return db.readMany(nil, keys, true, f)
+	return db.visitMany(nil, keys, true, f)
 }
 
 func (db *DB) getMany(s *Snapshot, keys [][]byte) ([][]byte, error) {
 	values := make([][]byte, len(keys))
-	err := db.readMany(s, keys, false, func(i int, value []byte) bool {
+	err := db.visitMany(s, keys, false, func(i int, value []byte) bool {
 		values[i] = value
 		return true
 	})
@@ -36,74 +35,67 @@ func (db *DB) getMany(s *Snapshot, keys [][]byte) ([][]byte, error) {
 	return values, nil
 }
 
-// lookups is searches that advance in step, so that their waits overlap.
-type lookups struct {
-	each  [keysTogether]expectedLookup
-	value []byte
+// lookupGroup is lookups that advance in step, so that their waits overlap.
+type lookupGroup struct {
+	lookups [keysPerGroup]batchedLookup
+	value   []byte
 }
 
-var lookupsPool = sync.Pool{New: func() any { return &lookups{value: []byte{}} }}
+var lookupGroupPool = sync.Pool{New: func() any { return &lookupGroup{value: []byte{}} }}
 
-// readMany gives f either loans of one buffer, or values to keep.
-func (db *DB) readMany(s *Snapshot, keys [][]byte, lend bool, f func(int, []byte) bool) error {
-	v, seq, err := db.pinAt(s)
+// visitMany gives f values to keep or, with reuse, values in one reused buffer.
+func (db *DB) visitMany(s *Snapshot, keys [][]byte, reuse bool, f func(int, []byte) bool) error {
+	v, at, err := db.acquire(s)
 	if err != nil {
 		return err
 	}
-	defer v.Unref()
-	ls := lookupsPool.Get().(*lookups)
-	defer ls.release(len(keys))
+	defer v.Release()
+	group := lookupGroupPool.Get().(*lookupGroup)
+	defer group.release(len(keys))
 
-	index := 0
-	for keys := range slices.Chunk(keys, keysTogether) {
-		each, counters := ls.each[:len(keys)], db.counters.local()
-		for i, key := range keys {
-			each[i] = expectedLookup{}
-			db.prepare(&each[i].lookup, key, counters)
-			each[i].Seq = seq
+	for i, key := range keys {
+		if i%keysPerGroup == 0 {
+			db.beginGroup(group, v, at, keys[i:min(i+keysPerGroup, len(keys))])
 		}
-		if len(keys) > 1 {
-			prefetchMany(v, each, keys)
+		l, dst := &group.lookups[i%keysPerGroup], []byte{}
+		l.counters.lookups.Add(1)
+		if l.err != nil {
+			return closedOr(l.err)
 		}
-		for i, key := range keys {
-			if counters.lookups.Add(1); each[i].err != nil {
-				return closedOr(each[i].err)
-			}
-			dst := []byte{}
-			if lend {
-				dst = ls.value[:0]
-			}
-			value, err := each[i].search(v, dst, key)
-			switch {
-			case err == ErrNotFound: //nolint:errorlint // never wrapped
-				value = nil
-			case err != nil:
-				return closedOr(err)
-			case lend:
-				ls.value = value
-			}
-			if !f(index, value) {
-				return nil
-			}
-			index++
+		if reuse {
+			dst = group.value[:0]
+		}
+		value, err := valueOrNil(l.search(v, dst, key))
+		if err != nil && err != ErrNotFound { //nolint:errorlint // never wrapped
+			return closedOr(err)
+		}
+		if reuse && value != nil {
+			group.value = value
+		}
+		if !f(i, value) {
+			break
 		}
 	}
 	return nil
 }
 
-// release lets go of the tables and blocks of that many keys, and of a huge value.
-func (ls *lookups) release(keys int) {
-	clear(ls.each[:min(keys, keysTogether)])
-	if cap(ls.value) > maxPooledBytes {
-		ls.value = []byte{}
+func (db *DB) beginGroup(group *lookupGroup, v *version.Version, at entry.ReadPoint, keys [][]byte) {
+	lookups, counters := group.lookups[:len(keys)], db.counters.local()
+	clear(lookups)
+	for i, key := range keys {
+		db.begin(&lookups[i].lookup, key, counters)
+		lookups[i].ReadPoint = at
 	}
-	lookupsPool.Put(ls)
+	if len(keys) > 1 {
+		prefetchMany(v, lookups, keys)
+	}
 }
 
-// closedOr explains an error from a pinned view, whose files only Close retires.
-func closedOr(err error) error {
-	if errors.Is(err, filepool.ErrRetired) {
-		return ErrClosed
+// release lets go of the tables and blocks of that many keys, and of a huge value.
+func (g *lookupGroup) release(keys int) {
+	clear(g.lookups[:min(keys, keysPerGroup)])
+	if cap(g.value) > maxPooledBytes {
+		g.value = []byte{}
 	}
-	return err
+	lookupGroupPool.Put(g)
 }

@@ -9,23 +9,24 @@ import (
 
 // Iterator walks the keys of a range in order, as they were when it was made.
 // Each move reports whether it landed on a key; after false, check Err. It is
-// not safe for concurrent use, and it keeps files on disk until it is closed.
+// not safe for concurrent use, and it keeps files on disk until it is closed,
+// which Stats shows as PinnedBytes.
 type Iterator struct {
 	db     *DB
 	cursor *cursor // nil once closed
-	place  place
+	state  iteratorState
 	err    error
 
 	// What Key and Value return are copies, so that a caller who writes to
 	// them cannot harm the store.
 	key, value []byte
-	room       [160]byte
+	inline     [160]byte // their first memory, which saves two allocations
 }
 
-type place uint8
+type iteratorState uint8
 
 const (
-	unmoved place = iota
+	unmoved iteratorState = iota
 	goingForward
 	goingBackward
 	pastEnd
@@ -37,11 +38,12 @@ func (db *DB) NewIterator(r Range) *Iterator { return db.newIterator(nil, r) }
 
 func (db *DB) newIterator(s *Snapshot, r Range) *Iterator {
 	it := &Iterator{db: db}
-	it.key, it.value = it.room[:0:48], it.room[48:48]
-	v, seq, err := db.pinAt(s)
-	if it.err = err; err == nil {
-		it.cursor = newCursor(db, v, seq, r)
+	it.key, it.value = it.inline[:0:48], it.inline[48:48]
+	v, at, err := db.acquire(s)
+	if err != nil {
+		return &Iterator{db: db, err: err}
 	}
+	it.cursor = newCursor(db, v, at, r)
 	return it
 }
 
@@ -86,10 +88,10 @@ func (it *Iterator) Next() bool {
 	if !it.usable() {
 		return false
 	}
-	switch c := it.cursor; it.place {
+	switch c := it.cursor; it.state {
 	case goingForward:
 		e := c.merged.Next()
-		return c.takeSettled(e) || it.forward(e, !c.lastOfKey)
+		return c.takeSoleVersion(e) || it.forward(e, !c.lastOfKey)
 	case goingBackward:
 		return it.forward(c.merged.SeekGE(c.key), true)
 	case pastEnd:
@@ -104,7 +106,7 @@ func (it *Iterator) Prev() bool {
 	if !it.usable() {
 		return false
 	}
-	switch c := it.cursor; it.place {
+	switch c := it.cursor; it.state {
 	case goingBackward:
 		return it.backward(c.behind)
 	case goingForward:
@@ -117,7 +119,7 @@ func (it *Iterator) Prev() bool {
 }
 
 func (it *Iterator) usable() bool {
-	if it.err == nil && (it.cursor == nil || it.db.closing.Load()) {
+	if it.err == nil && (it.cursor == nil || it.db.versions.Closing()) {
 		it.err = ErrClosed
 	}
 	return it.err == nil
@@ -125,24 +127,24 @@ func (it *Iterator) usable() bool {
 
 func (it *Iterator) forward(from *entry.Entry, pastKey bool) bool {
 	if it.cursor.forward(from, pastKey) {
-		it.place = goingForward
+		it.state = goingForward
 		return true
 	}
-	it.place, it.err = pastEnd, closedOr(it.cursor.merged.Err())
+	it.state, it.err = pastEnd, closedOr(it.cursor.merged.Err())
 	return false
 }
 
 func (it *Iterator) backward(from *entry.Entry) bool {
 	if it.cursor.backward(from) {
-		it.place = goingBackward
+		it.state = goingBackward
 		return true
 	}
-	it.place, it.err = beforeStart, closedOr(it.cursor.merged.Err())
+	it.state, it.err = beforeStart, closedOr(it.cursor.merged.Err())
 	return false
 }
 
 func (it *Iterator) onKey() bool {
-	return it.err == nil && (it.place == goingForward || it.place == goingBackward)
+	return it.err == nil && (it.state == goingForward || it.state == goingBackward)
 }
 
 // Key returns the current key, valid until the next move, or nil if there is none.
@@ -190,7 +192,7 @@ func (it *Iterator) Err() error { return it.err }
 func (it *Iterator) Close() error {
 	if it.cursor != nil {
 		it.cursor.close()
-		it.cursor, it.place = nil, unmoved
+		it.cursor, it.state = nil, unmoved
 	}
 	return it.err
 }

@@ -1,107 +1,96 @@
 package kv
 
-import "github.com/siftkv/siftkv/internal/levels"
+import "github.com/siftkv/siftkv/kv/internal/version"
 
 // A lookup in a large store mostly waits for main memory: for the filter, then
 // the index, then the block. This file asks for those early, so that the waits
 // overlap. It changes no result, and no count of reads.
 
-// ahead is what a lookup keeps for the sake of prefetching.
-type ahead struct {
-	lastRun   *levels.Run // if lastTable, which is in it, covers the key
-	lastTable *levels.Table
-	endedIn   *levels.Run // the run that had the key
-}
-
-// find is run.Find, which it spares for the last run's table.
-func (a *ahead) find(run *levels.Run, key []byte) (t *levels.Table, inRange bool) {
-	if run == a.lastRun {
-		return a.lastTable, true
+// prefetch fetches the key's part of the last run's filter. If the lookup before
+// it on this core ended in the last run, it fetches the index and the cached block
+// as well. So a stream of absent keys never touches an index.
+func (l *lookup) prefetch(v *version.Version, key []byte) {
+	l.prefetchLastFilter(v, key)
+	if l.prefetched.InRange && l.counters.endedInLastRun.Load() {
+		l.prefetched.Table.PrefetchCached(key, &l.Query)
 	}
-	return run.Find(key)
 }
 
-// prefetchLastFilter reports whether the last run has a table for the key. That
-// run has nine keys in ten, so its filters are the least likely to be at hand.
-func (l *lookup) prefetchLastFilter(v *view, key []byte) bool {
+// prefetchLastFilter picks the last run because that has nine keys in ten, so its
+// filters are the least likely to be in the processor's cache.
+func (l *lookup) prefetchLastFilter(v *version.Version, key []byte) {
 	if len(v.Runs) == 0 {
-		return false
+		return
 	}
-	run := v.Runs[len(v.Runs)-1]
-	t, inRange := run.Find(key)
-	if inRange {
-		l.lastRun, l.lastTable = run, t
-		t.PrefetchFilter(&l.Query)
-	}
-	return inRange
-}
-
-// prefetchOne also bets that a lookup will end in the last run if the one before
-// it on this core did. So a stream of absent keys never touches an index.
-func (l *lookup) prefetchOne(v *view, key []byte) {
-	if l.prefetchLastFilter(v, key) && l.counters.endedInLastRun.Load() {
-		l.lastTable.PrefetchCached(key, &l.Query)
+	l.prefetched = v.Runs[len(v.Runs)-1].Find(key)
+	if l.prefetched.InRange {
+		l.prefetched.Table.PrefetchFilter(&l.Query)
 	}
 }
 
-// noteEnd records a finished search for prefetchOne.
-func (l *lookup) noteEnd() {
-	ended := l.endedIn != nil && l.endedIn == l.lastRun
-	if ended != l.counters.endedInLastRun.Load() {
+// predict notes for the next prefetch how a visit went, if it is the lookup's last.
+func (l *lookup) predict(source version.Source, outcome Outcome) {
+	answered, isLastRun := outcome == Found || outcome == Deleted, source.Run == l.prefetched.Run
+	if ended := answered && isLastRun; (answered || isLastRun) && ended != l.counters.endedInLastRun.Load() {
 		l.counters.endedInLastRun.Store(ended)
 	}
 }
 
-// expectedLookup is one of many, and where it is likely to end.
-type expectedLookup struct {
+// batchedLookup is one lookup of a GetMany, and where it is likely to end.
+type batchedLookup struct {
 	lookup
-	buffer *buffer
-	table  *levels.Table
+	likely version.Source
 	err    error // from loading a filter or an index, for when the key's turn comes
 }
 
-// prefetchMany starts fetching what each search will read. Each pass needs what
-// the one before asked for.
-func prefetchMany(v *view, each []expectedLookup, keys [][]byte) {
+// prefetchMany fetches what each search will read. Each pass needs what the one
+// before asked for.
+func prefetchMany(v *version.Version, lookups []batchedLookup, keys [][]byte) {
 	for i, key := range keys {
-		each[i].prefetchLastFilter(v, key)
+		lookups[i].prefetchLastFilter(v, key)
 	}
 	for i, key := range keys {
-		each[i].err = each[i].expect(v, key)
+		lookups[i].err = lookups[i].prefetchIndex(v, key)
 	}
 	for i, key := range keys {
-		if l := &each[i]; l.table != nil {
-			l.table.PrefetchBlock(key, &l.Query)
-		} else if l.buffer != nil {
-			l.buffer.PrefetchEntry(key)
+		if l := &lookups[i]; l.likely.Table != nil {
+			l.likely.Table.PrefetchBlock(key, &l.Query)
+		} else if l.likely.Memtable != nil {
+			l.likely.Memtable.PrefetchEntry(key)
 		}
 	}
-	for i := range each {
-		each[i].PrefetchEntry()
+	for i := range lookups {
+		lookups[i].PrefetchEntry()
 	}
 }
 
-// expect finds the first memtable or table whose filter says maybe, and starts
-// fetching the key's part of its index.
-func (l *expectedLookup) expect(v *view, key []byte) error {
-	for _, b := range v.buffers {
-		if b.MayContain(l.Hash) {
-			l.buffer = b
-			b.PrefetchSlot(key)
-			return nil
+// prefetchIndex finds the first memtable or table whose filter says "maybe", and
+// fetches the key's part of its index.
+func (l *batchedLookup) prefetchIndex(v *version.Version, key []byte) error {
+	for source := range v.Walk(key, l.prefetched) {
+		maybe, err := l.askFilter(source)
+		if err != nil {
+			return err
 		}
-	}
-	for _, run := range v.Runs {
-		t, inRange := l.find(run, key)
-		if !inRange {
+		if !maybe {
 			continue
 		}
-		if maybe, err := l.askFilter(t); err != nil {
-			return err
-		} else if maybe {
-			l.table = t
-			return t.PrefetchIndex(key, &l.Query)
+		l.likely = source
+		if source.Table != nil {
+			return source.Table.PrefetchIndex(key, &l.Query)
 		}
+		source.Memtable.PrefetchSlot(key)
+		break
 	}
 	return nil
+}
+
+func (l *batchedLookup) askFilter(source version.Source) (bool, error) {
+	if source.Memtable != nil {
+		return source.Memtable.MayContain(l.Hash), nil
+	}
+	if !source.InRange || !l.useFilters {
+		return source.InRange, nil
+	}
+	return source.Table.MayContain(l.Hash)
 }

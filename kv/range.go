@@ -3,8 +3,8 @@ package kv
 import (
 	"bytes"
 
-	"github.com/siftkv/siftkv/entry"
-	"github.com/siftkv/siftkv/internal/levels"
+	"github.com/siftkv/siftkv/internal/keyindex"
+	"github.com/siftkv/siftkv/kv/internal/version"
 )
 
 // Range is the keys from Start up to but not including End. Nil is unbounded,
@@ -24,8 +24,8 @@ func Prefix(p []byte) Range {
 
 func (r Range) isEmpty() bool { return r.End != nil && bytes.Compare(r.Start, r.End) >= 0 }
 
-func (r Range) span() levels.Span {
-	return levels.Span{Low: r.Start, High: r.End, Endless: r.End == nil}
+func (r Range) span() version.Span {
+	return version.Span{Low: r.Start, High: r.End, Endless: r.End == nil}
 }
 
 // sharedStart returns the bytes that every key in the range starts with. It
@@ -33,7 +33,7 @@ func (r Range) span() levels.Span {
 func (r Range) sharedStart() []byte {
 	n := 0
 	if r.End != nil {
-		n = entry.SharedPrefix(r.Start, r.End)
+		n = keyindex.SharedPrefix(r.Start, r.End)
 		if n == len(r.Start) || len(r.End) != n+1 || r.End[n] != r.Start[n]+1 {
 			return r.Start[:n]
 		}

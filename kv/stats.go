@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/siftkv/siftkv/filterblock"
-	"github.com/siftkv/siftkv/internal/levels"
+	"github.com/siftkv/siftkv/kv/internal/version"
 )
 
 // Stats is the store's shape now, and its counters since Open.
@@ -23,9 +23,19 @@ type Stats struct {
 	MemtableBytes int64 `json:"memtable_bytes"`
 	CacheBytes    int64 `json:"cache_bytes"`
 	Snapshots     int64 `json:"snapshots"` // that are open
+	Iterators     int64 `json:"iterators"` // likewise
+	// DiskBytes is the length of the manifest, the logs and all finished tables. Of
+	// that, PinnedBytes is obsolete, but still in use by an iterator or other work.
+	DiskBytes   int64 `json:"disk_bytes"`
+	PinnedBytes int64 `json:"pinned_bytes"`
 
 	Lookups      int64 `json:"lookups"`
 	MemtableHits int64 `json:"memtable_hits"`
+	// The tables that iterators skipped by their prefix filters, those that were
+	// let through without the prefix, and those that had it.
+	PrefixRuledOut       int64 `json:"prefix_ruled_out"`
+	PrefixFalsePositives int64 `json:"prefix_false_positives"`
+	PrefixFound          int64 `json:"prefix_found"`
 	// The data blocks that lookups and iterators needed. BlockReads came from
 	// files, which the system may have had in its own cache.
 	CacheHits  int64 `json:"cache_hits"`
@@ -44,7 +54,8 @@ type Stats struct {
 	Stalls    int64         `json:"stalls"`
 	StallTime time.Duration `json:"stall_ns"`
 
-	// BackgroundError is why writes are refused or background work is failing.
+	// BackgroundError is why writes are refused or background work is failing, or
+	// else names a filter or an index that has been found corrupt.
 	BackgroundError string `json:"background_error,omitempty"`
 }
 
@@ -69,9 +80,9 @@ type Shape struct {
 	IndexBytes        int64 `json:"index_bytes"`
 
 	BitsPerKey float64 `json:"bits_per_key"`
-	// ExpectedFalsePositives is how many blocks a lookup should read in vain for
+	// ExpectedFalsePositives is how many unnecessary reads a lookup should make for
 	// an absent key within these tables' range: the sum of the runs' expected
-	// false-positive rates. For a level below 0 it is that level's rate.
+	// false-positive rates. For a level other than 0 it is that level's rate.
 	ExpectedFalsePositives float64 `json:"expected_false_positives"`
 }
 
@@ -82,6 +93,7 @@ type Outcomes struct {
 	FalsePositives int64 `json:"false_positives"`
 	Found          int64 `json:"found"`
 	Deleted        int64 `json:"deleted"`
+	TooNew         int64 `json:"too_new"`
 }
 
 // FalsePositiveRate is the share of tables without the key that a filter let through.
@@ -98,39 +110,37 @@ func ratio(a, b int64) float64 {
 
 // Stats returns the statistics. After Close it has only the counters.
 func (db *DB) Stats() Stats {
-	t := &db.totals
+	settings, work := db.versions.Settings, &db.scheduler.Counters
 	s := Stats{
-		Filter: db.opts.Filter, Prefix: db.opts.Prefix, MemtableSize: db.opts.MemtableSize,
-		Levels:     make([]LevelStats, levels.Count),
-		CacheBytes: db.files.cache.Size(),
-		Flushes:    t.flushes.Load(), Compactions: t.compactions.Load(),
-		LogBytes: t.logBytes.Load(), FlushBytes: t.flushBytes.Load(), CompactionBytes: t.compactionBytes.Load(),
-		Stalls: t.stalls.Load(), StallTime: time.Duration(t.stallTime.Load()),
+		Filter: settings.Filter, Prefix: settings.Prefix, MemtableSize: settings.MemtableSize,
+		Levels:     make([]LevelStats, version.Levels),
+		CacheBytes: db.versions.Cache.Size(),
+		Snapshots:  int64(len(db.versions.Snapshots.Readers()) - 1),
+		LogBytes:   db.pipeline.LogBytes.Load(),
+		Flushes:    work.Flushes.Load(), FlushBytes: work.FlushBytes.Load(),
+		Compactions: work.Compactions.Load(), CompactionBytes: work.CompactionBytes.Load(),
+		Stalls: work.Stalls.Load(), StallTime: time.Duration(work.StallNanoseconds.Load()),
 	}
 	s.WriteAmplification = ratio(s.FlushBytes+s.CompactionBytes, s.FlushBytes)
 	for level := range s.Levels {
 		s.Levels[level].Level = level
 	}
-	v := db.view.Load()
-	for _, b := range v.buffers {
-		s.MemtableBytes += b.Size()
-	}
-	for _, run := range v.Runs {
-		s.add(run, db.useFilters)
-		s.Levels[run.Level].addRun(run, db.useFilters)
-	}
 	for i := range db.counters {
 		s.addCounters(&db.counters[i])
 	}
-
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	for _, count := range db.snapshots {
-		s.Snapshots += int64(count)
-	}
-	err := cmp.Or(db.flusher.err, db.compactor.err, db.tidier.err)
-	if failure := db.failure.Load(); failure != nil {
-		err = *failure
+	err := cmp.Or(db.versions.Failure(), db.scheduler.Err())
+	if v := db.versions.Current(); v != nil {
+		s.DiskBytes, s.PinnedBytes = db.versions.DiskBytes(v), db.versions.PinnedBytes()
+		for _, m := range v.Memtables {
+			s.MemtableBytes += m.Size()
+		}
+		for _, run := range v.Runs {
+			s.add(run, db.useFilters)
+			s.Levels[run.Level].addRun(run, db.useFilters)
+		}
+		for t := range v.Tables() {
+			err = cmp.Or(err, t.Corruption())
+		}
 	}
 	if err != nil {
 		s.BackgroundError = err.Error()
@@ -138,7 +148,7 @@ func (db *DB) Stats() Stats {
 	return s
 }
 
-func (l *LevelStats) addRun(run *levels.Run, useFilters bool) {
+func (l *LevelStats) addRun(run *version.Run, useFilters bool) {
 	l.add(run, useFilters)
 	for _, t := range run.Tables {
 		if kind := cmp.Or(t.Filter.Kind, filterblock.KindNone); !slices.Contains(l.FilterKinds, kind) {
@@ -147,8 +157,8 @@ func (l *LevelStats) addRun(run *levels.Run, useFilters bool) {
 	}
 }
 
-func (s *Shape) add(run *levels.Run, useFilters bool) {
-	before, wasted := s.Entries, 0.0
+func (s *Shape) add(run *version.Run, useFilters bool) {
+	before, unnecessary := s.Entries, 0.0
 	for _, t := range run.Tables {
 		s.Tables++
 		s.Entries += t.Entries
@@ -161,15 +171,19 @@ func (s *Shape) add(run *levels.Run, useFilters bool) {
 		if !useFilters || t.Filter.Kind == "" {
 			rate = 1
 		}
-		wasted += rate * float64(t.Entries)
+		unnecessary += rate * float64(t.Entries)
 	}
 	s.BitsPerKey = ratio(8*s.FilterBytes, s.Entries)
-	s.ExpectedFalsePositives += wasted / float64(s.Entries-before)
+	s.ExpectedFalsePositives += unnecessary / float64(s.Entries-before)
 }
 
 func (s *Stats) addCounters(c *counters) {
 	s.Lookups += c.lookups.Load()
 	s.MemtableHits += c.memtableHits.Load()
+	s.Iterators += c.iterators.Load()
+	s.PrefixRuledOut += c.prefixes.RuledOut.Load()
+	s.PrefixFalsePositives += c.prefixes.FalsePositives.Load()
+	s.PrefixFound += c.prefixes.Found.Load()
 	s.CacheHits += c.blocks.CacheHits.Load()
 	s.BlockReads += c.blocks.BlockReads.Load()
 	s.BytesRead += c.blocks.BytesRead.Load()
@@ -183,5 +197,5 @@ func (s *Stats) addCounters(c *counters) {
 }
 
 func (o *Outcomes) counter(outcome Outcome) *int64 {
-	return [...]*int64{&o.OutOfRange, &o.RuledOut, &o.FalsePositives, &o.Found, &o.Deleted}[outcome]
+	return [...]*int64{&o.OutOfRange, &o.RuledOut, &o.FalsePositives, &o.Found, &o.Deleted, &o.TooNew}[outcome]
 }

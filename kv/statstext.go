@@ -21,6 +21,9 @@ func (s Stats) String() string {
 	if s.Lookups > 0 {
 		fmt.Fprintf(&b, "\nlookups: %d, of which memtables answered %d\n%s", s.Lookups, s.MemtableHits, s.outcomesText())
 	}
+	if s.PrefixRuledOut+s.PrefixFalsePositives+s.PrefixFound > 0 {
+		fmt.Fprintf(&b, "\nprefix filters: %d ruled out, %d false positives, %d found\n", s.PrefixRuledOut, s.PrefixFalsePositives, s.PrefixFound)
+	}
 	if s.CacheHits+s.BlockReads > 0 {
 		fmt.Fprintf(&b, "\nblocks: %d from files (%s), %d from the cache, which holds %s\n",
 			s.BlockReads, sizeText(s.BytesRead), s.CacheHits, sizeText(s.CacheBytes))
@@ -33,6 +36,9 @@ func (s Stats) String() string {
 	}
 	if s.Snapshots > 0 {
 		fmt.Fprintf(&b, "\nopen snapshots: %d\n", s.Snapshots)
+	}
+	if s.Iterators > 0 {
+		fmt.Fprintf(&b, "\nopen iterators: %d, which pin %s of the %s on disk\n", s.Iterators, sizeText(s.PinnedBytes), sizeText(s.DiskBytes))
 	}
 	if s.BackgroundError != "" {
 		fmt.Fprintf(&b, "\nbackground error: %s\n", s.BackgroundError)

@@ -1,40 +1,44 @@
 package kv
 
 import (
-	"encoding/binary"
+	"bytes"
 	"errors"
+	"sync"
 
 	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/kv/internal/commit"
 )
 
 // Put sets a key's value. Both are copied, and either may be empty.
-func (db *DB) Put(key, value []byte) error { return db.writeOne(entry.Put, key, value, false) }
+func (db *DB) Put(key, value []byte) error { return db.writeOne(entry.Put, key, value, nil) }
 
 // Delete removes a key. It is no error if the key is absent.
-func (db *DB) Delete(key []byte) error { return db.writeOne(entry.Delete, key, nil, false) }
+func (db *DB) Delete(key []byte) error { return db.writeOne(entry.Delete, key, nil, nil) }
 
-func (db *DB) writeOne(kind entry.Kind, key, value []byte, holder bool) error {
-	r := requestPool.Get().(*request)
-	defer r.release()
-	r.batch = &r.own
-	if r.own.add(kind, key, value); r.own.err != nil {
-		return r.own.err
+var batchPool = sync.Pool{New: func() any { return new(Batch) }}
+
+func (db *DB) writeOne(kind entry.Kind, key, value []byte, lock *commit.KeyLock) error {
+	b := batchPool.Get().(*Batch)
+	b.add(kind, key, value)
+	err := db.write(b, lock)
+	if b.Size() <= maxPooledBytes {
+		b.Reset()
+		batchPool.Put(b)
 	}
-	return db.submit(r, holder)
+	return err
 }
 
 // Write applies a batch atomically, and leaves it unchanged.
-func (db *DB) Write(b *Batch) error {
+func (db *DB) Write(b *Batch) error { return db.write(b, nil) }
+
+func (db *DB) write(b *Batch, lock *commit.KeyLock) error {
 	if b == nil || b.count == 0 {
-		return db.writable()
+		return db.versions.Writable()
 	}
 	if b.err != nil {
 		return b.err
 	}
-	r := requestPool.Get().(*request)
-	defer r.release()
-	r.batch = b
-	return db.submit(r, false)
+	return db.pipeline.Write(commit.Batch{Data: b.data, Size: b.size}, lock)
 }
 
 // Update atomically replaces a key's value with what f returns for it. Nil
@@ -42,14 +46,15 @@ func (db *DB) Write(b *Batch) error {
 // error.
 //
 // f runs once, and other writes to this key wait meanwhile. So f may read the
-// store, but should not write to it.
+// store, but must not write to it: it could wait for itself until Close. To change
+// several keys atomically, write a Batch.
 func (db *DB) Update(key []byte, f func(old []byte) ([]byte, error)) error {
-	if err := db.writable(); err != nil {
+	key = bytes.Clone(key) // f may change the caller's slice
+	lock := db.pipeline.Lock(key)
+	defer db.pipeline.Unlock(lock)
+	if err := db.versions.Writable(); err != nil {
 		return err
 	}
-	held := string(key) // f may change the caller's slice
-	db.queue.hold(held)
-	defer db.queue.letGo(held)
 	old, err := db.Get(key)
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return err
@@ -59,65 +64,12 @@ func (db *DB) Update(key []byte, f func(old []byte) ([]byte, error)) error {
 	case err != nil || value == nil && old == nil:
 		return err
 	case value == nil:
-		return db.writeOne(entry.Delete, []byte(held), nil, true)
+		return db.writeOne(entry.Delete, key, nil, lock)
 	default:
-		return db.writeOne(entry.Put, []byte(held), value, true)
+		return db.writeOne(entry.Put, key, value, lock)
 	}
 }
 
 // Sync makes all earlier writes survive a power cut. Only a store opened with
 // NoSync needs it. Concurrent calls share one sync, and writers do not wait for it.
-func (db *DB) Sync() error {
-	if err := db.writable(); err != nil {
-		return err
-	}
-	// If the log has just been replaced, it was synced first.
-	if err := db.log.Load().Sync(); err != nil {
-		return db.fail(err)
-	}
-	return nil
-}
-
-// commit writes a group of batches to the log and then to the memtable. Readers
-// see none of it until the sequence number moves, which is the last step.
-func (db *DB) commit(group []*request, size int64) error {
-	db.writeMu.Lock()
-	defer db.writeMu.Unlock()
-	if err := db.writable(); err != nil {
-		return err
-	}
-	if used := db.view.Load().buffers[0].Size(); used > 0 && used+size > db.opts.MemtableSize {
-		if err := db.rotate(); err != nil {
-			return err
-		}
-	}
-
-	seq, log, mem := db.seq.Load(), db.log.Load(), db.view.Load().buffers[0]
-	binary.LittleEndian.PutUint64(db.seqBuf[:], seq+1)
-	db.parts = append(db.parts[:0], db.seqBuf[:])
-	for _, r := range group {
-		db.parts = append(db.parts, r.batch.data)
-		for e := range r.batch.entries {
-			mem.PrefetchSlot(e.Key)
-		}
-	}
-	before := log.Size()
-	err := log.Append(db.parts...)
-	clear(db.parts)
-	if err == nil && !db.opts.NoSync {
-		err = log.Sync()
-	}
-	if err != nil {
-		return db.fail(err)
-	}
-	db.totals.logBytes.Add(log.Size() - before)
-
-	for _, r := range group {
-		for e := range r.batch.entries {
-			seq++
-			mem.Add(seq, e.Kind, e.Key, e.Value)
-		}
-	}
-	db.seq.Store(seq)
-	return nil
-}
+func (db *DB) Sync() error { return db.pipeline.Sync() }

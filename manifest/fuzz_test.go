@@ -27,19 +27,17 @@ func FuzzLoad(f *testing.F) {
 			fuzzing.Must(t, log.Append(record))
 		}
 		fuzzing.Must(t, log.Close())
-		m, err := Load(fsys, ".")
+		_, store, err := Load(fsys, ".")
 		if fuzzing.Refused(t, err) {
 			return
 		}
-		want, err := json.Marshal(m.whole())
+		want, err := json.Marshal(store)
 		fuzzing.Must(t, err)
-		fuzzing.Must(t, m.Draft(&Edit{}))
-		fuzzing.Must(t, m.Install())
-		fuzzing.Must(t, m.Close())
-		m, err = Load(fsys, ".")
+		fuzzing.Must(t, Create(fsys, ".", store))
+		m, store, err := Load(fsys, ".")
 		fuzzing.Must(t, err)
-		if got, _ := json.Marshal(m.whole()); !bytes.Equal(got, want) || !m.Sealed {
-			t.Fatalf("%s was rewritten as %s (sealed: %v)", want, got, m.Sealed)
+		if got, _ := json.Marshal(store); !bytes.Equal(got, want) || !m.sealed {
+			t.Fatalf("%s was rewritten as %s (sealed: %v)", want, got, m.sealed)
 		}
 	})
 }

@@ -1,124 +1,129 @@
-// Package manifest keeps the record of which files make up a store: a log whose
-// first record is the whole state, and whose later records are edits to it.
+// Package manifest keeps the record of which files make up a store. It is a log
+// whose first record describes the whole store, and whose later records are edits.
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"path/filepath"
+	"maps"
+	"slices"
 
 	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/vfs"
 	"github.com/siftkv/siftkv/wal"
 )
 
-// The manifest's file, and the one in which its replacement is written.
-const (
-	Name      = "MANIFEST"
-	DraftName = "MANIFEST.new"
-)
-
 // The manifest is rewritten once it is this much over twice its first record.
 const slackBytes = 16 << 10
 
-// Manifest needs one caller at a time. After an error, only Abandon is allowed.
+// Manifest is a store's manifest file. It needs one caller at a time. After an
+// error other than wal.ErrNoSpace, only Close is allowed.
 type Manifest struct {
-	State
-	// Sealed says that Load found the empty record that a clean Close writes.
-	Sealed bool
+	Path string
 
-	fs         vfs.FS
-	dir        string
-	log        *wal.Writer
-	end        wal.End
-	rewriteAt  int64
-	lastRecord int64 // its offset, as Load found it
+	fs        vfs.FS
+	dir       string
+	log       *wal.Writer // nil unless it is open for Append
+	end       wal.End
+	rewriteAt int64
+	sealed    bool // it ends with the empty record that marks a clean close
 }
 
-// New returns an empty manifest that has no file yet.
-func New(fsys vfs.FS, dir string) *Manifest {
-	return &Manifest{State: State{logs: map[uint64]Log{}, tables: map[uint64]Table{}}, fs: fsys, dir: dir}
-}
-
-// Path returns the name of the manifest's file.
-func (m *Manifest) Path() string { return filepath.Join(m.dir, Name) }
-
-// End returns the offset just past the last record.
-func (m *Manifest) End() int64 {
-	if m.log != nil {
-		return m.log.Size()
-	}
-	return m.end.Offset
-}
-
-// Load reads the manifest in dir, and changes nothing.
-func Load(fsys vfs.FS, dir string) (m *Manifest, err error) {
-	m = New(fsys, dir)
-	m.end, err = wal.Read(fsys, m.Path(), func(offset int64, record []byte) error {
-		m.lastRecord = offset
-		if m.Sealed = len(record) == 0; m.Sealed {
-			return nil
+// Load reads the manifest in dir, and changes nothing. It returns the sum of all
+// the edits, with logs and tables in the order of their numbers.
+func Load(fsys vfs.FS, dir string) (m *Manifest, store *Edit, err error) {
+	m, store = &Manifest{Path: vfs.Join(dir, Name), fs: fsys, dir: dir}, &Edit{}
+	logs, tables := map[uint64]Log{}, map[uint64]Table{}
+	m.end, err = wal.Read(fsys, m.Path, func(offset int64, record []byte) error {
+		m.sealed = len(record) == 0
+		m.rewriteAt = cmp.Or(m.rewriteAt, 2*int64(len(record))+slackBytes)
+		e, err := ParseEdit(m.Path, offset, record)
+		store.Settings = cmp.Or(e.Settings, store.Settings)
+		store.FlushedSeq = max(store.FlushedSeq, e.FlushedSeq)
+		maps.DeleteFunc(logs, func(number uint64, _ Log) bool { return number < e.OldestLog })
+		for _, log := range e.Logs {
+			logs[log.Number] = log
 		}
-		if m.rewriteAt == 0 {
-			m.rewriteAt = 2*int64(len(record)) + slackBytes
+		for _, number := range e.Removed {
+			delete(tables, number)
 		}
-		var e Edit
-		if err := corruption.ParseJSON(m.Path(), offset, record, &e); err != nil {
-			return err
+		for _, t := range e.Added {
+			tables[t.Number] = t
 		}
-		m.apply(&e)
-		return nil
+		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if len(m.logs) == 0 {
-		return nil, corruption.At(m.Path(), m.end.Offset, "the first record is missing or damaged")
+	if len(logs) == 0 {
+		return nil, nil, corruption.At(m.Path, m.end.Offset, "the first record is missing or corrupt")
 	}
-	m.Sealed = m.Sealed && !m.end.Torn
-	return m, nil
+	store.Logs = slices.SortedFunc(maps.Values(logs), func(a, b Log) int { return cmp.Compare(a.Number, b.Number) })
+	store.Added = slices.SortedFunc(maps.Values(tables), func(a, b Table) int { return cmp.Compare(a.Number, b.Number) })
+	return m, store, nil
 }
 
-// Resume opens a sealed manifest for Append.
-func (m *Manifest) Resume() error {
-	if err := m.rewriteSeal(); err != nil {
+// ParseEdit decodes the record at an offset of the named manifest.
+func ParseEdit(name string, offset int64, record []byte) (Edit, error) {
+	var e struct {
+		corruption.Features
+		Edit
+	}
+	if len(record) == 0 {
+		return Edit{}, nil
+	}
+	err := corruption.ParseJSON(name, offset, record, &e)
+	return e.Edit, err
+}
+
+// Create durably writes the manifest of a new store, whose files must be durable.
+func Create(fsys vfs.FS, dir string, store *Edit) error {
+	m := &Manifest{Path: vfs.Join(dir, Name), fs: fsys, dir: dir}
+	err := m.rewrite(store)
+	if err == nil {
+		err = m.Seal()
+	}
+	return errors.Join(err, m.Close())
+}
+
+// End returns where the records and the file end.
+func (m *Manifest) End() wal.End {
+	if m.log != nil {
+		return m.log.End()
+	}
+	return m.end
+}
+
+// Resume makes what Load read durable, and opens the manifest for Append. After
+// a killed process, any of it may have been in the system's memory only.
+func (m *Manifest) Resume() (err error) {
+	if m.log != nil {
+		return nil
+	}
+	if err := wal.Repair(m.fs, m.Path, m.end); err != nil {
 		return err
 	}
-	return m.openLog()
-}
-
-// rewriteSeal writes the seal over itself. If its sync failed, the system may
-// still show it, yet have given up on writing it; a sync alone would then leave
-// a hole before the next edit. All before the seal had been synced.
-func (m *Manifest) rewriteSeal() error {
-	f, err := m.fs.OpenWrite(m.Path())
-	if err != nil {
-		return err
+	if !m.sealed {
+		if err := m.fs.SyncDir(m.dir); err != nil {
+			return err
+		}
 	}
-	seal := make([]byte, m.end.Offset-m.lastRecord)
-	n, err := f.ReadAt(seal, m.lastRecord)
-	if n == len(seal) {
-		_, err = f.WriteAt(seal, m.lastRecord)
-	}
-	return errors.Join(err, f.Close())
-}
-
-func (m *Manifest) openLog() (err error) {
-	m.log, err = wal.Resume(m.fs, m.Path(), m.end)
+	m.log, err = wal.Resume(m.fs, m.Path, m.end)
 	return err
 }
 
-// Append applies an edit and makes it durable.
-func (m *Manifest) Append(e *Edit) error {
-	m.Sealed = false
-	if m.log.Size() > m.rewriteAt {
-		if err := m.Draft(e); err != nil {
+// Append makes an edit durable. If the file has grown long, Append instead
+// replaces it with what store returns, which must include the edit.
+func (m *Manifest) Append(e *Edit, store func() *Edit) error {
+	m.sealed = false
+	if m.End().Offset > m.rewriteAt {
+		// On a full disk, one more edit may still fit.
+		if err := m.rewrite(store()); !errors.Is(err, wal.ErrNoSpace) {
 			return err
 		}
-		return m.Install()
 	}
-	m.apply(e)
 	return appendEdit(m.log, e)
 }
 
@@ -137,11 +142,9 @@ func appendSynced(log *wal.Writer, record []byte) error {
 	return log.Sync()
 }
 
-// Draft applies an edit and writes the whole state to a new file, which has no
-// effect on the store until Install.
-func (m *Manifest) Draft(e *Edit) error {
-	m.apply(e)
-	draft := filepath.Join(m.dir, DraftName)
+// rewrite writes a new manifest under another name, and renames it into place.
+func (m *Manifest) rewrite(store *Edit) error {
+	draft := vfs.Join(m.dir, DraftName)
 	if err := m.fs.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -149,42 +152,41 @@ func (m *Manifest) Draft(e *Edit) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(appendEdit(log, m.whole()), log.Close()); err != nil {
+	if err := errors.Join(appendEdit(log, store), log.Close()); err != nil {
 		return errors.Join(err, m.fs.Remove(draft))
 	}
-	m.end, m.rewriteAt, m.Sealed = log.End(), 2*log.Size()+slackBytes, false
-	return nil
-}
-
-// Install replaces the manifest with the draft and opens it for Append.
-func (m *Manifest) Install() error {
-	if err := m.Abandon(); err != nil {
+	if err := m.Close(); err != nil {
 		return err
 	}
-	if err := m.fs.Rename(filepath.Join(m.dir, DraftName), m.Path()); err != nil {
+	if err := m.fs.Rename(draft, m.Path); err != nil {
 		return err
 	}
 	if err := m.fs.SyncDir(m.dir); err != nil {
 		return err
 	}
-	return m.openLog()
+	m.rewriteAt = 2*log.End().Offset + slackBytes
+	m.log, err = wal.Resume(m.fs, m.Path, log.End())
+	return err
 }
 
-// Close seals the manifest, so that damage to its last edit cannot pass for a
-// torn write, and closes the file.
-func (m *Manifest) Close() error {
-	var err error
-	if !m.Sealed {
-		err = appendSynced(m.log, nil)
+// Seal marks a clean close, so that corruption of the last edit cannot pass for
+// a torn write.
+func (m *Manifest) Seal() error {
+	if !m.sealed {
+		if err := appendSynced(m.log, nil); err != nil {
+			return err
+		}
 	}
-	return errors.Join(err, m.Abandon())
+	return m.log.Trim()
 }
 
-// Abandon closes the file, if it is open, without adding to it.
-func (m *Manifest) Abandon() error {
-	log := m.log
-	if m.log = nil; log == nil {
+// Close closes the file, if it is open.
+func (m *Manifest) Close() error {
+	if m.log == nil {
 		return nil
 	}
-	return log.Close()
+	m.end = m.log.End()
+	err := m.log.Close()
+	m.log = nil
+	return err
 }

@@ -5,7 +5,7 @@ import (
 )
 
 // AppendIterators appends iterators that between them cover every entry added
-// so far. Those with newer entries come first.
+// so far. Those with newer entries come first, as entry.Merger wants them.
 func (m *Memtable) AppendIterators(dst []entry.Iterator) []entry.Iterator {
 	if m.Size() == 0 {
 		return dst
@@ -25,7 +25,8 @@ type iterator struct {
 }
 
 func (it *iterator) moveTo(i int) *entry.Entry {
-	if it.at = i; i < 0 || i >= len(it.run) {
+	it.at = i
+	if i < 0 || i >= len(it.run) {
 		return nil
 	}
 	it.arena.read(it.run[i], &it.entry)

@@ -1,4 +1,5 @@
-// Package memtable is the store's write buffer.
+// Package memtable holds the store's newest writes in memory, until they are
+// flushed to a table.
 //
 // Entries are appended to one byte array. A hash table finds a key's newest
 // entry, behind a Bloom filter that is small enough to stay in the processor's
@@ -26,7 +27,8 @@ const EntryOverhead = 20
 const (
 	firstArenaBytes = 64 << 10
 	firstSlots      = 256
-	// An old snapshot walks back through this many versions of a key, then searches.
+	// A lookup at an old snapshot follows this many versions of a key, and then
+	// turns to binary search.
 	maxSteps = 256
 	// The filter has this many bits for each typical entry of a full memtable.
 	filterBits, typicalEntryBytes = 8, 96
@@ -80,6 +82,7 @@ type Memtable struct {
 	size     atomic.Int64
 	capacity int64
 	keys     int
+	lastSeq  uint64
 
 	sortMu     sync.Mutex
 	sorted     [][]ref // oldest first; each is immutable
@@ -100,6 +103,9 @@ func New(capacity int64) *Memtable {
 
 // Size returns the bytes that the entries take, overhead included.
 func (m *Memtable) Size() int64 { return m.size.Load() }
+
+// LastSeq returns the newest entry's sequence number. It must not race with Add.
+func (m *Memtable) LastSeq() uint64 { return m.lastSeq }
 
 // PrefetchSlot starts fetching from main memory the slot that an Add or Get of key will need.
 func (m *Memtable) PrefetchSlot(key []byte) {
@@ -123,14 +129,15 @@ func (m *Memtable) PrefetchEntry(key []byte) {
 }
 
 // Add copies in an entry that is newer than all the others.
-func (m *Memtable) Add(seq uint64, kind entry.Kind, key, value []byte) {
+func (m *Memtable) Add(e *entry.Entry) {
+	key, value := e.Key, e.Value
 	start := m.size.Load()
-	end := start + EntryOverhead + int64(len(key)+len(value))
+	end := start + EntryOverhead + e.Size()
 	record := m.grownTo(end)[start:end]
 	hash := m.hash(key)
 	slot, older := m.find(key, hash)
 
-	le.PutUint64(record, entry.Pack(seq, kind))
+	le.PutUint64(record, entry.Pack(e.Seq, e.Kind))
 	le.PutUint32(record[8:], uint32(older))
 	le.PutUint32(record[12:], uint32(len(key)))
 	le.PutUint32(record[16:], uint32(len(value)))
@@ -139,9 +146,11 @@ func (m *Memtable) Add(seq uint64, kind entry.Kind, key, value []byte) {
 
 	slot.Store(uint64(hash)<<32 | uint64(start+1))
 	m.size.Store(end)
+	m.lastSeq = e.Seq
 	if older == 0 {
 		m.filter.Add(filter.Hash(key))
-		if m.keys++; 2*m.keys > len(*m.slots.Load()) {
+		m.keys++
+		if 2*m.keys > len(*m.slots.Load()) {
 			m.growSlots()
 		}
 	}
@@ -200,21 +209,25 @@ func (m *Memtable) find(key []byte, hash uint32) (*atomic.Uint64, ref) {
 // MayContain asks the filter about a key's filter.Hash.
 func (m *Memtable) MayContain(hash uint64) bool { return m.Size() > 0 && m.filter.MayContain(hash) }
 
-// Get returns the newest entry for key that seq can see, or entry.None. The
-// value is read-only.
-func (m *Memtable) Get(key []byte, seq uint64) ([]byte, entry.Kind) {
+// Get finds the version of key that a reader sees. A Live key's value is read-only.
+func (m *Memtable) Get(key []byte, at entry.ReadPoint) ([]byte, entry.Visibility) {
 	_, r := m.find(key, m.hash(key))
-	a := *m.arena.Load()
-	for steps := 1; r != 0; steps++ {
-		var e entry.Entry
-		if a.read(r, &e); e.Seq <= seq {
-			return e.Value, e.Kind
-		}
-		if r = a.older(r); steps == maxSteps {
-			return m.getSorted(key, seq)
-		}
+	if r == 0 {
+		return nil, entry.Absent
 	}
-	return nil, entry.None
+	a := *m.arena.Load()
+	for steps := 0; r != 0; steps++ {
+		if steps == maxSteps {
+			return m.getSorted(key, at)
+		}
+		var e entry.Entry
+		a.read(r, &e)
+		if visibility := at.Judge(&e); visibility != entry.TooNew {
+			return e.Value, visibility
+		}
+		r = a.older(r)
+	}
+	return nil, entry.TooNew
 }
 
 // Between yields, oldest first, the entries added while Size went from one
@@ -224,7 +237,8 @@ func (m *Memtable) Between(fromSize, toSize int64) iter.Seq[*entry.Entry] {
 		var e entry.Entry
 		a := *m.arena.Load()
 		for r := ref(fromSize + 1); r <= ref(toSize); {
-			if r = a.read(r, &e); !yield(&e) {
+			r = a.read(r, &e)
+			if !yield(&e) {
 				return
 			}
 		}

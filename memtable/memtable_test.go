@@ -10,7 +10,6 @@ import (
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
-	"github.com/siftkv/siftkv/internal/merge"
 )
 
 func TestEveryVersionIsFoundAndSorted(t *testing.T) {
@@ -25,11 +24,11 @@ func TestEveryVersionIsFoundAndSorted(t *testing.T) {
 			for range random.IntN(6) {
 				e.Key = append(e.Key, pieces[random.IntN(len(pieces))]...)
 			}
-			m.Add(e.Seq, e.Kind, e.Key, e.Value)
+			m.Add(&e)
 			want = append(want, e)
 		}
 		slices.SortFunc(want, func(a, b entry.Entry) int { return cmp.Or(bytes.Compare(a.Key, b.Key), cmp.Compare(b.Seq, a.Seq)) })
-		it := &merge.Iterator{Sources: m.AppendIterators(nil)}
+		it := &entry.Merger{Sources: m.AppendIterators(nil)}
 		got := it.SeekGE(nil)
 		for i, e := range want {
 			if got == nil || got.Seq != e.Seq || !bytes.Equal(got.Key, e.Key) {
@@ -42,10 +41,10 @@ func TestEveryVersionIsFoundAndSorted(t *testing.T) {
 		}
 	}
 	for _, e := range want {
-		if value, kind := m.Get(e.Key, e.Seq); kind != e.Kind || !bytes.Equal(value, e.Value) || !m.MayContain(filter.Hash(e.Key)) {
-			t.Fatalf("Get(%q, %d) = %q, %v", e.Key, e.Seq, value, kind)
+		if value, visibility := m.Get(e.Key, entry.ReadPoint{Seq: e.Seq}); visibility != entry.Live || !bytes.Equal(value, e.Value) || !m.MayContain(filter.Hash(e.Key)) {
+			t.Fatalf("Get(%q, %d) = %q, %v", e.Key, e.Seq, value, visibility)
 		}
-		if _, kind := m.Get(e.Key, 0); kind != entry.None {
+		if _, visibility := m.Get(e.Key, entry.ReadPoint{}); visibility != entry.TooNew {
 			t.Fatalf("%q is there before it was written", e.Key)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/cpu"
+	"github.com/siftkv/siftkv/internal/keyindex"
 )
 
 // runRatio keeps each sorted run this many times longer than the next, so that
@@ -24,30 +25,31 @@ func (m *Memtable) sortedRuns() (arena, [][]ref) {
 	if size > m.sortedSize {
 		run, kept := a.sortRange(m.sortedSize, size), m.sorted
 		for len(kept) > 0 && len(kept[len(kept)-1]) < runRatio*len(run) {
-			run, kept = a.merge(kept[len(kept)-1], run), kept[:len(kept)-1]
+			run = a.merge(kept[len(kept)-1], run)
+			kept = kept[:len(kept)-1]
 		}
-		m.sorted, m.sortedSize = append(slices.Clip(kept), run), size
+		m.sorted = append(slices.Clip(kept), run)
+		m.sortedSize = size
 	}
 	return a, m.sorted
 }
 
-// getSorted is Get by binary search.
-func (m *Memtable) getSorted(key []byte, seq uint64) ([]byte, entry.Kind) {
+// getSorted is Get by binary search, for a key that is there.
+func (m *Memtable) getSorted(key []byte, at entry.ReadPoint) ([]byte, entry.Visibility) {
 	var e entry.Entry
 	a, runs := m.sortedRuns()
 	for _, run := range slices.Backward(runs) {
 		i := sort.Search(len(run), func(i int) bool {
 			a.read(run[i], &e)
 			order := bytes.Compare(e.Key, key)
-			return order > 0 || order == 0 && e.Seq <= seq
+			return order > 0 || order == 0 && at.Judge(&e) != entry.TooNew
 		})
-		if i < len(run) {
-			if a.read(run[i], &e); bytes.Equal(e.Key, key) {
-				return e.Value, e.Kind
-			}
+		if i < len(run) && bytes.Equal(a.key(run[i]), key) {
+			a.read(run[i], &e)
+			return e.Value, at.Judge(&e)
 		}
 	}
-	return nil, entry.None
+	return nil, entry.TooNew
 }
 
 // merge joins two runs. It searches the older one by doubling steps, because
@@ -60,7 +62,8 @@ func (a arena) merge(older, newer []ref) []ref {
 			reach *= 2
 		}
 		before := a.search(older[:min(reach, len(older))], key)
-		merged, older = append(append(merged, older[:before]...), r), older[before:]
+		merged = append(append(merged, older[:before]...), r)
+		older = older[before:]
 	}
 	return append(merged, older...)
 }
@@ -105,12 +108,12 @@ func (a arena) sortItems(items, scratch []item, depth int) {
 	shared := a.key(items[0].ref)[depth:]
 	for i := 1; i < len(items) && len(shared) > 0; i++ {
 		if key := a.key(items[i].ref)[depth:]; !bytes.HasPrefix(key, shared) {
-			shared = shared[:entry.SharedPrefix(shared, key)]
+			shared = shared[:keyindex.SharedPrefix(shared, key)]
 		}
 	}
 	depth += len(shared)
 	for i := range items {
-		items[i].head = entry.Head(a.key(items[i].ref)[depth:])
+		items[i].head = keyindex.Head(a.key(items[i].ref)[depth:])
 	}
 	sortHeads(items, scratch)
 	for len(items) > 0 {
@@ -118,8 +121,8 @@ func (a arena) sortItems(items, scratch []item, depth int) {
 		for tied < len(items) && items[tied].head == items[0].head {
 			tied++
 		}
-		if tied > 1 && entry.IsLong(items[0].head) {
-			a.sortItems(items[:tied], scratch, depth+entry.HeadBytes)
+		if tied > 1 && keyindex.IsLong(items[0].head) {
+			a.sortItems(items[:tied], scratch, depth+keyindex.HeadBytes)
 		}
 		items = items[tied:]
 	}
@@ -150,7 +153,8 @@ func sortHeads(items, scratch []item) {
 	}
 	start := int32(0)
 	for b, count := range next {
-		next[b], start = start, start+count
+		next[b] = start
+		start += count
 	}
 	for _, it := range items {
 		b := uint8(it.head >> shift)

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 
 	"github.com/siftkv/siftkv/entry"
-	"github.com/siftkv/siftkv/internal/cpu"
 )
 
 // A data block is its entries and then a directory of them:
@@ -28,9 +27,9 @@ type blockBuilder struct {
 	entries, starts, tags []byte
 }
 
-// fits reports whether e belongs in this block. Going over BlockBytes wastes
-// memory in the cache, so that is kept for blocks that would be too empty. A
-// large entry stands alone, so that its neighbours stay cheap to read.
+// fits reports whether e belongs in this block. A block goes over BlockBytes only
+// if it would otherwise be mostly empty, because that wastes memory in the cache.
+// A large entry gets a block of its own, so that its neighbours stay cheap to read.
 func (b *blockBuilder) fits(e *entry.Entry) bool {
 	const entryOverhead = 10
 	used := int64(len(b.entries) + directoryBytes(len(b.tags)))
@@ -48,7 +47,7 @@ func (b *blockBuilder) add(e *entry.Entry, hash uint64) {
 // finish returns the block, which is valid until the next add.
 func (b *blockBuilder) finish() []byte {
 	data := le.AppendUint16(append(append(b.entries, b.starts...), b.tags...), uint16(len(b.tags)))
-	b.entries, b.starts, b.tags = data[:0], b.starts[:0], b.tags[:0]
+	*b = blockBuilder{data[:0], b.starts[:0], b.tags[:0]}
 	return data
 }
 
@@ -67,30 +66,29 @@ func (b *block) parse(data []byte) bool {
 	if count == 0 || start < 0 {
 		return false
 	}
-	b.entries, b.starts, b.tags = data[:start], data[start:start+2*count], data[start+2*count:len(data)-2]
+	b.entries = data[:start]
+	b.starts = data[start : start+2*count]
+	b.tags = data[start+2*count : len(data)-2]
 	return true
 }
 
-// prefetchBlock fetches a cached block's entries from main memory along with
-// the directory that says which one is wanted, so that there is one wait.
-func prefetchBlock(data []byte) {
-	prefetchDirectory(data)
-	cpu.Prefetch(data[:min(len(data), BlockBytes)])
-}
+func (b *block) count() int      { return len(b.tags) }
+func (b *block) start(i int) int { return int(le.Uint16(b.starts[2*i:])) }
 
-func prefetchDirectory(data []byte) {
-	const typicalEntries = 20
-	cpu.Prefetch(data[max(0, len(data)-directoryBytes(typicalEntries)):])
+// findTag returns the first entry from i on that has the hash's tag, or -1.
+func (b *block) findTag(hash uint64, i int) int {
+	if skip := bytes.IndexByte(b.tags[i:], tagOf(hash)); skip >= 0 {
+		return i + skip
+	}
+	return -1
 }
-
-func (b *block) count() int { return len(b.tags) }
 
 // read fills e with entry i, and reports whether it is well formed and of a
 // known kind. The entry points into the block.
 func (b *block) read(i int, e *entry.Entry) bool {
-	start, end := int(le.Uint16(b.starts[2*i:])), len(b.entries)
+	start, end := b.start(i), len(b.entries)
 	if i+1 < b.count() {
-		end = int(le.Uint16(b.starts[2*i+2:]))
+		end = b.start(i + 1)
 	}
 	if start > end || end > len(b.entries) {
 		return false
@@ -98,11 +96,13 @@ func (b *block) read(i int, e *entry.Entry) bool {
 	data := b.entries[start:end]
 	var keyBytes, word uint64
 	if len(data) >= 2 && data[0]|data[1] < 0x80 { // a short key on the last level
-		keyBytes, word, data = uint64(data[0]), uint64(data[1]), data[2:]
+		keyBytes, word = uint64(data[0]), uint64(data[1])
+		data = data[2:]
 	} else {
 		var n, m int
 		keyBytes, n = binary.Uvarint(data)
-		if word, m = binary.Uvarint(data[max(n, 0):]); n <= 0 || m <= 0 {
+		word, m = binary.Uvarint(data[max(n, 0):])
+		if n <= 0 || m <= 0 {
 			return false
 		}
 		data = data[n+m:]

@@ -1,4 +1,5 @@
-// Package sstable writes and reads tables: immutable files of sorted entries.
+// Package sstable writes and reads sorted string tables (SSTables): immutable
+// files of sorted entries.
 //
 //	data block ... | filter | prefix filter | index | properties | footer
 //
@@ -32,16 +33,15 @@ const (
 
 var le = binary.LittleEndian
 
-// Extent is where a block stands in its file, frame included.
-type Extent struct {
+// BlockHandle is where a block lies in its file, frame included.
+type BlockHandle struct {
 	Offset int64 `json:"offset"`
 	Length int64 `json:"length"`
 }
 
 // Properties is what a table says about itself.
 type Properties struct {
-	corruption.Features
-	Blocks map[string]Extent `json:"blocks"`
+	Blocks map[string]BlockHandle `json:"blocks"`
 
 	Smallest []byte `json:"smallest"`
 	Largest  []byte `json:"largest"`

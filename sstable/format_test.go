@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/siftkv/siftkv/entry"
-	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/vfs"
 )
 
@@ -19,7 +18,7 @@ func TestManualShowsTheRealBytes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := NewWriter(file, filterblock.None(), filterblock.NoPrefix())
+	w := NewWriter(file, WriterOptions{})
 	for _, e := range []entry.Entry{
 		{Key: []byte("apple"), Value: []byte("red"), Seq: 1, Kind: entry.Put},
 		{Key: []byte("lime"), Seq: 2, Kind: entry.Delete},
@@ -28,10 +27,10 @@ func TestManualShowsTheRealBytes(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if err := w.Finish(10); err != nil {
+	if err := w.Finish(); err != nil {
 		t.Fatal(err)
 	}
-	table := make([]byte, w.written)
+	table := make([]byte, w.out.written)
 	if _, err := file.ReadAt(table, 0); err != nil {
 		t.Fatal(err)
 	}

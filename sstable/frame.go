@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/golang/snappy"
 
 	"github.com/siftkv/siftkv/internal/corruption"
 )
@@ -19,31 +19,28 @@ const (
 	snappyFlag = 0x01
 	metaFlag   = 0x80 // not a data block
 
-	// Snappy's best is 64 bytes from 3, so a larger claim is a lie.
+	// Snappy's best is 64 bytes from 3, so a block that claims more is corrupt.
 	maxExpansion = 22
 )
 
-// framer frames blocks, reusing one buffer for compression. Package s2 writes
-// plain Snappy, and does it sooner and smaller than the reference package.
-type framer struct{ compressed []byte }
-
-// appendFrame frames a block that will stand at offset. It is compressed only
-// if that saves an eighth.
-func (f *framer) appendFrame(dst, block []byte, flags byte, offset int64) []byte {
-	f.compressed = s2.EncodeSnappy(f.compressed[:cap(f.compressed)], block)
-	if len(f.compressed) < len(block)-len(block)/8 {
-		block, flags = f.compressed, flags|snappyFlag
+// appendFrame frames a block that will lie at offset. It is compressed, by way
+// of *buf, only if that saves an eighth.
+func appendFrame(dst, block []byte, flags byte, offset int64, buf *[]byte) []byte {
+	*buf = snappy.Encode((*buf)[:cap(*buf)], block)
+	if len(*buf) < len(block)-len(block)/8 {
+		block = *buf
+		flags |= snappyFlag
 	}
 	start := len(dst)
 	dst = append(dst, 0, 0, 0, 0, flags)
 	dst = append(binary.AppendUvarint(dst, uint64(len(block))), block...)
-	le.PutUint32(dst[start:], corruption.Checksum(corruption.Place(0, offset), dst[start+4:]))
+	le.PutUint32(dst[start:], corruption.Checksum(corruption.Seed(0, offset), dst[start+4:]))
 	return dst
 }
 
 // unframe checks a frame and returns its block, which lies in frame or in *buf.
 func unframe(name string, offset int64, frame []byte, buf *[]byte) ([]byte, error) {
-	if len(frame) < 6 || le.Uint32(frame) != corruption.Checksum(corruption.Place(0, offset), frame[4:]) {
+	if len(frame) < 6 || le.Uint32(frame) != corruption.Checksum(corruption.Seed(0, offset), frame[4:]) {
 		return nil, corruption.At(name, offset, "block checksum mismatch")
 	}
 	flags := frame[4]
@@ -58,9 +55,10 @@ func unframe(name string, offset int64, frame []byte, buf *[]byte) ([]byte, erro
 	if flags&snappyFlag == 0 {
 		return payload, nil
 	}
-	size, err := s2.DecodedLen(payload)
+	size, err := snappy.DecodedLen(payload)
 	if err == nil && size/maxExpansion <= len(payload) {
-		if *buf, err = s2.Decode(resize(*buf, size), payload); err == nil {
+		*buf, err = snappy.Decode(resize(*buf, size), payload)
+		if err == nil {
 			return *buf, nil
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
 	"github.com/siftkv/siftkv/filterblock"
-	"github.com/siftkv/siftkv/internal/cache"
 	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/internal/fuzzing"
 	"github.com/siftkv/siftkv/vfs"
@@ -30,7 +29,7 @@ type forgery struct {
 
 var forgedKeys = [2][]string{{"", "a/1", "a/2"}, {"b/1", "c/1"}}
 
-func soundParts(t testing.TB) (parts forgery) {
+func soundParts() (parts forgery) {
 	hashes := []uint64{filter.Hash([]byte("a/")), filter.Hash([]byte("b/")), filter.Hash([]byte("c/"))}
 	for i, keys := range forgedKeys {
 		var b blockBuilder
@@ -40,15 +39,13 @@ func soundParts(t testing.TB) (parts forgery) {
 		}
 		parts.blocks[i] = b.finish()
 	}
-	var err error
-	parts.filter, _, err = filterblock.Bloom(10).Build(hashes, 10)
-	fuzzing.Must(t, err)
+	parts.filter, _ = filterblock.Bloom(10).Build(hashes, 10)
 	return parts
 }
 
 // table returns the file, and fills in the parts that were nil.
 func (p *forgery) table(t testing.TB) []byte {
-	var w Writer
+	var w blockWriter
 	for i, keys := range forgedKeys {
 		w.index = appendIndexRow(w.index, int(w.addFrame(p.blocks[i], 0).Length), len(keys), []byte(keys[len(keys)-1]))
 	}
@@ -57,7 +54,7 @@ func (p *forgery) table(t testing.TB) []byte {
 	}
 	both, bloom := w.addFrame(p.filter, metaFlag), filterblock.Info{Kind: filterblock.KindBloom}
 	properties, err := json.Marshal(Properties{
-		Blocks:  map[string]Extent{filterBlock: both, prefixFilterBlock: both, indexBlock: w.addFrame(p.index, metaFlag)},
+		Blocks:  map[string]BlockHandle{filterBlock: both, prefixFilterBlock: both, indexBlock: w.addFrame(p.index, metaFlag)},
 		Largest: []byte("c/1"), MaxSeq: 5, Entries: 5,
 		Filter: bloom, PrefixFilter: bloom, PrefixRule: filterblock.FixedPrefix(2),
 	})
@@ -65,14 +62,14 @@ func (p *forgery) table(t testing.TB) []byte {
 	if p.properties == nil {
 		p.properties = properties
 	}
-	w.footer.propertiesOffset = w.addFrame(p.properties, metaFlag).Offset
-	return w.footer.appendTo(w.pending)
+	at := w.addFrame(p.properties, metaFlag)
+	return footer{at.Offset, w.fingerprint}.appendTo(w.pending)
 }
 
 // exercise reads a table in every way, and reports whether Verify passed it. If
 // so, no read may fail and they must all agree.
 func exercise(t *testing.T, table []byte) (sound bool) {
-	r, err := Open(bytesFile{bytes.NewReader(table)}, "table", cache.New(1<<20))
+	r, err := Open(bytesFile{bytes.NewReader(table)}, "table", NewCache(1<<20))
 	if fuzzing.Refused(t, err) {
 		return false
 	}
@@ -87,16 +84,19 @@ func exercise(t *testing.T, table []byte) (sound bool) {
 	it.Reset(r, &Counters{})
 	var forward, backward int64
 	for e := it.SeekGE(nil); e != nil; e = it.Next() {
-		q := &Query{Hash: filter.Hash(e.Key), Seq: e.Seq, Counters: &Counters{}}
+		q := NewQuery(e.Key)
+		q.Seq = e.Seq
 		if forward%2 == 0 {
 			r.PrefetchFilter(q)
 			check(true, r.PrefetchIndex(e.Key, q))
 			r.PrefetchBlock(e.Key, q)
 			q.PrefetchEntry()
 		}
-		value, kind, err := r.Get(nil, e.Key, q)
-		check(kind == e.Kind && bytes.Equal(value, e.Value), err)
-		check(r.MayHavePrefix(e.Key))
+		value, visibility, err := r.Get(nil, e.Key, q)
+		check(visibility == q.Judge(e) && (visibility == entry.Deleted || bytes.Equal(value, e.Value)), err)
+		if prefix, ok := r.PrefixRule.Of(e.Key); ok {
+			check(r.MayHavePrefix(prefix))
+		}
 		forward++
 	}
 	check(forward == r.Entries, it.Err())
@@ -118,14 +118,14 @@ func exercise(t *testing.T, table []byte) (sound bool) {
 }
 
 func TestForgedTableIsSoundUntilFuzzed(t *testing.T) {
-	if parts := soundParts(t); !exercise(t, parts.table(t)) {
+	if parts := soundParts(); !exercise(t, parts.table(t)) {
 		t.Fatal("the fuzz targets start from a table that Verify refuses")
 	}
 }
 
 // fuzzPart fuzzes one part of a table that is otherwise sound.
 func fuzzPart(f *testing.F, part func(*forgery) *[]byte) {
-	sound := soundParts(f)
+	sound := soundParts()
 	seed := sound
 	seed.table(f)
 	f.Add(*part(&seed))
@@ -144,7 +144,7 @@ func FuzzProperties(f *testing.F) { fuzzPart(f, func(p *forgery) *[]byte { retur
 
 // FuzzOpen takes a whole file, and mends its footer's checksum.
 func FuzzOpen(f *testing.F) {
-	parts := soundParts(f)
+	parts := soundParts()
 	f.Add(parts.table(f))
 	f.Add(footer{propertiesOffset: -1 << 30}.appendTo(nil))
 	f.Fuzz(func(t *testing.T, table []byte) {
@@ -159,8 +159,8 @@ func FuzzOpen(f *testing.F) {
 
 // FuzzFrame takes all of a frame that follows its checksum.
 func FuzzFrame(f *testing.F) {
-	f.Add(new(framer).appendFrame(nil, []byte("plain"), 0, 0)[4:])
-	f.Add(new(framer).appendFrame(nil, make([]byte, 300), metaFlag, 0)[4:])
+	f.Add(appendFrame(nil, []byte("plain"), 0, 0, new([]byte))[4:])
+	f.Add(appendFrame(nil, make([]byte, 300), metaFlag, 0, new([]byte))[4:])
 	f.Add([]byte("\x01\x06\xff\xff\xff\xff\x03\x00")) // claims to hold 1 GiB
 	f.Fuzz(func(t *testing.T, body []byte) {
 		defer fuzzing.LimitAllocation(t, len(body))()
@@ -169,7 +169,7 @@ func FuzzFrame(f *testing.F) {
 		if fuzzing.Refused(t, err) {
 			return
 		}
-		again, err := unframe("table", 9, new(framer).appendFrame(nil, block, 0, 9), new([]byte))
+		again, err := unframe("table", 9, appendFrame(nil, block, 0, 9, new([]byte)), new([]byte))
 		if err != nil || !bytes.Equal(again, block) {
 			t.Fatalf("%q came back as %q, %v", block, again, err)
 		}

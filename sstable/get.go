@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/filter"
 )
 
 // Counters says where data blocks came from.
@@ -13,18 +14,99 @@ type Counters struct {
 	CacheHits, BlockReads, BytesRead atomic.Int64
 }
 
-// Query is how to look a key up. From a Prefetch call until Get, it belongs to that key.
+// Query is how to look one key up.
 type Query struct {
+	entry.ReadPoint
 	Hash     uint64 // filter.Hash of the key
-	Seq      uint64 // newer entries are invisible
 	KeyOnly  bool   // leave the value out
 	Counters *Counters
 
-	place  place
-	cached []byte // the block that is on its way from main memory
+	search     indexSearch // as far as prefetching has taken it
+	prefetched []byte      // the cached block that is on its way from main memory
 }
 
-// buffers is room for reading one block. Nothing in it is ever cached.
+// NewQuery returns a query for the newest version of key.
+func NewQuery(key []byte) *Query {
+	return &Query{ReadPoint: entry.Latest, Hash: filter.Hash(key), Counters: &Counters{}}
+}
+
+// Get is what a filter's "maybe" costs. It asks the index for the block that can
+// hold key, takes that block from the cache or the file, and searches it. If the
+// key is Live, its value is appended to dst.
+func (r *Reader) Get(dst, key []byte, q *Query) ([]byte, entry.Visibility, error) {
+	x, err := r.loadIndex()
+	if err != nil {
+		return dst, entry.Absent, err
+	}
+	prefetched := q.search.index == x
+	i := r.findBlock(x, key, &q.search)
+	q.search = indexSearch{}
+
+	// A key with many versions can run on into the next block.
+	result := blockResult{more: true}
+	for ; result.more && i < x.blocks() && err == nil; i++ {
+		cached := r.cached.get(i)
+		if cached == nil {
+			dst, err = r.searchInFile(i, dst, key, q, &result)
+			continue
+		}
+		if !prefetched {
+			prefetchBlock(cached)
+		}
+		q.Counters.CacheHits.Add(1)
+		dst, err = r.searchBlock(i, cached, dst, key, q, &result)
+	}
+	return dst, result.visibility, err
+}
+
+type blockResult struct {
+	visibility entry.Visibility
+	more       bool // the block ends in a version of the key that is too new
+}
+
+func (r *Reader) searchInFile(i int, dst, key []byte, q *Query, result *blockResult) (_ []byte, err error) {
+	buf := bufferPool.Get().(*buffers)
+	defer buf.release()
+	buf.frame, err = r.read(r.index.Load().handle(i, i+1), buf.frame)
+	if err != nil {
+		return dst, err
+	}
+	q.Counters.BlockReads.Add(1)
+	q.Counters.BytesRead.Add(int64(len(buf.frame)))
+	data, err := r.decodeDataBlock(i, buf.frame, &buf.block)
+	if err != nil {
+		return dst, err
+	}
+	r.cached.offer(i, data)
+	return r.searchBlock(i, data, dst, key, q, result)
+}
+
+// searchBlock compares key with the entries of block i that have its tag.
+func (r *Reader) searchBlock(i int, data, dst, key []byte, q *Query, result *blockResult) ([]byte, error) {
+	var b block
+	b.parse(data) // decodeDataBlock has checked it
+	result.more = false
+	for at := b.findTag(q.Hash, 0); at >= 0; at = b.findTag(q.Hash, at+1) {
+		var e entry.Entry
+		if !b.read(at, &e) {
+			return dst, r.badEntry(r.index.Load().offsets[i], e.Kind)
+		}
+		if !bytes.Equal(e.Key, key) {
+			continue
+		}
+		result.visibility = q.Judge(&e)
+		if result.visibility == entry.Live && !q.KeyOnly {
+			return append(dst, e.Value...), nil
+		}
+		if result.visibility != entry.TooNew {
+			break
+		}
+		result.more = at == b.count()-1
+	}
+	return dst, nil
+}
+
+// buffers is room for reading blocks. Nothing in it is ever cached.
 type buffers struct{ frame, block []byte }
 
 var bufferPool = sync.Pool{New: func() any { return new(buffers) }}
@@ -34,102 +116,4 @@ func (b *buffers) release() {
 	if cap(b.frame)+cap(b.block) <= 4<<20 {
 		bufferPool.Put(b)
 	}
-}
-
-// Get finds the newest entry for key that q can see, and appends its value to
-// dst. It returns entry.None if there is none. It does not ask the filter.
-func (r *Reader) Get(dst, key []byte, q *Query) ([]byte, entry.Kind, error) {
-	x, err := r.loadIndex()
-	if err != nil {
-		return dst, entry.None, err
-	}
-	kind, more, prefetched := entry.None, true, q.place.index == x
-	i := x.find(key, &q.place)
-	for q.place = (place{}); more && i < x.blocks(); i++ {
-		if cached := x.shelf.Get(i); cached != nil {
-			var b block
-			if !prefetched {
-				prefetchBlock(cached)
-			}
-			b.parse(cached) // only blocks that parse are cached
-			dst, kind, more = b.get(dst, key, q)
-			q.Counters.CacheHits.Add(1)
-		} else if dst, kind, more, err = r.getFromFile(x, i, dst, key, q); err != nil {
-			return dst, entry.None, err
-		}
-		if kind != entry.None && !kind.Known() {
-			return dst, entry.None, r.badEntry(x, i, kind&^malformed)
-		}
-	}
-	return dst, kind, nil
-}
-
-func (r *Reader) getFromFile(x *index, i int, dst, key []byte, q *Query) (_ []byte, kind entry.Kind, more bool, err error) {
-	buf := bufferPool.Get().(*buffers)
-	defer buf.release()
-	if buf.frame, err = r.readExtent(x.extent(i, i+1), buf.frame); err != nil {
-		return dst, entry.None, false, err
-	}
-	q.Counters.BlockReads.Add(1)
-	q.Counters.BytesRead.Add(int64(len(buf.frame)))
-	b, data, err := r.parseFrame(x, i, buf.frame, &buf.block)
-	if err != nil {
-		return dst, entry.None, false, err
-	}
-	x.shelf.Offer(i, data, false)
-	dst, kind, more = b.get(dst, key, q)
-	return dst, kind, more, nil
-}
-
-// malformed is set in the kind that block.get returns for an entry it refuses.
-const malformed entry.Kind = 0x80
-
-// get is Get within one block. It reports more if the block ends in a version
-// of the key that is too new, so that older ones may follow in the next.
-func (b *block) get(dst, key []byte, q *Query) (_ []byte, kind entry.Kind, more bool) {
-	for i := 0; ; i++ {
-		skip := bytes.IndexByte(b.tags[i:], tagOf(q.Hash))
-		if skip < 0 {
-			return dst, entry.None, more
-		}
-		i += skip
-		var e entry.Entry
-		switch {
-		case !b.read(i, &e):
-			return dst, e.Kind | malformed, false
-		case !bytes.Equal(e.Key, key):
-		case e.Seq > q.Seq:
-			more = i == b.count()-1
-		case q.KeyOnly:
-			return dst, e.Kind, false
-		default:
-			return append(dst, e.Value...), e.Kind, false
-		}
-	}
-}
-
-// EntryBytes returns, from the index alone, the disk space of the block that
-// would hold key, and that of the average entry in it.
-func (r *Reader) EntryBytes(key []byte) (average, block int64, err error) {
-	x, err := r.loadIndex()
-	if err != nil {
-		return 0, 0, err
-	}
-	i := min(x.separators.Search(key), x.blocks()-1)
-	block = x.extent(i, i+1).Length
-	return block / int64(x.entries[i]), block, nil
-}
-
-// EntriesBetween estimates, from the index alone, how many entries lie between
-// two keys.
-func (r *Reader) EntriesBetween(low, high []byte) (int64, error) {
-	if bytes.Compare(low, r.Smallest) <= 0 && bytes.Compare(high, r.Largest) >= 0 {
-		return r.Entries, nil
-	}
-	x, err := r.loadIndex()
-	if err != nil {
-		return 0, err
-	}
-	blocks := min(x.separators.Search(high)+1, x.blocks()) - x.separators.Search(low)
-	return r.Entries * int64(blocks) / int64(x.blocks()), nil
 }

@@ -4,9 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 
-	"github.com/siftkv/siftkv/entry"
-	"github.com/siftkv/siftkv/internal/cache"
 	"github.com/siftkv/siftkv/internal/cpu"
 	"github.com/siftkv/siftkv/internal/keyindex"
 )
@@ -25,10 +24,10 @@ func appendIndexRow(dst []byte, frameBytes, entries int, separator []byte) []byt
 	return append(dst, separator...)
 }
 
-// separate returns a short key that is at or above last and, unless the two are
+// separator returns a short key that is at or above last and, unless the two are
 // equal, below next. It may overwrite last.
-func separate(last, next []byte) []byte {
-	shared := entry.SharedPrefix(last, next)
+func separator(last, next []byte) []byte {
+	shared := keyindex.SharedPrefix(last, next)
 	if shared < len(last) && shared+1 < len(next) {
 		return next[:shared+1]
 	}
@@ -41,10 +40,9 @@ func separate(last, next []byte) []byte {
 	return last
 }
 
-// index is a decoded index block, and the cache's slots for the blocks in it.
+// index is a decoded index block.
 type index struct {
 	separators keyindex.Index
-	shelf      *cache.Shelf
 	offsets    []int64 // of each block, and of the end of the last
 	entries    []uint8 // in each block, capped
 }
@@ -60,7 +58,8 @@ func parseIndex(data []byte, limit int64) (x *index, ok bool) {
 			if n <= 0 {
 				return nil, false
 			}
-			row[i], data = value, data[n:]
+			row[i] = value
+			data = data[n:]
 		}
 		frameBytes, entries, length := row[0], row[1], row[2]
 		if frameBytes == 0 || frameBytes > uint64(min(limit-end, math.MaxInt32)) || entries == 0 || length > uint64(len(data)) {
@@ -70,54 +69,86 @@ func parseIndex(data []byte, limit int64) (x *index, ok bool) {
 			return nil, false
 		}
 		end += int64(frameBytes)
-		x.offsets, x.entries = append(x.offsets, end), append(x.entries, uint8(min(entries, math.MaxUint8)))
-		separators, data = append(separators, data[:length]), data[length:]
+		x.offsets = append(x.offsets, end)
+		x.entries = append(x.entries, uint8(min(entries, math.MaxUint8)))
+		separators = append(separators, data[:length])
+		data = data[length:]
 	}
 	if len(separators) == 0 {
 		return nil, false
 	}
-	x.separators = keyindex.New(separators)
-	x.offsets, x.entries = append([]int64(nil), x.offsets...), bytes.Clone(x.entries) // shed spare capacity
-	return x, true
+	// The copies have no spare capacity.
+	return &index{keyindex.New(separators), slices.Clone(x.offsets), slices.Clone(x.entries)}, true
 }
 
 func (x *index) blocks() int { return len(x.entries) }
 
-// place is how far the search for one key has come in an index. The zero value
-// has not begun.
-type place struct {
+// handle covers the blocks from first up to end.
+func (x *index) handle(first, end int) BlockHandle {
+	return BlockHandle{x.offsets[first], x.offsets[end] - x.offsets[first]}
+}
+
+// indexSearch is a search for one key that can be done in two steps. The zero
+// value has not begun.
+type indexSearch struct {
 	index  *index
-	blocks keyindex.Range
+	blocks keyindex.Range // those that can still be the answer
 }
 
-// approach narrows the search to a few blocks, and starts fetching from main
-// memory all that is kept about them, so that there is one wait.
-func (x *index) approach(key []byte, p *place) {
-	if p.index == x {
-		return
-	}
-	r := x.separators.Narrow(key)
-	if p.index, p.blocks = x, r; r.First < r.Last {
-		x.separators.Prefetch(r)
-		x.shelf.Prefetch(r.First, r.Last+1)
-		cpu.Prefetch(x.offsets[r.First : r.Last+2])
+// narrowSearch is the first step. It leaves a few blocks, and prefetches all that
+// is kept about them, so that there is one wait for main memory.
+func (r *Reader) narrowSearch(x *index, key []byte, s *indexSearch) {
+	blocks := x.separators.Narrow(key)
+	*s = indexSearch{x, blocks}
+	if blocks.First < blocks.Last {
+		x.separators.Prefetch(blocks)
+		cpu.Prefetch(r.cached.slots[blocks.First : blocks.Last+1])
+		cpu.Prefetch(x.offsets[blocks.First : blocks.Last+2])
 	}
 }
 
-// find returns the first block that can hold key, or the number of blocks.
-func (x *index) find(key []byte, p *place) int {
-	x.approach(key, p)
-	i := x.separators.Pick(key, p.blocks)
-	p.blocks = keyindex.Range{First: i, Last: i}
+// findBlock returns the first block that can hold key, or the number of blocks.
+func (r *Reader) findBlock(x *index, key []byte, s *indexSearch) int {
+	if s.index != x {
+		r.narrowSearch(x, key, s)
+	}
+	i := x.separators.Pick(key, s.blocks)
+	s.blocks = keyindex.Range{First: i, Last: i}
 	return i
 }
 
-// extent covers the blocks from first up to end.
-func (x *index) extent(first, end int) Extent {
-	return Extent{x.offsets[first], x.offsets[end] - x.offsets[first]}
+// IndexBytes returns the memory that the index takes, or 0 until it is loaded.
+func (r *Reader) IndexBytes() int64 {
+	const cacheSlotBytes = 16
+	x := r.index.Load()
+	if x == nil {
+		return 0
+	}
+	return x.separators.Bytes() + int64(8*cap(x.offsets)+cap(x.entries)+cacheSlotBytes*x.blocks())
 }
 
-func (x *index) bytes() int64 {
-	const slotBytes = 16
-	return x.separators.Bytes() + int64(8*cap(x.offsets)+cap(x.entries)+slotBytes*x.blocks())
+// EntryBytes returns, from the index alone, the disk space of the block that
+// would hold key, and that of the average entry in it.
+func (r *Reader) EntryBytes(key []byte) (average, block int64, err error) {
+	x, err := r.loadIndex()
+	if err != nil {
+		return 0, 0, err
+	}
+	i := min(x.separators.Search(key), x.blocks()-1)
+	block = x.handle(i, i+1).Length
+	return block / int64(x.entries[i]), block, nil
+}
+
+// EntriesBetween estimates, from the index alone, how many entries lie between
+// two keys. After an error, the estimate is all of them.
+func (r *Reader) EntriesBetween(low, high []byte) (int64, error) {
+	if bytes.Compare(low, r.Smallest) <= 0 && bytes.Compare(high, r.Largest) >= 0 {
+		return r.Entries, nil
+	}
+	x, err := r.loadIndex()
+	if err != nil {
+		return r.Entries, err
+	}
+	blocks := min(x.separators.Search(high)+1, x.blocks()) - x.separators.Search(low)
+	return r.Entries * int64(blocks) / int64(x.blocks()), nil
 }

@@ -1,6 +1,8 @@
 package sstable
 
 import (
+	"bytes"
+
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/vfs"
 )
@@ -20,7 +22,7 @@ type Iterator struct {
 	err      error
 
 	block       block
-	blockAt, at int
+	blockAt, at int // which block that is, and which of its entries
 	entry       entry.Entry
 
 	buf                    *buffers // buf.frame holds the blocks from windowStart up to windowEnd
@@ -69,14 +71,29 @@ func (it *Iterator) seek(key []byte, direction int) bool {
 		return false
 	}
 	it.readBytes = 0
-	if !it.loadBlock(min(it.index.find(key, &place{}), it.index.blocks()-1), direction, false) {
+	if !it.loadBlock(min(it.reader.findBlock(it.index, key, &indexSearch{}), it.index.blocks()-1), direction, false) {
 		return false
 	}
 	var ok bool
-	if it.at, ok = it.block.search(key, &it.entry); !ok {
-		it.refuse()
+	it.at, ok = it.block.search(key, &it.entry)
+	if !ok {
+		it.stopAtBadEntry()
 	}
 	return ok
+}
+
+// HasPrefix reports whether any key starts with prefix. It reads a block only if
+// all such keys would be in that one, which a scan of them reads anyway.
+func (it *Iterator) HasPrefix(prefix []byte) bool {
+	if it.err != nil {
+		return false
+	}
+	beyond := append(append(make([]byte, 0, 64), prefix...), 0xff, 0xff)
+	if it.index.separators.Search(beyond) > it.index.separators.Search(prefix) {
+		return true // a separator has it
+	}
+	e := it.SeekGE(prefix)
+	return e != nil && bytes.HasPrefix(e.Key, prefix)
 }
 
 // Last implements entry.Iterator.
@@ -90,14 +107,15 @@ func (it *Iterator) Last() *entry.Entry {
 
 // Next implements entry.Iterator.
 func (it *Iterator) Next() *entry.Entry {
-	if it.at++; it.at == it.block.count() {
+	it.at++
+	if it.at == it.block.count() {
 		if !it.loadBlock(it.blockAt+1, +1, true) {
 			return nil
 		}
 		it.at = 0
 	}
 	if !it.block.read(it.at, &it.entry) {
-		return it.refuse()
+		return it.stopAtBadEntry()
 	}
 	return &it.entry
 }
@@ -110,55 +128,58 @@ func (it *Iterator) Prev() *entry.Entry {
 		}
 		it.at = it.block.count()
 	}
-	if it.at--; !it.block.read(it.at, &it.entry) {
-		return it.refuse()
+	it.at--
+	if !it.block.read(it.at, &it.entry) {
+		return it.stopAtBadEntry()
 	}
 	return &it.entry
 }
 
-// refuse ends the iteration at an entry that could not be read.
-func (it *Iterator) refuse() *entry.Entry {
-	it.err = it.reader.badEntry(it.index, it.blockAt, it.entry.Kind)
+func (it *Iterator) stopAtBadEntry() *entry.Entry {
+	it.err = it.reader.badEntry(it.index.offsets[it.blockAt], it.entry.Kind)
 	return nil
 }
 
-// loadBlock reports false on an error, or if there is no block i.
+// loadBlock reports false on an error, or if there is no block i. While scanning,
+// the step before has already prefetched it.
 func (it *Iterator) loadBlock(i, direction int, scanning bool) bool {
-	x := it.index
-	if i < 0 || i >= x.blocks() {
+	if i < 0 || i >= it.index.blocks() {
 		return false
 	}
 	if i == it.blockAt {
 		return true
 	}
 	it.blockAt = i
-	if it.counters != nil {
-		if cached := x.shelf.Get(i); cached != nil {
-			if !scanning {
-				prefetchBlock(cached)
-			}
-			if next := i + direction; next >= 0 && next < x.blocks() {
-				prefetchBlock(x.shelf.Get(next))
-			}
-			it.block.parse(cached) // only blocks that parse are cached
-			it.counters.CacheHits.Add(1)
-			return true
-		}
-	}
-	if i < it.windowStart || i >= it.windowEnd {
-		if it.err = it.readWindow(i, direction); it.err != nil {
-			return false
-		}
-	}
 	var data []byte
-	if it.block, data, it.err = it.reader.parseFrame(x, i, it.frame(), &it.buf.block); it.err != nil {
-		return false
-	}
 	if it.counters != nil {
-		it.counters.BlockReads.Add(1)
-		x.shelf.Offer(i, data, it.readBytes == maxReadBytes)
+		data = it.reader.cached.get(i)
 	}
-	return true
+	if data == nil {
+		data, it.err = it.readBlock(i, direction)
+		return it.err == nil && it.block.parse(data)
+	}
+	if !scanning {
+		prefetchBlock(data)
+	}
+	if next := i + direction; next >= 0 && next < it.index.blocks() {
+		prefetchBlock(it.reader.cached.slots[next].load())
+	}
+	it.counters.CacheHits.Add(1)
+	return it.block.parse(data)
+}
+
+func (it *Iterator) readBlock(i, direction int) ([]byte, error) {
+	if i < it.windowStart || i >= it.windowEnd {
+		if err := it.readWindow(i, direction); err != nil {
+			return nil, err
+		}
+	}
+	data, err := it.reader.decodeDataBlock(i, it.frame(), &it.buf.block)
+	if err == nil && it.counters != nil {
+		it.counters.BlockReads.Add(1)
+		it.reader.cached.offer(i, data)
+	}
+	return data, err
 }
 
 // frame returns the current block as it is in the file. It must be in the window.
@@ -173,13 +194,13 @@ func (it *Iterator) readWindow(i, direction int) (err error) {
 	x := it.index
 	it.readBytes = min(max(firstReadBytes, 2*it.readBytes), maxReadBytes)
 	start, end := i, i+1
-	for direction > 0 && end < x.blocks() && x.extent(start, end+1).Length <= it.readBytes {
+	for direction > 0 && end < x.blocks() && x.handle(start, end+1).Length <= it.readBytes {
 		end++
 	}
-	for direction < 0 && start > 0 && x.extent(start-1, end).Length <= it.readBytes {
+	for direction < 0 && start > 0 && x.handle(start-1, end).Length <= it.readBytes {
 		start--
 	}
-	at := x.extent(start, end)
+	at := x.handle(start, end)
 	if it.readBytes == maxReadBytes {
 		// A long scan: let the device fetch the next window while this one is used.
 		it.reader.file.Advise(vfs.WillRead, max(0, at.Offset+int64(direction)*at.Length), at.Length)
@@ -187,7 +208,8 @@ func (it *Iterator) readWindow(i, direction int) (err error) {
 	if it.buf == nil {
 		it.buf = bufferPool.Get().(*buffers)
 	}
-	if it.buf.frame, err = it.reader.readExtent(at, it.buf.frame); err != nil {
+	it.buf.frame, err = it.reader.read(at, it.buf.frame)
+	if err != nil {
 		return err
 	}
 	it.windowStart, it.windowEnd = start, end

@@ -1,74 +1,82 @@
 package sstable
 
 import (
-	"bytes"
-
 	"github.com/siftkv/siftkv/internal/cpu"
 	"github.com/siftkv/siftkv/vfs"
 )
 
-// These get ready for a Get with the same Query, in a caller that has other
-// work to do meanwhile. They never change a result.
+// These methods start fetching what a Get with the same Query will need, for a
+// caller that has other work to do meanwhile. They never change a result.
 
-// entryPrefetchBytes is enough of an entry for its key and a small value.
-const entryPrefetchBytes = 192
-
-// PrefetchFilter starts fetching the key's part of the filter, if that is loaded.
+// PrefetchFilter fetches the key's part of the filter, if that is loaded.
 func (r *Reader) PrefetchFilter(q *Query) {
 	if f := r.filter.Load(); f != nil {
 		f.Prefetch(q.Hash)
 	}
 }
 
-// PrefetchCached starts fetching the key's block, if that is in the cache. It
-// reads no file.
+// PrefetchCached fetches the key's whole block, if that is cached. It reads no file.
 func (r *Reader) PrefetchCached(key []byte, q *Query) {
-	if r.locate(key, q); q.cached != nil {
-		prefetchBlock(q.cached)
+	if _, ok := r.locate(key, q); ok && q.prefetched != nil {
+		prefetchBlock(q.prefetched)
 	}
 }
 
-// locate finds the key's block, if the index is loaded, and looks for it in the cache.
-func (r *Reader) locate(key []byte, q *Query) (x *index, i int, ok bool) {
-	if x = r.index.Load(); x == nil {
-		return nil, 0, false
-	}
-	if i = x.find(key, &q.place); i == x.blocks() {
-		return nil, 0, false
-	}
-	q.cached = x.shelf.Peek(i)
-	return x, i, true
-}
-
-// PrefetchIndex loads the index, and starts fetching the key's part of it.
-// PrefetchBlock and then PrefetchEntry each need what the one before fetched.
+// PrefetchIndex loads the index, and fetches the key's part of it. PrefetchBlock
+// and then PrefetchEntry each need what the one before fetched.
 func (r *Reader) PrefetchIndex(key []byte, q *Query) error {
 	x, err := r.loadIndex()
 	if err == nil {
-		x.approach(key, &q.place)
+		r.narrowSearch(x, key, &q.search)
 	}
 	return err
 }
 
-// PrefetchBlock starts fetching the key's block from the device or, if it is in
-// the cache, just its directory from main memory.
+// PrefetchBlock fetches the key's block from the device or, if it is cached, just
+// its directory from main memory.
 func (r *Reader) PrefetchBlock(key []byte, q *Query) {
-	if x, i, ok := r.locate(key, q); q.cached != nil {
-		prefetchDirectory(q.cached)
+	if i, ok := r.locate(key, q); q.prefetched != nil {
+		prefetchDirectory(q.prefetched)
 	} else if ok {
-		at := x.extent(i, i+1)
+		at := q.search.index.handle(i, i+1)
 		r.file.Advise(vfs.WillRead, at.Offset, at.Length)
 	}
 }
 
-// PrefetchEntry starts fetching that block's first entry with the key's tag.
+// PrefetchEntry fetches that block's first entry with the key's tag.
 func (q *Query) PrefetchEntry() {
+	const keyAndSmallValue = 192
 	var b block
-	if !b.parse(q.cached) {
+	if !b.parse(q.prefetched) {
 		return
 	}
-	if i := bytes.IndexByte(b.tags, tagOf(q.Hash)); i >= 0 {
-		entry := q.cached[min(int(le.Uint16(b.starts[2*i:])), len(q.cached)):]
-		cpu.Prefetch(entry[:min(len(entry), entryPrefetchBytes)])
+	if i := b.findTag(q.Hash, 0); i >= 0 {
+		entry := b.entries[min(b.start(i), len(b.entries)):]
+		cpu.Prefetch(entry[:min(len(entry), keyAndSmallValue)])
 	}
+}
+
+// locate finds the key's block, if the index is loaded, and looks for it in the cache.
+func (r *Reader) locate(key []byte, q *Query) (i int, ok bool) {
+	x := r.index.Load()
+	if x == nil {
+		return 0, false
+	}
+	i = r.findBlock(x, key, &q.search)
+	if i < x.blocks() {
+		q.prefetched = r.cached.slots[i].load()
+	}
+	return i, i < x.blocks()
+}
+
+// prefetchBlock fetches a cached block's entries along with the directory that
+// says which one is wanted, so that there is one wait.
+func prefetchBlock(data []byte) {
+	prefetchDirectory(data)
+	cpu.Prefetch(data[:min(len(data), BlockBytes)])
+}
+
+func prefetchDirectory(data []byte) {
+	const typicalEntries = 20
+	cpu.Prefetch(data[max(0, len(data)-directoryBytes(typicalEntries)):])
 }

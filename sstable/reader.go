@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +14,6 @@ import (
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
 	"github.com/siftkv/siftkv/filterblock"
-	"github.com/siftkv/siftkv/internal/cache"
 	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/vfs"
 )
@@ -28,8 +28,10 @@ type File interface {
 // Reader reads one table, and is safe for concurrent use. The filters and the
 // index load on first use and then stay in memory, outside the block cache.
 type Reader struct {
-	filter, prefixFilter atomic.Pointer[filterblock.Filter]
-	index                atomic.Pointer[index]
+	filter       lazy[filterblock.Filter]
+	index        lazy[index]
+	cached       tableCache
+	prefixFilter lazy[filterblock.Filter]
 
 	// These are read-only.
 	Properties
@@ -38,15 +40,12 @@ type Reader struct {
 	Fingerprint uint32 // tells this table from others, without naming its file
 
 	file         File
-	cache        *cache.Cache
-	propertiesAt Extent
-
-	loadMu  sync.Mutex
-	dropped bool
+	propertiesAt BlockHandle
 }
 
-// Open reads a table's footer and properties.
-func Open(file File, name string, blocks *cache.Cache) (*Reader, error) {
+// Open reads a table's footer and properties. The name is for error messages,
+// and the cache may be nil.
+func Open(file File, name string, cache *Cache) (*Reader, error) {
 	size, err := file.Size()
 	if err != nil {
 		return nil, err
@@ -54,8 +53,8 @@ func Open(file File, name string, blocks *cache.Cache) (*Reader, error) {
 	if size < footerBytes {
 		return nil, corruption.At(name, size, "table is cut short")
 	}
-	r := &Reader{Name: name, Size: size, file: file, cache: blocks}
-	data, err := r.readExtent(Extent{size - footerBytes, footerBytes}, nil)
+	r := &Reader{Name: name, Size: size, file: file, cached: tableCache{cache: cmp.Or(cache, NewCache(0))}}
+	data, err := r.read(BlockHandle{size - footerBytes, footerBytes}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -63,27 +62,121 @@ func Open(file File, name string, blocks *cache.Cache) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	at := Extent{foot.propertiesOffset, size - footerBytes - foot.propertiesOffset}
-	r.Fingerprint, r.propertiesAt = foot.fingerprint, at
-	if data, err = r.readMeta(at); err != nil {
+	r.Fingerprint = foot.fingerprint
+	r.propertiesAt = BlockHandle{foot.propertiesOffset, size - footerBytes - foot.propertiesOffset}
+	if err := r.readProperties(); err != nil {
 		return nil, err
-	}
-	if err := corruption.ParseJSON(name, at.Offset, data, &r.Properties); err != nil {
-		return nil, err
-	}
-	if r.Entries < 1 || r.RawBytes < 0 || bytes.Compare(r.Smallest, r.Largest) > 0 {
-		return nil, corruption.At(name, at.Offset, "impossible properties")
-	}
-	for _, f := range []filterblock.Info{r.Filter, r.PrefixFilter} {
-		if f.Kind != "" && !f.Kind.Known() {
-			return nil, corruption.Unsupported(name, "it has a filter of kind %q", f.Kind)
-		}
 	}
 	return r, nil
 }
 
-// readExtent reads into buf, or into a new buffer if that is too small.
-func (r *Reader) readExtent(at Extent, buf []byte) ([]byte, error) {
+func (r *Reader) readProperties() error {
+	data, err := r.readMetaBlock(r.propertiesAt)
+	if err != nil {
+		return err
+	}
+	record := struct {
+		corruption.Features
+		*Properties
+	}{Properties: &r.Properties}
+	if err := corruption.ParseJSON(r.Name, r.propertiesAt.Offset, data, &record); err != nil {
+		return err
+	}
+	if r.Entries < 1 || r.RawBytes < 0 || bytes.Compare(r.Smallest, r.Largest) > 0 {
+		return corruption.At(r.Name, r.propertiesAt.Offset, "impossible properties")
+	}
+	for _, f := range []filterblock.Info{r.Filter, r.PrefixFilter} {
+		if f.Kind != "" && !f.Kind.Known() {
+			return corruption.Unsupported(r.Name, "it has a filter of kind %q", f.Kind)
+		}
+	}
+	return nil
+}
+
+// MayContain asks the table's filter about a key's filter.Hash. False means that
+// the key is certainly absent. Without a usable filter, the answer is true.
+func (r *Reader) MayContain(hash uint64) (bool, error) {
+	if f := r.filter.Load(); f != nil {
+		return f.MayContain(hash), nil
+	}
+	f, err := r.KeyFilter()
+	return f == nil || f.MayContain(hash), err
+}
+
+// KeyFilter returns the filter over the table's keys, or nil if it has none.
+func (r *Reader) KeyFilter() (*filterblock.Filter, error) {
+	return r.loadFilter(&r.filter, filterBlock, r.Filter.Kind)
+}
+
+// MayHavePrefix asks the prefix filter about a prefix under the table's PrefixRule.
+func (r *Reader) MayHavePrefix(prefix []byte) (bool, error) {
+	f, err := r.loadFilter(&r.prefixFilter, prefixFilterBlock, r.PrefixFilter.Kind)
+	return f == nil || f.MayContain(filter.Hash(prefix)), err
+}
+
+func (r *Reader) loadFilter(l *lazy[filterblock.Filter], name string, kind filterblock.Kind) (*filterblock.Filter, error) {
+	if f := l.Load(); f != nil || kind == "" {
+		return f, nil
+	}
+	return l.load(r, name, func(data []byte) (*filterblock.Filter, bool) {
+		f, err := filterblock.Decode(kind, data)
+		return f, err == nil
+	})
+}
+
+func (r *Reader) loadIndex() (*index, error) {
+	if x := r.index.Load(); x != nil {
+		return x, nil
+	}
+	return r.index.load(r, indexBlock, func(data []byte) (*index, bool) {
+		x, ok := parseIndex(data, r.Size)
+		if ok {
+			r.cached.slots = make([]cacheSlot, x.blocks())
+		}
+		return x, ok
+	})
+}
+
+// lazy is a filter or an index that is read once. If it is corrupt, that is
+// remembered too, so that it is not read again for every key.
+type lazy[T any] struct {
+	atomic.Pointer[T]
+	corrupt atomic.Pointer[corruption.Error]
+	mu      sync.Mutex // held to read it, so only those who need it wait
+}
+
+func (l *lazy[T]) load(r *Reader, name string, decode func([]byte) (*T, bool)) (*T, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if loaded := l.Load(); loaded != nil {
+		return loaded, nil
+	}
+	if corrupt := l.corrupt.Load(); corrupt != nil {
+		return nil, corrupt
+	}
+	data, err := r.readMetaBlock(r.Blocks[name])
+	if err == nil {
+		if loaded, ok := decode(data); ok {
+			l.Store(loaded)
+			return loaded, nil
+		}
+		err = corruption.At(r.Name, r.Blocks[name].Offset, "malformed %s block", name)
+	}
+	corrupt, _ := errors.AsType[*corruption.Error](err)
+	l.corrupt.Store(corrupt)
+	return nil, err
+}
+
+// Corruption returns the error of a filter or an index that has been found corrupt.
+func (r *Reader) Corruption() error {
+	if corrupt := cmp.Or(r.filter.corrupt.Load(), r.index.corrupt.Load(), r.prefixFilter.corrupt.Load()); corrupt != nil {
+		return corrupt
+	}
+	return nil
+}
+
+// read reads into buf, or into a new buffer if that is too small.
+func (r *Reader) read(at BlockHandle, buf []byte) ([]byte, error) {
 	if at.Offset < 0 || at.Offset > r.Size || at.Length < 0 || at.Length > min(r.Size-at.Offset, math.MaxInt32) {
 		return nil, corruption.At(r.Name, 0, "a block of %d bytes at offset %d is outside the file", at.Length, at.Offset)
 	}
@@ -94,115 +187,35 @@ func (r *Reader) readExtent(at Extent, buf []byte) ([]byte, error) {
 		return buf, nil
 	case errors.Is(err, io.EOF):
 		return nil, corruption.At(r.Name, at.Offset+int64(n), "table is cut short")
-	case errors.Is(err, fs.ErrNotExist): // its descriptor had been closed to make room
+	case errors.Is(err, fs.ErrNotExist): // the store reopens files as it needs them
 		return nil, corruption.At(r.Name, at.Offset, "the file is missing")
 	default:
 		return nil, fmt.Errorf("read table %s: %w", r.Name, err)
 	}
 }
 
-func (r *Reader) readMeta(at Extent) ([]byte, error) {
-	frame, err := r.readExtent(at, nil)
+func (r *Reader) readMetaBlock(at BlockHandle) ([]byte, error) {
+	frame, err := r.read(at, nil)
 	if err != nil {
 		return nil, err
 	}
 	return unframe(r.Name, at.Offset, frame, new([]byte))
 }
 
-// load fills slot from the named block, unless another goroutine just did.
-func load[T any](r *Reader, slot *atomic.Pointer[T], name string, decode func([]byte) (*T, bool)) (*T, error) {
-	r.loadMu.Lock()
-	defer r.loadMu.Unlock()
-	if loaded := slot.Load(); loaded != nil {
-		return loaded, nil
+// decodeDataBlock checks the frame of block i, and returns a block that parses.
+func (r *Reader) decodeDataBlock(i int, frame []byte, buf *[]byte) ([]byte, error) {
+	offset := r.index.Load().offsets[i]
+	data, err := unframe(r.Name, offset, frame, buf)
+	if err == nil && !new(block).parse(data) {
+		err = corruption.At(r.Name, offset, "malformed data block")
 	}
-	data, err := r.readMeta(r.Blocks[name])
-	if err != nil {
-		return nil, err
-	}
-	loaded, ok := decode(data)
-	if !ok {
-		return nil, corruption.At(r.Name, r.Blocks[name].Offset, "malformed %s block", name)
-	}
-	slot.Store(loaded)
-	return loaded, nil
+	return data, err
 }
 
-func (r *Reader) loadFilter(slot *atomic.Pointer[filterblock.Filter], name string, kind filterblock.Kind) (*filterblock.Filter, error) {
-	if f := slot.Load(); f != nil || kind == "" {
-		return f, nil
+// badEntry is the error for an entry that block.read refused.
+func (r *Reader) badEntry(blockOffset int64, kind entry.Kind) error {
+	if kind != 0 && !kind.Known() {
+		return corruption.Unsupported(r.Name, "the block at offset %d has an entry of kind %d", blockOffset, kind)
 	}
-	return load(r, slot, name, func(data []byte) (*filterblock.Filter, bool) {
-		f, err := filterblock.Decode(kind, data)
-		return f, err == nil
-	})
-}
-
-// KeyFilter returns the filter over the table's keys, or nil if it has none.
-func (r *Reader) KeyFilter() (*filterblock.Filter, error) {
-	if f := r.filter.Load(); f != nil {
-		return f, nil
-	}
-	return r.loadFilter(&r.filter, filterBlock, r.Filter.Kind)
-}
-
-// MayHavePrefix reports whether the table may hold a key that starts with start.
-// It can say no only if start is long enough to have a prefix under its rule.
-func (r *Reader) MayHavePrefix(start []byte) (bool, error) {
-	prefix, ok := r.PrefixRule.Of(start)
-	if !ok {
-		return true, nil
-	}
-	f, err := r.loadFilter(&r.prefixFilter, prefixFilterBlock, r.PrefixFilter.Kind)
-	return f == nil || f.MayContain(filter.Hash(prefix)), err
-}
-
-func (r *Reader) loadIndex() (*index, error) {
-	if x := r.index.Load(); x != nil {
-		return x, nil
-	}
-	return load(r, &r.index, indexBlock, func(data []byte) (*index, bool) {
-		x, ok := parseIndex(data, r.Size)
-		if ok {
-			if x.shelf = r.cache.NewShelf(x.blocks()); r.dropped {
-				x.shelf.Drop()
-			}
-		}
-		return x, ok
-	})
-}
-
-// IndexBytes returns the memory that the index takes, or 0 until it is loaded.
-func (r *Reader) IndexBytes() int64 {
-	if x := r.index.Load(); x != nil {
-		return x.bytes()
-	}
-	return 0
-}
-
-// Uncache takes the table's blocks out of the cache, for good.
-func (r *Reader) Uncache() {
-	r.loadMu.Lock()
-	defer r.loadMu.Unlock()
-	r.dropped = true
-	if x := r.index.Load(); x != nil {
-		x.shelf.Drop()
-	}
-}
-
-// parseFrame checks the frame of block i, parses it into b and returns its bytes.
-func (r *Reader) parseFrame(x *index, i int, frame []byte, buf *[]byte) (b block, data []byte, err error) {
-	data, err = unframe(r.Name, x.offsets[i], frame, buf)
-	if err == nil && !b.parse(data) {
-		err = corruption.At(r.Name, x.offsets[i], "malformed data block")
-	}
-	return b, data, err
-}
-
-// badEntry is the error for an entry of block i that block.read refused.
-func (r *Reader) badEntry(x *index, i int, kind entry.Kind) error {
-	if kind != entry.None && !kind.Known() {
-		return corruption.Unsupported(r.Name, "the block at offset %d has an entry of kind %d", x.offsets[i], kind)
-	}
-	return corruption.At(r.Name, x.offsets[i], "malformed entry")
+	return corruption.At(r.Name, blockOffset, "malformed entry")
 }

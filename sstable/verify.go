@@ -20,9 +20,9 @@ func (r *Reader) Verify() error {
 	if err := r.verifyEntries(addFrame); err != nil {
 		return err
 	}
-	named := slices.SortedFunc(maps.Values(r.Blocks), func(a, b Extent) int { return cmp.Compare(a.Offset, b.Offset) })
+	named := slices.SortedFunc(maps.Values(r.Blocks), func(a, b BlockHandle) int { return cmp.Compare(a.Offset, b.Offset) })
 	for _, at := range append(slices.Compact(named), r.propertiesAt) {
-		frame, err := r.readExtent(at, nil)
+		frame, err := r.read(at, nil)
 		if err == nil {
 			_, err = unframe(r.Name, at.Offset, frame, new([]byte))
 		}
@@ -39,28 +39,28 @@ func (r *Reader) Verify() error {
 
 // verifyEntries also passes the frame of each data block to visit.
 func (r *Reader) verifyEntries(visit func(frame []byte)) error {
-	keyFilter, err := r.KeyFilter()
-	if err != nil {
-		return err
-	}
 	var it Iterator
 	it.Reset(r, nil)
 	defer it.Close()
 	var last entry.Entry
 	var entries int64
 	for e := it.SeekGE(nil); e != nil; e = it.Next() {
-		hasPrefix, err := r.MayHavePrefix(e.Key)
+		hash := filter.Hash(e.Key)
+		admitted, err := r.MayContain(hash)
+		if prefix, ok := r.PrefixRule.Of(e.Key); ok && admitted && err == nil {
+			admitted, err = r.MayHavePrefix(prefix)
+		}
 		if err != nil {
 			return err
 		}
-		hash, order, problem := filter.Hash(e.Key), bytes.Compare(e.Key, last.Key), ""
-		newKey := entries == 0 || order > 0
+		newKey := entries == 0 || !bytes.Equal(e.Key, last.Key)
+		var problem string
 		switch {
-		case !newKey && (order < 0 || e.Seq >= last.Seq):
+		case entries > 0 && !e.Follows(&last):
 			problem = "is out of order"
 		case entries == 0 && !bytes.Equal(e.Key, r.Smallest), e.Seq > r.MaxSeq:
 			problem = "is outside the table's bounds"
-		case keyFilter != nil && !keyFilter.MayContain(hash), !hasPrefix:
+		case !admitted:
 			problem = "is hidden by a filter"
 		case newKey && it.index.separators.Search(e.Key) != it.blockAt:
 			problem = "is not where the index leads"
@@ -73,7 +73,7 @@ func (r *Reader) verifyEntries(visit func(frame []byte)) error {
 		if it.at == 0 {
 			visit(it.frame())
 		}
-		last.Key, last.Seq = append(last.Key[:0], e.Key...), e.Seq
+		last = entry.Entry{Key: append(last.Key[:0], e.Key...), Seq: e.Seq}
 		entries++
 	}
 	if it.Err() == nil && (entries != r.Entries || !bytes.Equal(last.Key, r.Largest)) {

@@ -23,7 +23,7 @@ const (
 // Part is one stretch of a table.
 type Part struct {
 	Kind PartKind
-	Extent
+	BlockHandle
 	Entries []entry.Entry // of a data block; valid until the visit returns
 }
 
@@ -32,9 +32,9 @@ const (
 	maxFrameBytes = 2 * entry.MaxValueBytes
 )
 
-// Walk calls visit with every part of a table in order. It needs neither the
-// index nor the footer, and past damage it finds the next block by its checksum.
-// It returns the fingerprint of the blocks that it found.
+// Walk calls visit with every part of a table in order, for tools that inspect or
+// salvage it. It needs neither the index nor the footer, and past corruption it
+// finds the next block by its checksum. It returns the fingerprint of those found.
 func Walk(file File, name string, visit func(Part) error) (fingerprint uint32, err error) {
 	size, err := file.Size()
 	if err != nil {
@@ -52,7 +52,7 @@ func Walk(file File, name string, visit func(Part) error) (fingerprint uint32, e
 			continue
 		}
 		if offset > end {
-			err = visit(Part{Kind: Damaged, Extent: Extent{end, offset - end}})
+			err = visit(Part{Kind: Damaged, BlockHandle: BlockHandle{end, offset - end}})
 		}
 		if err == nil {
 			err = visit(part)
@@ -64,7 +64,7 @@ func Walk(file File, name string, visit func(Part) error) (fingerprint uint32, e
 		end = offset
 	}
 	if end < size {
-		err = visit(Part{Kind: Damaged, Extent: Extent{end, size - end}})
+		err = visit(Part{Kind: Damaged, BlockHandle: BlockHandle{end, size - end}})
 	}
 	return w.Fingerprint, err
 }
@@ -86,17 +86,17 @@ func (w *walker) partAt(offset int64, searching bool) (Part, error) {
 	}
 	if w.Size-offset == footerBytes {
 		if _, err := parseFooter(w.Name, offset, head); !errors.Is(err, corruption.ErrCorrupt) {
-			return Part{Kind: Footer, Extent: Extent{offset, footerBytes}}, err
+			return Part{Kind: Footer, BlockHandle: BlockHandle{offset, footerBytes}}, err
 		}
 	}
 	length, meta := frameHead(head)
 	if length == 0 || length > w.Size-offset {
 		return none, nil
 	}
-	// Noise often claims a great length. Checking that another frame seems to
-	// follow saves a search from summing megabytes at every turn.
+	// Random bytes often look like the start of a very long frame. Checking first
+	// that another frame follows saves computing a checksum of megabytes for each.
 	if end := offset + length; searching && length > 8*BlockBytes && w.Size-end > footerBytes {
-		next, err := w.readExtent(Extent{end, footerBytes}, nil)
+		next, err := w.read(BlockHandle{end, footerBytes}, nil)
 		if following, _ := frameHead(next); following == 0 {
 			return none, err
 		}
@@ -105,7 +105,7 @@ func (w *walker) partAt(offset int64, searching bool) (Part, error) {
 	if err != nil {
 		return none, err
 	}
-	part := Part{Kind: Meta, Extent: Extent{offset, length}}
+	part := Part{Kind: Meta, BlockHandle: BlockHandle{offset, length}}
 	data, err := unframe(w.Name, offset, frame, &w.block)
 	if err == nil && !meta {
 		part.Kind = Data
@@ -137,7 +137,8 @@ func (w *walker) peek(offset, length int64) (data []byte, err error) {
 	length = min(length, w.Size-offset)
 	if offset+length > w.windowStart+int64(len(w.window)) {
 		w.windowStart = offset
-		if w.window, err = w.readExtent(Extent{offset, min(max(length, windowBytes), w.Size-offset)}, w.window); err != nil {
+		w.window, err = w.read(BlockHandle{offset, min(max(length, windowBytes), w.Size-offset)}, w.window)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -153,7 +154,7 @@ func (w *walker) decode(offset int64, data []byte) ([]entry.Entry, error) {
 	clear(w.entries)
 	for i := range w.entries {
 		if e := &w.entries[i]; !b.read(i, e) {
-			return nil, w.badEntry(&index{offsets: []int64{offset}}, 0, e.Kind)
+			return nil, w.badEntry(offset, e.Kind)
 		}
 	}
 	return w.entries, nil

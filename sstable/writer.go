@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
@@ -12,22 +13,31 @@ import (
 	"github.com/siftkv/siftkv/vfs"
 )
 
-// Writer builds one table. It ends with Finish, or with Abandon.
-type Writer struct {
-	sink
-	policy filterblock.Policy
-	props  Properties
-	block  blockBuilder
+// WriterOptions configure a table. The zero value gives one with no filters.
+type WriterOptions struct {
+	Filter filterblock.Policy
+	Prefix filterblock.PrefixRule
+	// BitsPerKey, if set, chooses the key filter's size once the keys are known.
+	BitsPerKey func(*Properties) float64
+}
 
+// Writer builds one table, from one goroutine. It ends with Finish or Abandon.
+type Writer struct {
+	opts  WriterOptions
+	out   blockWriter
+	props Properties
+	block blockBuilder
+
+	lastSeq              uint64
 	hashes, prefixHashes []uint64
 }
 
 // NewWriter starts a table in an empty file, which the caller syncs and closes.
-func NewWriter(file vfs.File, policy filterblock.Policy, rule filterblock.PrefixRule) *Writer {
-	w := &Writer{policy: policy, props: Properties{Blocks: map[string]Extent{}}}
-	w.file, w.filling, w.spare = file, &blockBatch{}, &blockBatch{}
-	if policy.Kind() != filterblock.KindNone && rule.Active() {
-		w.props.PrefixRule = rule
+func NewWriter(file vfs.File, opts WriterOptions) *Writer {
+	opts.Filter = cmp.Or(opts.Filter, filterblock.None())
+	w := &Writer{opts: opts, out: blockWriter{file: file}, props: Properties{Blocks: map[string]BlockHandle{}}}
+	if opts.Filter.Kind() != filterblock.KindNone && opts.Prefix.Active() {
+		w.props.PrefixRule = opts.Prefix
 	}
 	return w
 }
@@ -38,13 +48,17 @@ func (w *Writer) Properties() *Properties { return &w.props }
 // Add appends an entry, which must sort after the one before.
 func (w *Writer) Add(e *entry.Entry) error {
 	p := &w.props
-	order := 1
-	if p.Entries == 0 {
+	order := bytes.Compare(e.Key, p.Largest)
+	switch {
+	case !e.Kind.Known() || len(e.Key) > entry.MaxKeyBytes || len(e.Value) > entry.MaxValueBytes:
+		return fmt.Errorf("the entry for %.64q is of no known kind, or too large", e.Key)
+	case p.Entries == 0:
 		p.Smallest = bytes.Clone(e.Key)
-	} else if order = bytes.Compare(e.Key, p.Largest); order < 0 {
-		return errors.New("table entries are out of order")
-	} else if !w.block.fits(e) {
-		if err := w.finishBlock(separate(p.Largest, e.Key)); err != nil {
+		order = +1
+	case order < 0 || order == 0 && e.Seq >= w.lastSeq:
+		return fmt.Errorf("the entry for %.64q is out of order", e.Key)
+	case !w.block.fits(e):
+		if err := w.finishBlock(separator(p.Largest, e.Key)); err != nil {
 			return err
 		}
 	}
@@ -61,8 +75,10 @@ func (w *Writer) Add(e *entry.Entry) error {
 	}
 	p.Entries++
 	p.RawBytes += e.Size()
-	p.LargestEntry, p.MaxSeq = max(p.LargestEntry, e.Size()), max(p.MaxSeq, e.Seq)
+	p.LargestEntry = max(p.LargestEntry, e.Size())
+	p.MaxSeq = max(p.MaxSeq, e.Seq)
 	p.Largest = append(p.Largest[:0], e.Key...)
+	w.lastSeq = e.Seq
 	return nil
 }
 
@@ -77,40 +93,42 @@ func (w *Writer) addPrefix(key []byte) {
 
 func (w *Writer) finishBlock(separator []byte) error {
 	entries := len(w.block.tags)
-	return w.addData(w.block.finish(), separator, entries)
+	return w.out.addData(w.block.finish(), separator, entries)
 }
 
-// Abandon returns once the writer has let go of the file.
-func (w *Writer) Abandon() { w.storing.Wait() }
+// Abandon returns once the writer has stopped using the file.
+func (w *Writer) Abandon() { w.out.background.Wait() }
 
-func (w *Writer) addFilter(name string, hashes []uint64, bitsPerKey float64) (filterblock.Info, error) {
-	block, info, err := w.policy.Build(hashes, bitsPerKey)
-	w.props.Blocks[name] = w.addFrame(block, metaFlag)
-	return info, err
-}
-
-// Finish completes a table of at least one entry, with a filter of that size.
-func (w *Writer) Finish(bitsPerKey float64) error {
+// Finish completes a table of at least one entry: it writes the filters, the
+// index, the properties and the footer.
+func (w *Writer) Finish() error {
 	p := &w.props
 	if p.Entries == 0 {
 		return errors.New("a table cannot be empty")
 	}
-	err := cmp.Or(w.finishBlock(p.Largest), w.finishData())
-	if err == nil && w.policy.Kind() != filterblock.KindNone {
-		p.Filter, err = w.addFilter(filterBlock, w.hashes, bitsPerKey)
-	}
-	if err == nil && p.PrefixRule.Active() {
-		p.PrefixFilter, err = w.addFilter(prefixFilterBlock, w.prefixHashes, w.policy.BitsPerKey())
-	}
-	if err != nil {
+	if err := cmp.Or(w.finishBlock(p.Largest), w.out.finishData(), w.opts.Filter.Validate()); err != nil {
 		return err
 	}
-	p.Blocks[indexBlock] = w.addFrame(w.index, metaFlag)
+	bitsPerKey := w.opts.Filter.BitsPerKey()
+	if w.opts.BitsPerKey != nil {
+		bitsPerKey = w.opts.BitsPerKey(p)
+	}
+	if w.opts.Filter.Kind() != filterblock.KindNone {
+		p.Filter = w.addFilter(filterBlock, w.hashes, bitsPerKey)
+	}
+	if p.PrefixRule.Active() {
+		p.PrefixFilter = w.addFilter(prefixFilterBlock, w.prefixHashes, w.opts.Filter.BitsPerKey())
+	}
+	p.Blocks[indexBlock] = w.out.addFrame(w.out.index, metaFlag)
 	properties, err := json.Marshal(p)
 	if err != nil {
 		return err
 	}
-	w.footer.propertiesOffset = w.addFrame(properties, metaFlag).Offset
-	w.pending = w.footer.appendTo(w.pending)
-	return w.writePending(len(w.pending))
+	return w.out.finish(w.out.addFrame(properties, metaFlag))
+}
+
+func (w *Writer) addFilter(name string, hashes []uint64, bitsPerKey float64) filterblock.Info {
+	block, info := w.opts.Filter.Build(hashes, bitsPerKey)
+	w.props.Blocks[name] = w.out.addFrame(block, metaFlag)
+	return info
 }

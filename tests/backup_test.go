@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/internal/faultfs"
 	"github.com/siftkv/siftkv/kv"
 	"github.com/siftkv/siftkv/vfs"
 )
@@ -276,4 +277,24 @@ func TestBackupRefusesACorruptTable(t *testing.T) {
 		}
 		image{}.checkUnchanged(t, fsys, "copy")
 	}
+}
+
+// On Windows, a program that opens a file without FILE_SHARE_DELETE keeps it from
+// being deleted under any of its names. Virus scanners do, and so did Sift's own
+// readers of a checkpoint, whose tables are hard links to the store's.
+func TestTablesThatWindowsKeptOpenAreDeletedLater(t *testing.T) {
+	t.Parallel()
+	fsys := faultfs.New()
+	fsys.LinksBlock = true
+	m := openMirror(t, &kv.Options{FS: fsys})
+	m.fill(seeded(1), 100, 50)
+	must(t, errors.Join(m.Flush(), m.Checkpoint("checkpoint")))
+	reader := open(t, "checkpoint", &kv.Options{FS: fsys, ReadOnly: true})
+	must(t, m.Compact(kv.Range{}))
+	if tables := m.files().ending(".sst"); len(tables) != 2 {
+		t.Fatalf("the checkpoint's reader should hold one dead table, but there are %v", tables)
+	}
+	checkContents(t, reader, m.want)
+	must(t, reader.Close())
+	eventually(t, "the dead table is deleted", func() bool { return len(m.files().ending(".sst")) == 1 })
 }

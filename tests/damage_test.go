@@ -3,11 +3,13 @@ package tests
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/siftkv/siftkv/filterblock"
@@ -246,4 +248,88 @@ func TestTableThatVanishesFromAnOpenStoreIsErrCorrupt(t *testing.T) {
 		must(t, fsys.Remove(filepath.Join(storeDir, name)))
 		checkNeverWrong(t, db, name, s.states[len(s.states)-1])
 	}
+}
+
+func TestCutInTheSyncedLogOfAKilledStore(t *testing.T) {
+	for _, valueBytes := range []int{10, 100 << 10} {
+		for _, noSync := range []bool{false, true} {
+			m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: noSync})
+			m.put("from an earlier session", "")
+			m.reopen()
+			m.fill(seeded(1), 100, valueBytes)
+			must(t, m.Sync())
+			files := m.files()
+			log := files.ending(".wal")[0]
+			ends := recordEnds(t, files, log)
+			for _, length := range []int{ends[0], ends[1], ends[2], len(files[log]) / 3, ends[100], ends[101] - 1} {
+				isDamageIn(t, failToOpen(t, files.with(log, files[log][:length])), log)
+			}
+			checkContents(t, open(t, storeDir, &kv.Options{FS: files.mount(t)}), m.want)
+		}
+	}
+}
+
+func TestUnreadableFilterIsReadOnceAndReported(t *testing.T) {
+	for _, corrupt := range []bool{true, false} {
+		m := compacted(t, 2000, kv.Options{})
+		must(t, m.Close())
+		files := m.files()
+		table := files.ending(".sst")[0]
+		var offsets []int
+		forgeBlocks(files, table, func(offset int, _ []byte) { offsets = append(offsets, offset) })
+		filterAt := offsets[len(offsets)-3] // then come the index and the properties
+		meter := &readMeter{FS: failingAt{files.mount(t), table, int64(filterAt)}}
+		if corrupt {
+			meter.FS = files.with(table, flipped(files[table], filterAt+100, 1)).mount(t)
+		}
+
+		var log strings.Builder
+		db := open(t, storeDir, &kv.Options{FS: meter, NoSync: true, Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		for i := range 200 {
+			must(t, db.Delete([]byte(numbered(i))))
+			delete(m.want, numbered(i))
+		}
+		must(t, db.Flush())
+		if reads := meter.reads.Load(); reads > 20 {
+			t.Errorf("flushing 200 deletes took %d reads", reads)
+		}
+		if got := db.Stats().BackgroundError; corrupt && !strings.Contains(got, table) {
+			t.Errorf("BackgroundError is %q", got)
+		}
+		if must(t, db.Close()); !strings.Contains(log.String(), table) {
+			t.Errorf("the log does not name %s: %s", table, &log)
+		}
+
+		// A compaction needs no filter to read a table, and writes a new one.
+		db = open(t, storeDir, &kv.Options{FS: meter.FS})
+		must(t, db.Compact(kv.Range{}))
+		checkContents(t, db, m.want)
+	}
+}
+
+// failingAt is a disk with a bad sector in one file.
+type failingAt struct {
+	vfs.FS
+	name   string
+	offset int64
+}
+
+type failingFile struct {
+	vfs.File
+	offset int64
+}
+
+func (f failingAt) Open(name string) (vfs.File, error) {
+	file, err := f.FS.Open(name)
+	if err != nil || filepath.Base(name) != f.name {
+		return file, err
+	}
+	return failingFile{file, f.offset}, nil
+}
+
+func (f failingFile) ReadAt(p []byte, offset int64) (int, error) {
+	if offset == f.offset {
+		return 0, syscall.EIO
+	}
+	return f.File.ReadAt(p, offset)
 }

@@ -37,7 +37,7 @@ func forgeBlocks(files image, name string, change func(offset int, block []byte)
 		length, n := binary.Uvarint(table[at+5:])
 		end := at + 5 + n + int(length)
 		change(at, table[at+5+n:end])
-		binary.LittleEndian.PutUint32(table[at:], corruption.Checksum(corruption.Place(0, int64(at)), table[at+4:end]))
+		binary.LittleEndian.PutUint32(table[at:], corruption.Checksum(corruption.Seed(0, int64(at)), table[at+4:end]))
 		at = end
 	}
 	return files.with(name, string(table))

@@ -134,7 +134,7 @@ func TestManifestStaysSmall(t *testing.T) {
 func TestMoreTablesThanDescriptors(t *testing.T) {
 	t.Parallel()
 	opts := tiny()
-	opts.MemtableSize, opts.MaxOpenFiles, opts.CacheSize = 2<<10, 10, 1
+	opts.MemtableSize, opts.MaxOpenFiles, opts.CacheSize = 2<<10, 13, 1
 	handles := countHandles(opts)
 	m := openMirror(t, opts)
 	for seed := range 2 {
@@ -144,8 +144,8 @@ func TestMoreTablesThanDescriptors(t *testing.T) {
 	}
 	must(t, m.Compact(kv.Range{}))
 	m.check()
-	// The lock takes one more.
-	if tables, most := m.Stats().Tables, handles.most.Load()+1; tables < 100 || int(most) > opts.MaxOpenFiles {
+	// The directory and the lock take four more.
+	if tables, most := m.Stats().Tables, handles.most.Load()+4; tables < 100 || int(most) > opts.MaxOpenFiles {
 		t.Fatalf("%d tables took %d descriptors", tables, most)
 	}
 }

@@ -182,3 +182,33 @@ func TestClosedStoreIsFreedByOneCollection(t *testing.T) {
 		t.Error("something still holds the store")
 	}
 }
+
+func TestHotSetGetsIntoACacheThatAScanFilled(t *testing.T) {
+	const keys, hot = 12_000, 1000 // the hot blocks take a quarter of the cache, or less
+	for name, read := range map[string]func(*kv.DB){
+		"polled in a fixed order": func(db *kv.DB) {
+			for i := range hot {
+				_, err := db.Get([]byte(numbered(keys - 1 - 3*i)))
+				must(t, err)
+			}
+		},
+		"scanned again and again": func(db *kv.DB) {
+			it := db.NewIterator(kv.Range{Start: []byte(numbered(keys - hot))})
+			for it.Next() {
+			}
+			must(t, it.Close())
+		},
+	} {
+		m := compacted(t, keys, kv.Options{CacheSize: 8 << 20})
+		m.check() // fills the cache
+		var before, after kv.Stats
+		for range 30 {
+			before = m.Stats()
+			read(m.DB)
+			after = m.Stats()
+		}
+		if reads, hits := after.BlockReads-before.BlockReads, after.CacheHits-before.CacheHits; reads > hits/50 {
+			t.Errorf("%s: round 30 had %d cache hits and %d reads", name, hits, reads)
+		}
+	}
+}

@@ -1,24 +1,13 @@
 package vfs
 
 import (
-	"errors"
-	"io/fs"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
 
-// Sync uses fdatasync, which spares a journal commit when only times changed.
-func (f osFile) Sync() error {
-	for {
-		err := unix.Fdatasync(int(f.Fd()))
-		if err == nil {
-			return nil
-		}
-		if !errors.Is(err, unix.EINTR) {
-			return &fs.PathError{Op: "sync", Path: f.Name(), Err: err}
-		}
-	}
-}
+// syncData uses fdatasync, which spares a journal commit when only times changed.
+func syncData(f *os.File) error { return control(f, "sync", f.Name(), unix.Fdatasync) }
 
 // Advise drops errors: reads and syncs report whatever a hint runs into.
 func (f osFile) Advise(advice Advice, offset, length int64) {

@@ -6,15 +6,21 @@ package vfs
 import (
 	"errors"
 	"io"
+	"slices"
 )
 
 // ErrLocked means that another holder has a conflicting lock.
 var ErrLocked = errors.New("store is locked: it is open elsewhere")
 
+// IsFull reports whether err says that the disk, or the user's quota, is full.
+func IsFull(err error) bool {
+	return slices.ContainsFunc(fullErrors, func(full error) bool { return errors.Is(err, full) })
+}
+
 // FS is a file system that is safe for concurrent use. Its errors match
 // fs.ErrNotExist and fs.ErrExist where those apply. A change to a directory is
 // durable only after SyncDir. Sift never renames or removes a file that it has
-// open, because Windows forbids it.
+// open, because Windows can forbid it.
 type FS interface {
 	// Create makes a new file for reading and writing. It fails if name exists.
 	Create(name string) (File, error)

@@ -1,9 +1,9 @@
-// Package wal is an append-only log of checksummed records. The store keeps
-// its writes in one, and its manifest in another.
+// Package wal is a write-ahead log: an append-only file of checksummed records.
+// The store keeps its writes in one, and its manifest in another.
 //
 // After a power cut any unsynced page may be missing, so a bad record followed
 // by a good one proves nothing. Instead each record says how much of the log
-// had been synced when it was written. A bad record is damage if a later record
+// had been synced when it was written. A bad record is corruption if a later record
 // says that it had been synced, and otherwise it is the torn end of the log.
 package wal
 
@@ -17,9 +17,9 @@ import (
 const HeaderBytes = 20
 
 const (
-	magic       = "SIFT-LOG"
-	version     = 1
-	recordBytes = 20 // of a record's header
+	magic             = "SIFT-LOG"
+	version           = 1
+	recordHeaderBytes = 20
 )
 
 var le = binary.LittleEndian
@@ -40,30 +40,32 @@ func parseFileHeader(name string, data []byte) (salt uint32, err error) {
 // putRecordHeader fills in the header of a record that will stand at offset.
 // The checksums start from the file's salt and the offset, so that a record
 // left on the disk by another log, or stored inside a value, never passes.
-func putRecordHeader(header []byte, salt uint32, offset, synced int64, parts [][]byte) {
-	place := corruption.Place(salt, offset)
-	length, sum := 0, place
+func putRecordHeader(header []byte, salt uint32, offset, synced int64, parts [][]byte) (payloadBytes int64) {
+	seed := corruption.Seed(salt, offset)
+	sum := seed
 	for _, part := range parts {
-		length, sum = length+len(part), corruption.Checksum(sum, part)
+		payloadBytes += int64(len(part))
+		sum = corruption.Checksum(sum, part)
 	}
-	le.PutUint32(header[4:], uint32(length))
+	le.PutUint32(header[4:], uint32(payloadBytes))
 	le.PutUint64(header[8:], uint64(synced))
 	le.PutUint32(header[16:], sum)
-	le.PutUint32(header, corruption.Checksum(place, header[4:recordBytes]))
+	le.PutUint32(header, corruption.Checksum(seed, header[4:recordHeaderBytes]))
+	return payloadBytes
 }
 
 // parseRecord returns the record at offset in the log data, if one is intact.
 func parseRecord(data []byte, salt uint32, offset int) (payload []byte, synced int64, ok bool) {
-	if len(data)-offset < recordBytes {
+	if len(data)-offset < recordHeaderBytes {
 		return nil, 0, false
 	}
-	header, rest := data[offset:offset+recordBytes], data[offset+recordBytes:]
+	header, rest := data[offset:offset+recordHeaderBytes], data[offset+recordHeaderBytes:]
 	length, synced := le.Uint32(header[4:]), int64(le.Uint64(header[8:]))
 	if synced < HeaderBytes || synced > int64(offset) || int64(length) > int64(len(rest)) {
 		return nil, 0, false
 	}
-	place := corruption.Place(salt, int64(offset))
-	ok = le.Uint32(header) == corruption.Checksum(place, header[4:]) &&
-		le.Uint32(header[16:]) == corruption.Checksum(place, rest[:length])
+	seed := corruption.Seed(salt, int64(offset))
+	ok = le.Uint32(header) == corruption.Checksum(seed, header[4:]) &&
+		le.Uint32(header[16:]) == corruption.Checksum(seed, rest[:length])
 	return rest[:length], synced, ok
 }

@@ -14,7 +14,7 @@ import (
 func FuzzRead(f *testing.F) {
 	log := appendFileHeader(nil, 7)
 	for _, payload := range []string{"first", "", "third"} {
-		header := make([]byte, recordBytes)
+		header := make([]byte, recordHeaderBytes)
 		putRecordHeader(header, 7, int64(len(log)), int64(len(log)), [][]byte{[]byte(payload)})
 		log = append(append(log, header...), payload...)
 	}
@@ -35,13 +35,13 @@ func FuzzRead(f *testing.F) {
 
 		next := int64(HeaderBytes)
 		end, err := Read(fsys, "log", func(offset int64, payload []byte) error {
-			if offset != next || !bytes.HasPrefix(data[offset+recordBytes:], payload) {
+			if offset != next || !bytes.HasPrefix(data[offset+recordHeaderBytes:], payload) {
 				t.Fatalf("got the record %q at offset %d, want the one at %d", payload, offset, next)
 			}
-			next += recordBytes + int64(len(payload))
+			next += recordHeaderBytes + int64(len(payload))
 			return nil
 		})
-		if !fuzzing.Refused(t, err) && (end.Offset != next || end.Torn != (next < int64(len(data)))) {
+		if !fuzzing.Refused(t, err) && (end.Offset != next || end.Length != int64(len(data))) {
 			t.Fatalf("the records end at %d of %d bytes, but Read says %+v", next, len(data), end)
 		}
 	})
@@ -54,15 +54,15 @@ func mendChecksums(data []byte, mend uint8) []byte {
 	if mend&1 != 0 {
 		le.PutUint32(data[16:], corruption.Checksum(0, data[:16]))
 	}
-	for offset := HeaderBytes; offset+recordBytes <= len(data); {
-		header, rest := data[offset:offset+recordBytes], data[offset+recordBytes:]
+	for offset := HeaderBytes; offset+recordHeaderBytes <= len(data); {
+		header, rest := data[offset:offset+recordHeaderBytes], data[offset+recordHeaderBytes:]
 		payload := rest[:min(le.Uint32(header[4:]), uint32(len(rest)))]
 		if mend >>= 1; mend&1 != 0 {
-			place := corruption.Place(le.Uint32(data[12:]), int64(offset))
-			le.PutUint32(header[16:], corruption.Checksum(place, payload))
-			le.PutUint32(header, corruption.Checksum(place, header[4:]))
+			seed := corruption.Seed(le.Uint32(data[12:]), int64(offset))
+			le.PutUint32(header[16:], corruption.Checksum(seed, payload))
+			le.PutUint32(header, corruption.Checksum(seed, header[4:]))
 		}
-		offset += recordBytes + len(payload)
+		offset += recordHeaderBytes + len(payload)
 	}
 	return data
 }

@@ -2,6 +2,8 @@ package wal
 
 import (
 	"errors"
+	"fmt"
+	"io"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -14,103 +16,150 @@ const (
 	bufferBytes = 1 << 20
 	// Unsynced records are handed to the device in steps of this size.
 	writeBackBytes = 1 << 20
-	// Above this size, zeros cost a record more than they save.
+	// The file doubles in length when it is full, within these bounds on each step.
+	minGrowthBytes, maxGrowthBytes = 512, 4 << 20
+	// Above this size, writing zeros ahead costs a record more than it saves.
 	smallRecordBytes = 16 << 10
 )
 
 var zeros [256 << 10]byte
 
-// Writer appends records to a log. Append and Close need one caller at a time;
-// Sync and Size are safe at any time. After a failed Sync every later one fails
-// too, since the system may have dropped the pages that it could not write.
+// ErrNoSpace means that a call found the disk full and did no harm, so it can be
+// made again. After any other failed write or sync, the file's contents are unknown.
+var ErrNoSpace = errors.New("the disk is full")
+
+// OrNoSpace marks an error from a full disk as ErrNoSpace. It is not for the
+// error of a sync, after which the system may have dropped what it could not write.
+func OrNoSpace(err error) error {
+	if vfs.IsFull(err) {
+		return fmt.Errorf("%w: %w", ErrNoSpace, err)
+	}
+	return err
+}
+
+// Writer appends records to a log. Append, Trim and Close need one caller at a
+// time; the other methods are safe at any time.
+//
+// The file is kept longer than its records. An owner that remembers a synced
+// Length can therefore tell a file that was cut short from a torn write.
 type Writer struct {
 	file vfs.File
 	salt uint32
 	buf  []byte
 
-	zeroed, advised int64 // how far zeros and WillSync have gone
-	size, synced    atomic.Int64
+	zeroedTo, advisedTo  int64
+	size, synced, length atomic.Int64
 
-	syncMu  sync.Mutex
-	syncErr error
+	syncMu  sync.Mutex // held for a whole sync
+	syncErr error      // fails every later sync too
 }
 
 // Create makes a log and syncs it, but not its directory.
 func Create(fsys vfs.FS, name string) (*Writer, error) {
 	f, err := fsys.Create(name)
 	if err != nil {
-		return nil, err
+		return nil, OrNoSpace(err)
 	}
 	salt := rand.Uint32()
 	if _, err = f.WriteAt(appendFileHeader(nil, salt), 0); err == nil {
 		err = f.Sync()
 	}
 	if err != nil {
-		return nil, errors.Join(err, f.Close(), fsys.Remove(name))
+		return nil, errors.Join(OrNoSpace(err), f.Close(), fsys.Remove(name))
 	}
-	return newWriter(f, End{Offset: HeaderBytes, salt: salt}), nil
+	return newWriter(f, End{Offset: HeaderBytes, Length: HeaderBytes, salt: salt}), nil
 }
 
-// Resume continues a log that is not torn. It syncs first, because the new
-// records will claim that all before them is durable.
+// Repair makes the records that Read found durable, and erases a torn one after
+// them. It writes only over existing bytes, so it works on most full disks.
+func Repair(fsys vfs.FS, name string, end End) (err error) {
+	f, err := fsys.OpenWrite(name)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	// If a sync failed, the system may still show these bytes, yet have given up
+	// on writing them. Only writing them again makes it try again.
+	_, err = io.CopyN(io.NewOffsetWriter(f, end.synced), io.NewSectionReader(f, end.synced, end.Length), end.Offset-end.synced)
+	for offset := end.Offset; offset < end.tornEnd && err == nil; offset += int64(len(zeros)) {
+		_, err = f.WriteAt(zeros[:min(end.tornEnd-offset, int64(len(zeros)))], offset)
+	}
+	if err != nil {
+		return OrNoSpace(err)
+	}
+	return f.Sync()
+}
+
+// Resume continues a log that was synced and closed, or has been through Repair.
 func Resume(fsys vfs.FS, name string, end End) (*Writer, error) {
 	f, err := fsys.OpenWrite(name)
 	if err != nil {
 		return nil, err
 	}
-	if err := f.Sync(); err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
 	return newWriter(f, end), nil
 }
 
 func newWriter(f vfs.File, end End) *Writer {
-	w := &Writer{file: f, salt: end.salt, buf: make([]byte, recordBytes), advised: end.Offset}
+	w := &Writer{file: f, salt: end.salt, buf: make([]byte, recordHeaderBytes), advisedTo: end.Offset}
 	w.size.Store(end.Offset)
 	w.synced.Store(end.Offset)
+	w.length.Store(end.Length)
 	return w
 }
 
-// Size returns the offset just past the last record.
-func (w *Writer) Size() int64 { return w.size.Load() }
-
-// End returns what Read would for this log once it is closed.
-func (w *Writer) End() End { return End{Offset: w.Size(), salt: w.salt} }
+// End returns what Read would for this log.
+func (w *Writer) End() End { return End{Offset: w.size.Load(), Length: w.length.Load(), salt: w.salt} }
 
 // Append writes the parts as one record, which then survives the death of the
-// process. After an error the log must not be appended to again.
+// process. After an error other than ErrNoSpace, the log must not be appended to.
 func (w *Writer) Append(parts ...[]byte) error {
 	start, synced := w.size.Load(), w.synced.Load()
-	w.buf = w.buf[:recordBytes]
-	putRecordHeader(w.buf, w.salt, start, synced, parts)
-	for len(parts) > 0 && len(w.buf)+len(parts[0]) <= bufferBytes {
-		w.buf, parts = append(w.buf, parts[0]...), parts[1:]
+	w.buf = w.buf[:recordHeaderBytes]
+	end := start + recordHeaderBytes + putRecordHeader(w.buf, w.salt, start, synced, parts)
+	// Whatever a failed write leaves is a torn record, which the next one overwrites.
+	if err := w.write(parts, start, end); err != nil {
+		return OrNoSpace(err)
 	}
-	if _, err := w.file.WriteAt(w.buf, start); err != nil {
-		return err
-	}
-	end := start + int64(len(w.buf))
-	for _, part := range parts {
-		if _, err := w.file.WriteAt(part, end); err != nil {
-			return err
-		}
-		end += int64(len(part))
-	}
-
-	// A sync that need not also record a new length or new disk blocks takes
-	// far less time, so a log that is being synced keeps zeros ahead of itself.
-	if synced == start && end > w.zeroed && end-start < smallRecordBytes {
-		ahead := zeros[:min(end, int64(len(zeros)))]
-		w.zeroed = end + int64(len(ahead))
-		if _, err := w.file.WriteAt(ahead, end); err != nil {
+	// A sync that need not also record new disk blocks takes far less time, so a
+	// log that is being synced keeps zeros ahead of itself.
+	if synced == start && end > w.zeroedTo && end-start < smallRecordBytes {
+		w.zeroedTo = min(end+int64(len(zeros)), w.length.Load())
+		if _, err := w.file.WriteAt(zeros[:w.zeroedTo-end], end); err != nil && !vfs.IsFull(err) {
 			return err
 		}
 	}
-	if from := max(synced, w.advised); end-from >= writeBackBytes {
-		w.advised = end &^ (64<<10 - 1) // not the page that the next record lands on
-		w.file.Advise(vfs.WillSync, from, w.advised-from)
+	if from := max(synced, w.advisedTo); end-from >= writeBackBytes {
+		w.advisedTo = end &^ (64<<10 - 1) // not the page that the next record lands on
+		w.file.Advise(vfs.WillSync, from, w.advisedTo-from)
 	}
 	w.size.Store(end)
+	return nil
+}
+
+// write puts the header in w.buf, and then the parts, between two offsets.
+func (w *Writer) write(parts [][]byte, start, end int64) error {
+	if end > w.length.Load() {
+		if err := w.setLength(end + min(max(end, minGrowthBytes), maxGrowthBytes)); err != nil {
+			return err
+		}
+	}
+	for len(parts) > 0 && len(w.buf)+len(parts[0]) <= bufferBytes {
+		w.buf = append(w.buf, parts[0]...)
+		parts = parts[1:]
+	}
+	n, err := w.file.WriteAt(w.buf, start)
+	for i := 0; i < len(parts) && err == nil; i++ {
+		start += int64(n)
+		n, err = w.file.WriteAt(parts[i], start)
+	}
+	return err
+}
+
+func (w *Writer) setLength(length int64) error {
+	if err := w.file.Truncate(length); err != nil {
+		return err
+	}
+	w.length.Store(length)
 	return nil
 }
 
@@ -129,13 +178,17 @@ func (w *Writer) Sync() error {
 	return w.syncErr
 }
 
-// Close cuts off the zeros and closes the file. It does not sync.
+// Trim cuts the file back to its records.
+func (w *Writer) Trim() error {
+	if size := w.size.Load(); size < w.length.Load() {
+		return w.setLength(size)
+	}
+	return nil
+}
+
+// Close closes the file. It does not sync.
 func (w *Writer) Close() error {
 	w.syncMu.Lock()
 	defer w.syncMu.Unlock()
-	var err error
-	if w.zeroed > w.Size() {
-		err = w.file.Truncate(w.Size())
-	}
-	return errors.Join(err, w.file.Close())
+	return w.file.Close()
 }

@@ -24,6 +24,36 @@ func wantFailure(t *testing.T, message string, args ...string) {
 	}
 }
 
+func TestDotDotMeansWhatTheKernelMeans(t *testing.T) {
+	for _, c := range []struct{ workDir, prefix string }{{"link", "../"}, {".", "link/../"}} {
+		t.Run(c.prefix, func(t *testing.T) {
+			top := t.TempDir()
+			must(t, os.MkdirAll(top+"/real/work", 0o700), os.Symlink("real/work", top+"/link"))
+			run(t, nil, io.Discard, "put", top+"/real/store", "a", "1")
+			t.Chdir(filepath.Join(top, c.workDir))
+
+			store := c.prefix + "store"
+			run(t, nil, io.Discard, "put", store, "b", "2")
+			run(t, strings.NewReader("c\nd\n"), io.Discard, "import", store, "-", "--format", "lines")
+			run(t, nil, io.Discard, "delete", store, "d")
+			run(t, nil, io.Discard, "compact", store)
+			run(t, nil, io.Discard, "inspect", store+"/MANIFEST")
+			run(t, nil, io.Discard, "backup", store, c.prefix+"copy")
+			run(t, nil, io.Discard, "salvage", store, c.prefix+"new/nested")
+			for _, name := range []string{"store", "copy", "new/nested"} {
+				var keys strings.Builder
+				run(t, nil, &keys, "scan", top+"/real/"+name, "--keys-only")
+				if keys.String() != "a\nb\nc\n" {
+					t.Errorf("%s has the keys %q", name, &keys)
+				}
+			}
+			if entries, err := os.ReadDir(top); err != nil || len(entries) != 2 {
+				t.Errorf("beside the link are %v, %v", entries, err)
+			}
+		})
+	}
+}
+
 func TestSalvageNeverWritesInsideTheStore(t *testing.T) {
 	t.Chdir(t.TempDir())
 	run(t, nil, io.Discard, "put", "store", "a", "1")

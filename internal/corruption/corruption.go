@@ -12,7 +12,7 @@ import (
 // ErrCorrupt matches every *Error.
 var ErrCorrupt = errors.New("store is corrupt")
 
-// Error says where a file is damaged.
+// Error says where a file is corrupt.
 type Error struct {
 	File   string
 	Offset int64
@@ -50,14 +50,12 @@ func (f *Features) required() []string { return f.Requires }
 // if it requires any.
 func ParseJSON(file string, offset int64, record []byte, into interface{ required() []string }) error {
 	err := json.Unmarshal(record, into)
-	required := into.required()
 	if err != nil {
-		// The rest of a newer record may not parse.
-		var alone Features
-		if required = nil; json.Unmarshal(record, &alone) == nil {
-			required = alone.Requires
-		}
+		// The rest of a newer record may not parse, so look at its features alone.
+		into = &Features{}
+		_ = json.Unmarshal(record, into) // if that fails too, err stands
 	}
+	required := into.required()
 	switch {
 	case len(required) > 0:
 		return Unsupported(file, "it requires the features %q", required)
@@ -90,7 +88,7 @@ func Checksum(sum uint32, data []byte) uint32 {
 	return crc32.Update(sum, castagnoli, data)
 }
 
-// Place returns the starting sum for data at offset in a file with this salt.
-func Place(salt uint32, offset int64) uint32 {
+// Seed returns the starting sum for data at offset in a file with this salt.
+func Seed(salt uint32, offset int64) uint32 {
 	return salt ^ uint32(offset) ^ uint32(offset>>32)
 }

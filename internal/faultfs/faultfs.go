@@ -24,6 +24,10 @@ var ErrInUse = errors.New("the file is in use")
 
 // FS implements vfs.FS.
 type FS struct {
+	// LinksBlock extends that rule to a file's other names, as Windows does for a
+	// file that was opened without FILE_SHARE_DELETE. Set it before the first call.
+	LinksBlock bool
+
 	mu      sync.Mutex
 	hook    Hook
 	cache   vfs.FS
@@ -129,7 +133,7 @@ func (f *FS) Mkdir(dir string) error {
 // change makes a change to a directory, unless it touches an open file.
 func (f *FS) change(change entries, inCache func() error) error {
 	for name := range change {
-		if f.open[name] > 0 {
+		if f.open[name] > 0 || f.LinksBlock && f.isOpen(f.names[name]) {
 			err := &fs.PathError{Op: "rename or remove", Path: name, Err: ErrInUse}
 			f.refused = append(f.refused, err)
 			return err
@@ -140,6 +144,15 @@ func (f *FS) change(change entries, inCache func() error) error {
 	}
 	f.record(change)
 	return nil
+}
+
+func (f *FS) isOpen(n *node) bool {
+	for name := range f.open {
+		if f.names[name] == n {
+			return true
+		}
+	}
+	return false
 }
 
 // List implements vfs.FS.
@@ -184,10 +197,8 @@ func (f *FS) Misuse() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	errs := slices.Clone(f.refused)
-	for name, count := range f.open {
-		if count > 0 {
-			errs = append(errs, fmt.Errorf("%s was left open", name))
-		}
+	for name := range f.open {
+		errs = append(errs, fmt.Errorf("%s was left open", name))
 	}
 	return errors.Join(errs...)
 }

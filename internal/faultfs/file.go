@@ -56,7 +56,9 @@ func (h *handle) Close() error {
 	defer h.fs.mu.Unlock()
 	if !h.closed {
 		h.closed = true
-		h.fs.open[h.name]--
+		if h.fs.open[h.name]--; h.fs.open[h.name] == 0 {
+			delete(h.fs.open, h.name)
+		}
 	}
 	return cmp.Or(err, h.cached.Close())
 }

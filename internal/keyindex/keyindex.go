@@ -2,7 +2,7 @@
 // It finds the block for a key in a table, and the table in a level.
 //
 // It is a static tree with 16 keys a node. Every key that reaches a node lies
-// between the node's two fences, and so starts with the prefix that they share.
+// between the node's two bounds, and so starts with the prefix that they share.
 // The node skips that prefix and keeps the next seven bytes of each key in a
 // flat array. Only a tie between those looks at the rest.
 package keyindex
@@ -13,7 +13,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/cpu"
 )
 
@@ -27,52 +26,54 @@ const (
 type Index struct {
 	first, last []byte
 	count       int
-	tiers       []tier // root first
+	layers      []layer // root first
 }
 
-// tier is one layer of nodes. Key i belongs to node i/fanout.
-type tier struct {
+// layer is the nodes at one depth of the tree. Key i belongs to node i/fanout.
+type layer struct {
 	heads [][fanout]uint64
 	nodes []node   // and one more, for the end of the last
-	ends  []uint32 // the rest of key i is rests[ends[i]:ends[i+1]]
-	rests []byte
+	ends  []uint32 // the tail of key i, past its head, is tails[ends[i]:ends[i+1]]
+	tails []byte
 }
 
 // node is kept apart from its heads, and small, so that it stays in the
 // processor's cache and can say what else to fetch.
-type node struct{ skip, restsStart uint32 }
+type node struct{ skip, tailsStart uint32 }
 
 // New copies at least one key, in ascending order. Duplicates are allowed.
 func New(keys [][]byte) Index {
 	x := Index{first: bytes.Clone(keys[0]), last: bytes.Clone(keys[len(keys)-1]), count: len(keys)}
 	for len(keys) > 1 {
-		var t tier
-		t, keys = newTier(x.first, keys)
-		x.tiers = append(x.tiers, t)
+		var t layer
+		t, keys = newLayer(x.first, keys)
+		x.layers = append(x.layers, t)
 	}
-	slices.Reverse(x.tiers)
+	slices.Reverse(x.layers)
 	return x
 }
 
-// newTier also returns each node's last key, for the tier above.
-func newTier(fence []byte, keys [][]byte) (t tier, lasts [][]byte) {
+// newLayer also returns each node's last key, for the layer above.
+func newLayer(lowerBound []byte, keys [][]byte) (t layer, lasts [][]byte) {
 	nodes := (len(keys) + fanout - 1) / fanout
-	t = tier{heads: make([][fanout]uint64, nodes), nodes: make([]node, nodes+1), ends: make([]uint32, 1, len(keys)+1)}
+	t = layer{heads: make([][fanout]uint64, nodes), nodes: make([]node, nodes+1), ends: make([]uint32, 1, len(keys)+1)}
 	for keys := range slices.Chunk(keys, fanout) {
 		n, last := len(lasts), keys[len(keys)-1]
-		skip := entry.SharedPrefix(fence, last)
+		skip := SharedPrefix(lowerBound, last)
 		for i, key := range keys {
-			t.heads[n][i] = entry.Head(key[skip:])
-			t.rests = append(t.rests, key[min(skip+entry.HeadBytes, len(key)):]...)
-			t.ends = append(t.ends, uint32(len(t.rests)))
+			t.heads[n][i] = Head(key[skip:])
+			t.tails = append(t.tails, key[min(skip+HeadBytes, len(key)):]...)
+			t.ends = append(t.ends, uint32(len(t.tails)))
 		}
-		t.nodes[n].skip, t.nodes[n+1].restsStart = uint32(skip), uint32(len(t.rests))
+		t.nodes[n].skip = uint32(skip)
+		t.nodes[n+1].tailsStart = uint32(len(t.tails))
 		for i := len(keys); i < fanout; i++ {
 			t.heads[n][i] = math.MaxUint64
 		}
-		fence, lasts = last, append(lasts, last)
+		lowerBound = last
+		lasts = append(lasts, last)
 	}
-	t.rests = bytes.Clone(t.rests)
+	t.tails = bytes.Clone(t.tails)
 	return t, lasts
 }
 
@@ -89,8 +90,8 @@ func (x *Index) Search(key []byte) int { return x.Pick(key, x.Narrow(key)) }
 // Range is the positions from First to Last, of which one is a search's answer.
 type Range struct{ First, Last int }
 
-// Narrow is all of a Search but the step in the lowest tier, which is the one
-// that is likely to wait for main memory.
+// Narrow searches all layers but the lowest, which is the one that is likely to
+// wait for main memory. Pick searches that one.
 func (x *Index) Narrow(key []byte) Range {
 	if bytes.Compare(key, x.last) > 0 {
 		return Range{x.count, x.count}
@@ -99,19 +100,19 @@ func (x *Index) Narrow(key []byte) Range {
 		return Range{}
 	}
 	at := 0
-	for i := range len(x.tiers) - 1 {
-		at = x.tiers[i].search(at, key)
+	for i := range len(x.layers) - 1 {
+		at = x.layers[i].search(at, key)
 	}
 	return Range{at * fanout, min(at*fanout+fanout, x.count) - 1}
 }
 
 // Prefetch starts fetching what Pick will read in a range of several positions.
 func (x *Index) Prefetch(r Range) {
-	t, n := &x.tiers[len(x.tiers)-1], r.First/fanout
+	t, n := &x.layers[len(x.layers)-1], r.First/fanout
 	cpu.Prefetch(t.heads[n][:])
-	if rests := t.rests[t.nodes[n].restsStart:t.nodes[n+1].restsStart]; len(rests) > 0 {
+	if tails := t.tails[t.nodes[n].tailsStart:t.nodes[n+1].tailsStart]; len(tails) > 0 {
 		cpu.Prefetch(t.ends[r.First : r.Last+2])
-		cpu.Prefetch(rests[:min(len(rests), maxPrefetchBytes)])
+		cpu.Prefetch(tails[:min(len(tails), maxPrefetchBytes)])
 	}
 }
 
@@ -120,18 +121,18 @@ func (x *Index) Pick(key []byte, r Range) int {
 	if r.First == r.Last {
 		return r.First
 	}
-	return x.tiers[len(x.tiers)-1].search(r.First/fanout, key)
+	return x.layers[len(x.layers)-1].search(r.First/fanout, key)
 }
 
 // search returns the position of the first key in node n that is not below key.
-func (t *tier) search(n int, key []byte) int {
+func (t *layer) search(n int, key []byte) int {
 	heads, tail := &t.heads[n], key[t.nodes[n].skip:]
-	head := entry.Head(tail)
+	head := Head(tail)
 	j := 4 * (below(heads[3], head) + below(heads[7], head) + below(heads[11], head))
 	j += below(heads[j%fanout], head) + below(heads[(j+1)%fanout], head) + below(heads[(j+2)%fanout], head)
 	at := n*fanout + int(j)
-	for heads[uint(at)%fanout] == head && entry.IsLong(head) &&
-		bytes.Compare(t.rests[t.ends[at]:t.ends[at+1]], tail[entry.HeadBytes:]) < 0 {
+	for heads[uint(at)%fanout] == head && IsLong(head) &&
+		bytes.Compare(t.tails[t.ends[at]:t.ends[at+1]], tail[HeadBytes:]) < 0 {
 		at++
 	}
 	return at
@@ -140,8 +141,8 @@ func (t *tier) search(n int, key []byte) int {
 // Bytes returns the memory that the index holds.
 func (x *Index) Bytes() int64 {
 	size := cap(x.first) + cap(x.last)
-	for _, t := range x.tiers {
-		size += 8*fanout*len(t.heads) + 8*len(t.nodes) + 4*len(t.ends) + cap(t.rests)
+	for _, t := range x.layers {
+		size += 8*fanout*len(t.heads) + 8*len(t.nodes) + 4*len(t.ends) + cap(t.tails)
 	}
 	return int64(size)
 }

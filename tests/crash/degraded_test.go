@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -49,7 +50,7 @@ func TestFullDisk(t *testing.T) {
 
 // The clock is synctest's, so the minutes cost nothing and a hang is a deadlock.
 func TestNoRetryStorm(t *testing.T) {
-	for _, job := range []string{"flushOldest", "compactOnce"} {
+	for _, job := range []string{"flushOldest", "compactTables"} {
 		synctest.Test(t, func(t *testing.T) {
 			c := newClient(1, true)
 			f := &fault{nth: 1, forGood: true, match: func(call faultfs.Call) bool {
@@ -113,7 +114,7 @@ func TestReadErrorsAreNeverSwallowed(t *testing.T) {
 			c := base.afterKill()
 			c.opts.CacheSize = 1
 			f := &fault{nth: nth, match: func(call faultfs.Call) bool {
-				return call.Kind == faultfs.Read && !isSilent(callSite()) && !strings.Contains(callSite(), "work <")
+				return call.Kind == faultfs.Read && !isSilent(callSite()) && !inBackground(callSite())
 			}}
 			var err error
 			c.db, err = kv.Open(storeDir, &c.opts) // c.open would load the filters and indexes
@@ -129,12 +130,17 @@ func TestReadErrorsAreNeverSwallowed(t *testing.T) {
 	}
 }
 
+// inBackground reports whether a call is part of work that nobody asked for.
+func inBackground(site string) bool {
+	return strings.Contains(site, "work <") && !strings.Contains(site, "compactSpan <")
+}
+
 // After such a failure nobody knows what the file holds, so the store must keep still.
 func TestFailedLogOrManifestStopsWrites(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []faultfs.Kind{faultfs.Write, faultfs.Sync} {
-		logSite := map[faultfs.Kind]string{faultfs.Write: "Append < commit", faultfs.Sync: "Sync < commit"}[kind]
-		for _, site := range []string{logSite, "publish < rotate", "publishNew < flushOldest", "publishNew < compactOnce"} {
+		logSite := map[faultfs.Kind]string{faultfs.Write: "Append < writeRecord", faultfs.Sync: "syncLog < writeRecord"}[kind]
+		for _, site := range []string{logSite, "install < Apply < Rotate", "install < Apply < flushOldest", "install < Apply < compactTables"} {
 			if err := stopsWrites(kind, site); err != nil {
 				t.Errorf("a failed %s in %s: %v", kind, site, err)
 			}
@@ -146,6 +152,7 @@ func stopsWrites(kind faultfs.Kind, site string) error {
 	c := newClient(1, false)
 	f := &fault{nth: 1, match: func(call faultfs.Call) bool { return call.Kind == kind && strings.Contains(callSite(), site) }}
 	var syncsAfter atomic.Int32
+	var abandoned sync.Map
 	if err := steps(c.open, c.writes(5), c.compact); err != nil {
 		return err
 	}
@@ -156,6 +163,10 @@ func stopsWrites(kind faultfs.Kind, site string) error {
 	c.fs.SetHook(func(call faultfs.Call) error {
 		if f.fired() && call.Kind == faultfs.Sync && call.Name == f.first.Name {
 			syncsAfter.Add(1)
+		}
+		// Another job may be under way. Nothing lists its output, which it must clear up.
+		if site := callSite(); call.Kind == faultfs.Remove && !strings.Contains(site, " remove <") && !strings.Contains(site, "Rotate <") {
+			abandoned.Store(filepath.Base(call.Name), true)
 		}
 		return f.hook(call)
 	})
@@ -173,7 +184,7 @@ func stopsWrites(kind faultfs.Kind, site string) error {
 	}
 	after, _ := c.fs.List(storeDir)
 	for _, name := range before {
-		if !slices.Contains(after, name) {
+		if _, ok := abandoned.Load(name); !ok && !slices.Contains(after, name) {
 			return fmt.Errorf("%s was deleted", name)
 		}
 	}

@@ -160,7 +160,7 @@ func TestWorkloadReachesEveryPath(t *testing.T) {
 			return nil
 		})
 		must(t, c.run(c.workload))
-		for _, path := range []string{"createLog < rotate", "flushOldest", "mergeRuns", "rename Install < Append", "< resume"} {
+		for _, path := range []string{"CreateLog < Rotate", "flushOldest", "run < compactTables", "rename rewrite < Append", "< ResumeLog"} {
 			if !strings.Contains(sites.String(), path) {
 				t.Errorf("seed %d never reaches %q", seed, path)
 			}

@@ -14,32 +14,44 @@ import (
 	"github.com/siftkv/siftkv/kv"
 )
 
+// A torn write leaves zeros in a log whose length is durable, and may leave one
+// that was never synced short.
 func TestTornTailAtEveryByte(t *testing.T) {
 	t.Parallel()
-	c := newClient(3, true)
-	c.opts.MemtableSize = 16 << 10
-	must(t, steps(c.open, c.writes(2), c.sync))
-	before := c.db.Stats().LogBytes
-	must(t, c.writeNext())
-	const headerBytes = 20
-	start, end := headerBytes+before, headerBytes+c.db.Stats().LogBytes
-	killed := c.afterKill()
-	must(t, c.close())
-
-	rng := rand.New(rand.NewPCG(1, 1))
-	for size := start; size <= end; size++ {
-		next, whole := killed.afterKill(), int32(2)
-		if size == end {
-			whole = 3
+	for _, synced := range []bool{true, false} {
+		c := newClient(3, true)
+		c.opts.MemtableSize = 16 << 10
+		must(t, steps(c.open, c.writes(2)))
+		if synced {
+			must(t, c.sync())
 		}
-		next.acked.Store(whole)
-		next.begun.Store(whole)
-		log, err := next.fs.OpenWrite(filepath.Join(storeDir, "000001.wal"))
-		must(t, err)
-		must(t, errors.Join(log.Truncate(size), log.Close()))
-		err = next.run(next.open, next.writes(1), next.sync, func() error { return recovers(next.afterPowerCut(rng)) })
-		if err != nil {
-			t.Fatalf("with the log cut to %d of %d bytes: %v", size, end, err)
+		before := c.db.Stats().LogBytes
+		must(t, c.writeNext())
+		const headerBytes = 20
+		start, end := headerBytes+before, headerBytes+c.db.Stats().LogBytes
+		killed := c.afterKill()
+		must(t, c.close())
+
+		rng := rand.New(rand.NewPCG(1, 1))
+		for size := start; size <= end; size++ {
+			next, whole := killed.afterKill(), int32(2)
+			if size == end {
+				whole = 3
+			}
+			next.acked.Store(whole)
+			next.begun.Store(whole)
+			log, err := next.fs.OpenWrite(filepath.Join(storeDir, "000001.wal"))
+			must(t, err)
+			length, err := log.Size()
+			must(t, errors.Join(err, log.Truncate(size)))
+			if synced {
+				must(t, log.Truncate(length))
+			}
+			must(t, log.Close())
+			err = next.run(next.open, next.writes(1), next.sync, func() error { return recovers(next.afterPowerCut(rng)) })
+			if err != nil {
+				t.Fatalf("with the log torn at %d of %d bytes: %v", size, end, err)
+			}
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 func TestReopenAfterTheSealFailedToSync(t *testing.T) {
 	c := newClient(1, false)
 	f := &fault{nth: 1, match: func(call faultfs.Call) bool {
-		return call.Kind == faultfs.Sync && strings.Contains(callSite(), "appendSynced < Close")
+		return call.Kind == faultfs.Sync && strings.Contains(callSite(), "appendSynced < Seal < seal")
 	}}
 	c.fs.SetHook(f.hook)
 	if err := c.run(c.open, c.writes(1)); !errors.Is(err, errInjected) {

@@ -24,46 +24,47 @@ var (
 )
 
 var requiredSyncs = []syncSite{
-	{"the store's directory", "makeDir < lockDir", inWorkload},
-	{"its parents", "makeDir < makeDir", inWorkload},
-	{"the first log's header", "Create < createLog < restart", inWorkload},
-	{"the first log's name", "createLog < restart", inWorkload},
-	{"a later log's header", "Create < createLog < rotate", inWorkload},
-	{"a later log's name", "createLog < rotate", inWorkload},
-	{"the log after a write", "Sync < commit", inWorkload},
-	{"the log in Sync", "Sync < Sync", inWorkload},
-	{"the log before a switch", "Sync < rotate", inWorkload},
-	{"the log in Close", "Sync < seal", inWorkload},
-	{"a flushed table", "finishTable < Run < writeBuffer < flushOldest", inWorkload},
-	{"a flushed table's name", "publishNew < flushOldest", inWorkload},
-	{"a recovered table", "finishTable < Run < writeBuffer < restart", afterKill},
-	{"a merged table", "finishTable < Run < mergeRuns", inWorkload},
+	{"the store's directory", "MakeDir < openDir", inWorkload},
+	{"its parents", "MakeDir < MakeDir", inWorkload},
+	{"the first log's header", "Create < CreateLog < create", inWorkload},
+	{"the first log's name", "CreateLog < create", inWorkload},
+	{"a later log's header", "Create < CreateLog < Rotate", inWorkload},
+	{"a later log's name", "CreateLog < Rotate", inWorkload},
+	{"the log after a write", "Sync < syncLog < writeRecord", inWorkload},
+	{"the log in Sync", "Sync < syncLog < Sync", inWorkload},
+	{"the log before a switch", "Sync < Rotate", inWorkload},
+	{"the log in Close", "Sync < finishLog", inWorkload},
+	{"a recovered log", "Repair < recover", afterKill},
+	{"a flushed table", "finishTable < run < flushOldest", inWorkload},
+	{"a flushed table's name", "Apply < flushOldest", inWorkload},
+	{"a merged table", "finishTable < run < compactTables", inWorkload},
 	{"a merged table before the last", "finishTable < add", inWorkload},
-	{"a merged table's name", "publishNew < compactOnce", inWorkload},
-	{"the edit for a log switch", "Sync < appendSynced < appendEdit < Append < swapView < publish < rotate", inWorkload},
-	{"the edit for new tables", "Sync < appendSynced < appendEdit < Append < swapView < publish < publishNew", inWorkload},
-	{"the edit for a moved table", "Sync < appendSynced < appendEdit < Append < swapView < publish < compactOnce", inWorkload},
-	{"the edit in Close", "Sync < appendSynced < appendEdit < Append < seal", inWorkload},
-	{"the first manifest", "Sync < appendSynced < appendEdit < Draft < restart", inWorkload},
-	{"the first manifest's name", "Install < restart", inWorkload},
-	{"a rewritten manifest", "Sync < appendSynced < appendEdit < Draft < Append", inWorkload},
-	{"a rewritten manifest's name", "Install < Append", inWorkload},
-	{"the manifest on reopening", "Resume < openLog < Resume", afterKill},
-	{"a checkpoint's directory", "makeDir < claimDir", inCheckpoint},
-	{"a checkpoint's copied table", "addTable", inCheckpoint},
-	{"a checkpoint's log header", "Create < write", inCheckpoint},
-	{"a checkpoint's log", "Sync < logEntries", inCheckpoint},
-	{"a checkpoint's file names", "write < copyTo", inCheckpoint},
-	{"a checkpoint's manifest", "Sync < appendSynced < appendEdit < Draft < write", inCheckpoint},
-	{"a checkpoint's manifest's name", "Install < write", inCheckpoint},
+	{"a merged table's name", "Apply < compactTables", inWorkload},
+	{"the edit for a log switch", editSync + "Apply < Rotate", inWorkload},
+	{"the edit for a flush", editSync + "Apply < flushOldest", inWorkload},
+	{"the edit for a compaction", editSync + "Apply < compactTables", inWorkload},
+	{"the edit in Close", editSync + "Apply < finishLog", inWorkload},
+	{"the first manifest", "Sync < appendSynced < appendEdit < rewrite < Create < create", inWorkload},
+	{"the first manifest's name", "rewrite < Create < create", inWorkload},
+	{"a rewritten manifest", "Sync < appendSynced < appendEdit < rewrite < Append", inWorkload},
+	{"a rewritten manifest's name", "rewrite < Append", inWorkload},
+	{"the manifest on reopening", "Repair < Resume", afterKill},
+	{"the manifest's name on reopening", "Resume < recover", afterKill},
+	{"a checkpoint's directory", "MakeDir < Checkpoint", inCheckpoint},
+	{"a checkpoint's copied table", "copyFile < addTable", inCheckpoint},
+	{"a checkpoint's log", "copyFile < write", inCheckpoint},
+	{"a checkpoint's file names", "write < Checkpoint", inCheckpoint},
+	{"a checkpoint's manifest", "Sync < appendSynced < appendEdit < rewrite < Create < write", inCheckpoint},
+	{"a checkpoint's manifest's name", "rewrite < Create < write", inCheckpoint},
 }
+
+const editSync = "Sync < appendSynced < appendEdit < Append < install < "
 
 // No acknowledged write depends on these.
 var spareSyncs = []string{
-	"Create < Draft",              // the draft is synced again with its record
-	"Resume < openLog < Install",  // the draft has just been synced
-	"Resume < resume",             // Close synced the log before it sealed the manifest
-	"Sync < appendSynced < Close", // the seal is there to tell later damage from a torn write
+	"Create < rewrite",           // the draft is synced again with its record
+	"Sync < appendSynced < Seal", // the seal is there to tell later corruption from a torn write
+	editSync + "RecordLog",       // and so is a log's length
 }
 
 // Leaving a sync out must be noticed, or passing the other tests would prove little.

@@ -26,14 +26,14 @@ type experiment struct {
 func newExperiment(dir string, c *config, p *progress) (*experiment, error) {
 	// The public API does not give tables' key ranges, and the directory may hold
 	// obsolete or half-written tables beside the live ones.
-	m, err := manifest.Load(vfs.OS, dir)
+	_, store, err := manifest.Load(vfs.OS, dir)
 	if err != nil {
 		return nil, err
 	}
 	// Unless GOMAXPROCS is set, the runtime keeps reading its CPU limit from a
 	// file, and the kernel would count those reads.
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	return &experiment{config: c, store: dir, tables: m.Tables(), progress: p}, nil
+	return &experiment{config: c, store: dir, tables: store.Added, progress: p}, nil
 }
 
 // measure runs one pass on a freshly opened store, so that none inherits a cache.

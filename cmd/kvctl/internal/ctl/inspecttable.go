@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/siftkv/siftkv/internal/cache"
 	"github.com/siftkv/siftkv/kv"
 	"github.com/siftkv/siftkv/sstable"
 	"github.com/siftkv/siftkv/vfs"
@@ -17,7 +16,7 @@ func (in *inspector) table(name string) (err error) {
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
 	// Without the properties, the other blocks are found but have no names.
-	r, err := sstable.Open(file, name, cache.New(1))
+	r, err := sstable.Open(file, name, nil)
 	in.corrupt = errors.Is(err, kv.ErrCorrupt)
 	if err != nil && !in.corrupt {
 		return err
@@ -76,7 +75,7 @@ func describe(r *sstable.Reader, w sstable.Part) part {
 		return p
 	}
 	for name, at := range r.Blocks {
-		if at == w.Extent {
+		if at == w.BlockHandle {
 			p.Kind = name
 		}
 	}

@@ -13,8 +13,10 @@ import (
 // any key.
 func (s *salvager) copyLog(log manifest.Log) error {
 	name := s.path(log.Number, manifest.LogExt)
+	var length int64
 	var end int64 // of the last part that was copied or reported
 	err := wal.Walk(s.fs, name, func(part wal.Part) error {
+		length += part.Length
 		switch part.Kind {
 		case wal.Zeros:
 			if !s.fs.failed[name] {
@@ -46,6 +48,8 @@ func (s *salvager) copyLog(log manifest.Log) error {
 		return err
 	case end < log.Synced:
 		s.report(name, allKeys, "the records from offset %d to %d are lost", end, log.Synced)
+	case length < log.Length:
+		s.report(name, allKeys, "the file is truncated at offset %d, so later records may be lost", length)
 	}
 	return s.out.flush()
 }

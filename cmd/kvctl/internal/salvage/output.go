@@ -32,7 +32,7 @@ func (o *output) add(e *entry.Entry) {
 	if o.err != nil || o.seqs != nil && !o.isNewest(e) {
 		return
 	}
-	if e.Kind == entry.Put {
+	if entry.Latest.Judge(e) == entry.Live {
 		o.batch.Put(e.Key, e.Value)
 	} else {
 		o.batch.Delete(e.Key)

@@ -30,7 +30,7 @@ func (s *salvager) makePlan() (*plan, error) {
 		return nil, err
 	}
 	path := vfs.Join(s.dir, manifest.Name)
-	m, err := manifest.Load(s.fs, s.dir)
+	_, m, err := manifest.Load(s.fs, s.dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		if len(found.tables)+len(found.logs) == 0 {
@@ -41,9 +41,9 @@ func (s *salvager) makePlan() (*plan, error) {
 	case err != nil && !errors.Is(err, corruption.ErrCorrupt):
 		return nil, err
 	case err == nil && !s.fs.failed[path] && !s.isStale(m, found):
-		tables := m.Tables()
+		tables := m.Added
 		slices.SortStableFunc(tables, func(a, b manifest.Table) int { return cmp.Compare(b.Level, a.Level) })
-		return &plan{settings: m.Settings, tables: tables, logs: m.Logs(), ordered: true}, nil
+		return &plan{settings: m.Settings, tables: tables, logs: m.Logs, ordered: true}, nil
 	}
 	s.report(path, allKeys, "the file is corrupt or truncated, "+noManifest)
 	return found, s.readCorruptManifest(path, found)
@@ -70,14 +70,14 @@ func (s *salvager) listFiles() (*plan, error) {
 
 // isStale reports whether the files show edits that the manifest has lost: a
 // later log is in use, or a file is gone and a later one may have replaced it.
-func (s *salvager) isStale(m *manifest.Manifest, found *plan) bool {
-	logs := m.Logs()
+func (s *salvager) isStale(m *manifest.Edit, found *plan) bool {
+	logs := m.Logs
 	for _, log := range found.logs {
 		if log.Number > logs[len(logs)-1].Number && s.hasRecords(log.Number) {
 			return true
 		}
 	}
-	gone := (&plan{tables: m.Tables(), logs: logs}).numbers()
+	gone := (&plan{tables: m.Added, logs: logs}).numbers()
 	var newestUnnamed uint64
 	for number := range found.numbers() {
 		if !gone[number] {
@@ -119,11 +119,8 @@ func (s *salvager) hasRecords(number uint64) bool {
 func (s *salvager) readCorruptManifest(path string, p *plan) error {
 	fingerprints := map[uint64]uint32{}
 	return wal.Walk(s.fs, path, func(part wal.Part) error {
-		if len(part.Payload) == 0 {
-			return nil
-		}
-		var e manifest.Edit
-		if err := corruption.ParseJSON(path, part.Offset, part.Payload, &e); err != nil {
+		e, err := manifest.ParseEdit(path, part.Offset, part.Payload)
+		if err != nil {
 			return ignoreCorruption(err)
 		}
 		p.settings = cmp.Or(e.Settings, p.settings)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/siftkv/siftkv/internal/cache"
 	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/sstable"
 )
@@ -24,7 +23,7 @@ func (s *salvager) copyTable(t manifest.Table, p *plan) (err error) {
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
 
-	r, err := sstable.Open(file, c.name, cache.New(1))
+	r, err := sstable.Open(file, c.name, nil)
 	switch {
 	case ignoreCorruption(err) != nil:
 		return err
@@ -66,10 +65,10 @@ type tableCopy struct {
 	bounds *KeyRange
 
 	started      bool
-	last         []byte         // the latest key, once started
-	gap          sstable.Extent // covers the corrupt bytes since that key
-	foreignBlock bool           // a block passed its checksum but is not this table's
-	metaFollows  bool           // the data blocks ended before the gap began
+	last         []byte              // the latest key, once started
+	gap          sstable.BlockHandle // covers the corrupt bytes since that key
+	foreignBlock bool                // a block passed its checksum but is not this table's
+	metaFollows  bool                // the data blocks ended before the gap began
 }
 
 func (c *tableCopy) visit(part sstable.Part) error {
@@ -98,7 +97,7 @@ func (c *tableCopy) visit(part sstable.Part) error {
 		}
 		c.started = true
 		c.last = append(c.last[:0], e.Key...)
-		c.gap = sstable.Extent{}
+		c.gap = sstable.BlockHandle{}
 		c.metaFollows = false
 		c.out.add(e)
 	}

@@ -2,7 +2,6 @@ package keyspace
 
 import (
 	"errors"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -30,93 +29,69 @@ type Key struct {
 
 // Scan returns the next page of at most count keys that start with prefix, and
 // the cursor for the page after it. Cursor 0 is both the start and the end. Keys
-// come in order, so a key that exists throughout is returned exactly once.
+// come in order, so one that exists throughout comes exactly once.
 func (t *Tx) Scan(cursor uint64, prefix string, count int) (found []Key, next uint64, err error) {
-	p := page{start: prefix, prefix: prefix, count: count, kinds: map[string]Kind{}}
+	start := prefix
 	if cursor != 0 {
 		key, ok := t.s.cursors.use(cursor)
 		if !ok {
 			return nil, 0, ErrCursor
 		}
-		p.start = max(p.start, key)
+		start = max(start, key)
 	}
-	// Filters come second, because a filter hides a string of the same name.
-	for _, namespace := range []string{"", metaPrefix} {
-		if err := t.addStoredKeys(&p, namespace); err != nil {
+	// Each source gives the first of its keys, and then one that bounds the page.
+	var keys, bounds []string
+	for _, within := range []string{"", headPrefix} {
+		page, bound, err := t.s.page(within, start, prefix, count)
+		if err != nil {
 			return nil, 0, err
 		}
+		keys, bounds = append(keys, page...), append(bounds, bound...)
 	}
-	for _, w := range t.pending.writes {
-		p.add(string(w.key), w.value)
+	for _, w := range t.s.pending.writes {
+		key := string(w.key)
+		if key = strings.TrimPrefix(key, headPrefix); key >= start && strings.HasPrefix(key, prefix) {
+			keys = append(keys, key)
+		}
 	}
-
-	names := slices.Sorted(maps.Keys(p.kinds))
-	if len(names) > count {
-		p.bounds = append(p.bounds, names[count])
+	slices.Sort(keys)
+	if keys = slices.Compact(keys); len(keys) > count {
+		bounds = append(bounds, keys[count])
 	}
-	if len(p.bounds) > 0 {
-		bound := slices.Min(p.bounds)
-		n, _ := slices.BinarySearch(names, bound)
-		names = names[:n]
-		next = t.s.cursors.add(bound)
+	if len(bounds) > 0 {
+		bound := slices.Min(bounds)
+		n, _ := slices.BinarySearch(keys, bound)
+		keys, next = keys[:n], t.s.cursors.add(bound)
 	}
-	for _, name := range names {
-		found = append(found, Key{name, p.kinds[name]})
+	for _, key := range keys {
+		value, written := t.s.pending.find([]byte(key))
+		if f := t.s.filters[key]; f != nil {
+			found = append(found, Key{key, f.head.Kind})
+		} else if !strings.HasPrefix(key, reserved) && (!written || value != nil) {
+			found = append(found, Key{key, String})
+		}
 	}
 	return found, next, nil
 }
 
-// page collects the keys of one call to Scan, from several sources.
-type page struct {
-	start, prefix string
-	count         int
-
-	kinds  map[string]Kind
-	bounds []string // the first key left out, for each source that has more
-}
-
-// add applies a record to the page. A nil value is a deletion.
-func (p *page) add(key string, value []byte) {
-	name, isFilter := strings.CutPrefix(key, metaPrefix)
-	switch {
-	case name < p.start || !strings.HasPrefix(name, p.prefix) || strings.HasPrefix(name, reserved):
-	case value == nil:
-		delete(p.kinds, name)
-	case isFilter:
-		p.kinds[name] = Kind(value[0]) // the first field of meta
-	default:
-		p.kinds[name] = String
-	}
-}
-
-// addStoredKeys adds the first stored keys of a namespace: "" for strings, or
-// metaPrefix for filters.
-func (t *Tx) addStoredKeys(p *page, namespace string) error {
-	it := t.storeIterator(kv.Range{Start: []byte(namespace + p.start), End: kv.Prefix([]byte(namespace + p.prefix)).End})
-	count, size := 0, 0
+// page lists the stored keys under within, without it. If more follow, bound
+// holds the first of them.
+func (s *Space) page(within, start, prefix string, count int) (keys, bound []string, err error) {
+	it := s.db.NewIterator(kv.Range{Start: []byte(within + start), End: kv.Prefix([]byte(within + prefix)).End})
+	size := 0
 	for ok := it.First(); ok; {
-		if err := t.Interrupted(); err != nil {
-			return errors.Join(err, it.Close())
-		}
-		if namespace == "" && isReserved(it.Key()) {
+		if within == "" && isReserved(it.Key()) {
 			ok = it.SeekGE(kv.Prefix([]byte(reserved)).End)
 			continue
 		}
-		key := string(it.Key())
-		if count == p.count || size >= maxPageBytes {
-			p.bounds = append(p.bounds, key[len(namespace):])
+		key := string(it.Key()[len(within):])
+		if len(keys) == count || size >= maxPageBytes {
+			bound = []string{key}
 			break
 		}
-		value := []byte{} // a string's value is not needed
-		if namespace == metaPrefix {
-			value = it.Value()
-		}
-		p.add(key, value)
-		count++
-		size += len(key) - len(namespace)
-		ok = it.Next()
+		keys, size, ok = append(keys, key), size+len(key), it.Next()
 	}
-	return it.Close()
+	return keys, bound, it.Close()
 }
 
 // cursors stands numbers in for keys, since clients parse a cursor as one. Used
@@ -125,7 +100,7 @@ func (t *Tx) addStoredKeys(p *page, namespace string) error {
 type cursors struct {
 	mu           sync.Mutex
 	last         uint64
-	unused, used cursorCache
+	unused, used generations
 }
 
 func (c *cursors) add(key string) uint64 {
@@ -152,12 +127,12 @@ func (c *cursors) use(cursor uint64) (key string, ok bool) {
 }
 
 // generations is a map that forgets its older half when the newer one is full.
-type cursorCache struct {
+type generations struct {
 	newer, older map[uint64]string
 	newerBytes   int
 }
 
-func (g *cursorCache) put(cursor uint64, key string) {
+func (g *generations) put(cursor uint64, key string) {
 	if g.newer == nil || g.newerBytes > generationBytes {
 		g.newer, g.older, g.newerBytes = map[uint64]string{}, g.newer, 0
 	}
@@ -165,7 +140,7 @@ func (g *cursorCache) put(cursor uint64, key string) {
 	g.newerBytes += len(key) + cursorCostBytes
 }
 
-func (g *cursorCache) take(cursor uint64) (key string, ok bool) {
+func (g *generations) take(cursor uint64) (key string, ok bool) {
 	if key, ok = g.newer[cursor]; ok {
 		delete(g.newer, cursor)
 		g.newerBytes -= len(key) + cursorCostBytes

@@ -4,4 +4,4 @@ package server
 
 import "math"
 
-func maxClientsForFileLimit() int { return math.MaxInt }
+func clientRoom() int { return math.MaxInt }

@@ -11,52 +11,27 @@ var transactionCommands = []command{
 	{name: "discard", run: (*conn).discard, immediate: true},
 }
 
-// These account for the memory of a queued command, besides its arguments' bytes.
-const (
-	argOverheadBytes     = 24
-	commandOverheadBytes = 32
-)
+// argCostBytes is what a queued argument counts for, beside its bytes.
+const argCostBytes = 24
 
-// transaction is what a client has queued since MULTI. A nil one means that the
-// client is not in MULTI; size, selectsDB0 and abort accept that.
+// transaction is what a client has queued since MULTI.
 type transaction struct {
-	queue     []queuedCommand
-	argBytes  int
-	work      workload
-	hasSelect bool // it has queued SELECT 0
-	aborted   bool
+	queue   []queued
+	bytes   int
+	access  access // the most that any command needs
+	aborted bool
 }
 
-type queuedCommand struct {
+type queued struct {
 	cmd  *command
 	args [][]byte
 }
 
-func (t *transaction) size() int {
-	if t == nil {
-		return 0
-	}
-	return t.argBytes + commandOverheadBytes*len(t.queue)
-}
-
-func (t *transaction) selectsDB0() bool { return t != nil && t.hasSelect }
-
-func (t *transaction) abort() {
-	if t != nil {
-		*t = transaction{aborted: true}
-	}
-}
-
-func (t *transaction) keys() (keys [][]byte) {
-	for _, q := range t.queue {
-		keys = q.cmd.appendKeys(keys, q.args)
-	}
-	return keys
-}
+func (t *transaction) abort() { t.aborted, t.queue, t.bytes = true, nil, 0 }
 
 func (c *conn) multiCommand([][]byte) error {
 	if c.multi != nil {
-		return replyError("ERR MULTI calls can not be nested")
+		return refusal("ERR MULTI calls can not be nested")
 	}
 	c.multi = new(transaction)
 	return c.ok()
@@ -65,69 +40,46 @@ func (c *conn) multiCommand([][]byte) error {
 func (c *conn) enqueue(cmd *command, args [][]byte) {
 	t, size := c.multi, 0
 	for _, arg := range args {
-		size += len(arg) + argOverheadBytes
+		size += len(arg) + argCostBytes
 	}
-	if err := c.checkQueueable(cmd, args, size); err != nil {
+	switch {
+	case t.aborted:
+	case len(t.queue) == c.server.MaxQueued:
 		t.abort()
-		c.fail(err)
+		c.fail(fmt.Errorf("a transaction may queue %d commands (--max-queued)", c.server.MaxQueued))
 		return
-	}
-	if !t.aborted {
-		if !c.reserveMoreInput(size + commandOverheadBytes) {
-			return
-		}
-		copies := make([][]byte, len(args))
+	case size > c.server.MaxRequestBytes-t.bytes:
+		t.abort()
+		c.fail(fmt.Errorf("a transaction may queue %d bytes (--max-request)", c.server.MaxRequestBytes))
+		return
+	default:
+		own := make([][]byte, len(args))
 		for i, arg := range args {
-			copies[i] = bytes.Clone(arg)
+			own[i] = bytes.Clone(arg)
 		}
-		t.queue = append(t.queue, queuedCommand{cmd, copies})
-		t.argBytes += size
-		t.work.add(cmd, args)
+		t.queue, t.bytes, t.access = append(t.queue, queued{cmd, own}), t.bytes+size, max(t.access, cmd.access)
 	}
 	c.out.Simple("QUEUED")
 }
 
-// checkQueueable refuses what Redis might run but kvserver cannot. If that failed
-// only inside EXEC, the rest of the transaction would be applied without it.
-func (c *conn) checkQueueable(cmd *command, args [][]byte, size int) error {
-	if cmd.check != nil {
-		if err := cmd.check(c, args); err != nil {
-			return err
-		}
-	}
-	switch t, s := c.multi, c.server; {
-	case t.aborted:
-	case len(t.queue) == s.MaxQueued:
-		return fmt.Errorf("a transaction may queue %d commands (--max-queued)", s.MaxQueued)
-	case size > s.MaxRequestBytes-t.argBytes:
-		return fmt.Errorf("a transaction may queue %d bytes (--max-request)", s.MaxRequestBytes)
-	}
-	return cmd.checkKeys(args)
-}
-
-// exec is atomic because the Tx has its locks before the first command runs, and
-// commits only between requests.
+// exec is atomic because the Tx takes its lock first, and ends only between requests.
 func (c *conn) exec([][]byte) error {
 	t := c.multi
 	c.multi = nil
 	switch {
 	case t == nil:
-		return replyError("ERR EXEC without MULTI")
+		return refusal("ERR EXEC without MULTI")
 	case t.aborted:
-		return replyError("EXECABORT Transaction discarded because of previous errors.")
+		return refusal("EXECABORT Transaction discarded because of previous errors.")
 	}
-	if err := c.begin(t.work.access); err != nil {
+	if err := c.begin(t.access); err != nil {
 		return err
 	}
 	c.out.Array(len(t.queue))
 	for _, q := range t.queue {
-		c.call(q.cmd, q.args)
-		if err := c.tx.Interrupted(); err != nil {
-			return err
-		}
-		// A short transaction that writes has only short replies, and must run to its end.
-		if c.memory.exhausted || t.work.cost > maxShortCost && !c.reserveReply(0) {
-			break
+		start := len(c.out.Buf)
+		if c.call(q.cmd, q.args); !c.hasRoom(0) {
+			c.out.Buf = c.out.Buf[:start] // the rest must still run
 		}
 	}
 	return nil
@@ -135,7 +87,7 @@ func (c *conn) exec([][]byte) error {
 
 func (c *conn) discard([][]byte) error {
 	if c.multi == nil {
-		return replyError("ERR DISCARD without MULTI")
+		return refusal("ERR DISCARD without MULTI")
 	}
 	c.multi = nil
 	return c.ok()

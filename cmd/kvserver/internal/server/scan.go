@@ -1,7 +1,6 @@
 package server
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -10,83 +9,53 @@ import (
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
 )
 
-var scanCommands = []command{
-	{name: "scan", minArgs: 1, maxArgs: unlimited, access: reads, run: (*conn).scan, check: checkScan, slow: true},
-}
+var scanCommands = []command{{name: "scan", least: 1, most: many, access: reads, run: (*conn).scan}}
 
-// These limit the work of one SCAN.
+// These bound how long one SCAN keeps writers waiting.
 const (
 	maxScanCount    = 10000
 	maxPatternBytes = 1024
 )
 
-// scanOptions are the options of SCAN.
-type scanOptions struct {
-	pattern  string
-	count    int64
-	typeName []byte // nil for all types
-}
-
-var errLongPattern = fmt.Errorf("a pattern may take %d bytes", maxPatternBytes)
-
-func parseScanOptions(words [][]byte) (o scanOptions, err error) {
-	o = scanOptions{pattern: "*", count: 10}
-	for option := range slices.Chunk(words, 2) {
+func (c *conn) scan(args [][]byte) error {
+	cursor, err := strconv.ParseUint(clip(args[0]), 10, 64)
+	if err != nil {
+		return keyspace.ErrCursor
+	}
+	pattern, count, typeName := "*", int64(10), []byte(nil)
+	for option := range slices.Chunk(args[1:], 2) {
 		switch {
 		case len(option) == 1:
 			err = errSyntax
 		case is(option[0], "match") && len(option[1]) > maxPatternBytes:
-			err = errLongPattern
+			err = refusal("ERR a pattern may take " + strconv.Itoa(maxPatternBytes) + " bytes")
 		case is(option[0], "match"):
-			o.pattern = string(option[1])
+			pattern = string(option[1])
 		case is(option[0], "count"):
-			o.count, err = intIn(option[1], 1, math.MaxInt64, errNotInteger, errSyntax)
+			count, err = intIn(option[1], 1, math.MaxInt64, errNotInteger, errSyntax)
 		case is(option[0], "type"):
-			o.typeName = option[1]
+			typeName = option[1]
 		default:
 			err = errSyntax
 		}
 		if err != nil {
-			break
-		}
-	}
-	return o, err
-}
-
-func checkScan(_ *conn, args [][]byte) error {
-	_, err := parseScanOptions(args[1:])
-	return err
-}
-
-func (c *conn) scan(args [][]byte) error {
-	cursor, err := strconv.ParseUint(truncate(args[0]), 10, 64)
-	if err != nil {
-		return keyspace.ErrCursor
-	}
-	o, err := parseScanOptions(args[1:])
-	if err != nil {
-		return err
-	}
-	// Keys are in order, so only those with the pattern's literal prefix are read.
-	prefix := o.pattern[:strings.IndexAny(o.pattern+"*", `*?[\`)]
-	keys, next, err := c.tx.Scan(cursor, prefix, int(min(o.count, maxScanCount)))
-	if err != nil {
-		return err
-	}
-	var names []string
-	for _, key := range keys {
-		if err := c.tx.Interrupted(); err != nil {
 			return err
 		}
-		if match(o.pattern, key.Name) && (o.typeName == nil || is(o.typeName, typeNames[key.Kind])) {
-			names = append(names, key.Name)
-		}
 	}
+	// Keys are in order, so those that a pattern's plain start rules out are never read.
+	prefix := pattern[:strings.IndexAny(pattern+"*", `*?[\`)]
+	keys, next, err := c.tx.Scan(cursor, prefix, int(min(count, maxScanCount)))
+	if err != nil {
+		return err
+	}
+	keys = slices.DeleteFunc(keys, func(key keyspace.Key) bool {
+		return !match(pattern, key.Name) || typeName != nil && !is(typeName, typeNames[key.Kind])
+	})
 	c.out.Array(2)
 	c.out.BulkString(strconv.FormatUint(next, 10))
-	c.out.Array(len(names))
-	for _, name := range names {
-		c.out.BulkString(name)
+	c.out.Array(len(keys))
+	for _, key := range keys {
+		c.out.BulkString(key.Name)
 	}
 	return nil
 }

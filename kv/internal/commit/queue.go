@@ -1,0 +1,110 @@
+package commit
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// A group takes no more batches once it has this many bytes.
+	maxGroupBytes = 1 << 20
+	// How long a leader waits for the last group's writers to come back.
+	gatherTime = 40 * time.Microsecond
+)
+
+// queue is group commit. A writer that finds no commit under way leads one for
+// all who are waiting, so that they share one log record and one sync.
+type queue struct {
+	commit     func(group []*request, size int) error
+	groupBytes int
+	gathers    bool
+
+	mu        sync.Mutex // never held during I/O
+	committed sync.Cond
+	pending   []*request // in order; the group being committed is at the front
+	leading   bool
+	writers   int // how many were pending when the last group ended
+
+	// Guarded by mu too, so that checking a batch's keys and queueing it are one step.
+	keyLocks map[string][]*KeyLock // for each key, its holder and then those who wait
+	unlocked int                   // pending requests that hold no KeyLock
+	closed   bool
+}
+
+type request struct {
+	Batch
+	locked bool
+	done   bool
+	err    error
+}
+
+var requestPool = sync.Pool{New: func() any { return new(request) }}
+
+func newQueue(commit func([]*request, int) error, groupBytes int, gathers bool) *queue {
+	q := &queue{commit: commit, groupBytes: groupBytes, gathers: gathers, keyLocks: map[string][]*KeyLock{}}
+	q.committed.L = &q.mu
+	return q
+}
+
+// Write returns once the batch is committed or has failed. The lock is the
+// caller's on all of the batch's keys, or nil.
+func (q *queue) Write(b Batch, lock *KeyLock) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if lock == nil && len(q.keyLocks) > 0 && b.hasKey(q.isLocked) {
+		lock = q.lock(b.keys())
+		defer q.unlock(lock)
+	}
+	r := requestPool.Get().(*request)
+	*r = request{Batch: b, locked: lock != nil}
+	if !r.locked {
+		q.unlocked++
+	}
+	q.pending = append(q.pending, r)
+	for !r.done {
+		if q.leading {
+			q.committed.Wait()
+		} else {
+			q.lead()
+		}
+	}
+	err := r.err
+	*r = request{}
+	requestPool.Put(r)
+	return err
+}
+
+// lead commits one group. It unlocks q.mu meanwhile.
+func (q *queue) lead() {
+	q.leading = true
+	if q.gathers && len(q.pending) < q.writers {
+		// Without this pause, busy writers split into two groups that take turns.
+		for start := time.Now(); len(q.pending) < q.writers && time.Since(start) < gatherTime; {
+			q.mu.Unlock()
+			runtime.Gosched()
+			q.mu.Lock()
+		}
+	}
+	count, size := 1, q.pending[0].Size
+	for ; count < len(q.pending) && q.pending[count].Size <= q.groupBytes-size; count++ {
+		size += q.pending[count].Size
+	}
+	group := q.pending[:count]
+
+	q.mu.Unlock()
+	err := q.commit(group, size)
+	q.mu.Lock()
+
+	for _, r := range group {
+		r.done, r.err = true, err
+		if !r.locked {
+			q.unlocked--
+		}
+	}
+	q.writers = len(q.pending)
+	q.pending = slices.Delete(q.pending, 0, count)
+	q.leading = false
+	q.committed.Broadcast()
+}

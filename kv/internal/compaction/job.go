@@ -1,0 +1,206 @@
+package compaction
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"sort"
+
+	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/kv/internal/version"
+	"github.com/siftkv/siftkv/manifest"
+	"github.com/siftkv/siftkv/sstable"
+	"github.com/siftkv/siftkv/vfs"
+)
+
+// job merges a plan's input into new tables, and leaves out the versions that no
+// reader can see. It belongs to one goroutine.
+type job struct {
+	*plan
+	versions *version.Set
+	tree     *version.Version
+	readers  []entry.ReadPoint // oldest first
+	older    *olderRuns
+
+	finished []*version.Table
+	out      *output
+}
+
+// output is the table being written.
+type output struct {
+	*sstable.Writer
+	number        uint64
+	file          vfs.File
+	obsoleteBytes int64
+	limit         []byte // if not nil, the table ends before any key above it
+}
+
+// newJob must be called once the input is fixed: any later snapshot then sees all
+// of it, and needs only the newest versions.
+func newJob(versions *version.Set, v *version.Version, p *plan) *job {
+	older := v.Runs
+	if p.level > 0 {
+		older = slices.DeleteFunc(slices.Clone(older), func(run *version.Run) bool { return run.Level <= p.level })
+	}
+	return &job{plan: p, versions: versions, tree: v, readers: versions.Snapshots.Readers(), older: newOlderRuns(older)}
+}
+
+// run returns the new tables, each synced. If it fails it leaves no file behind.
+func (j *job) run() ([]*version.Table, error) {
+	var input version.Iterator
+	input.Reset(j.memtables, j.runs, version.Scan{Span: version.Span{Endless: true}})
+	defer input.Close()
+	err := j.copyVisible(&input.Merger)
+	if err == nil {
+		err = j.finishTable()
+	}
+	for _, unreadable := range j.older.unreadable {
+		j.versions.Logger.Error("cannot read a table's filter or index", "error", unreadable)
+	}
+	if err == nil {
+		return j.finished, nil
+	}
+	if j.out != nil {
+		j.out.Abandon()
+		err = errors.Join(err, j.out.file.Close())
+		j.versions.DiscardFile(manifest.FileName(j.out.number, manifest.TableExt))
+	}
+	j.versions.Discard(j.finished)
+	return nil, err
+}
+
+// copyVisible keeps each version of a key that is the answer for some reader.
+func (j *job) copyVisible(input *entry.Merger) error {
+	var key []byte
+	unanswered := 0 // how many readers, from the oldest, have no version of key yet
+	for count, e := 0, input.SeekGE(nil); e != nil; count, e = count+1, input.Next() {
+		if count%1024 == 0 || e.Size() > 64<<10 {
+			if err := j.versions.Writable(); err != nil {
+				return err
+			}
+		}
+		newKey := count == 0 || !bytes.Equal(e.Key, key)
+		if newKey {
+			key = append(key[:0], e.Key...)
+			unanswered = len(j.readers)
+		}
+		tooOld := j.readersTooOldFor(e)
+		if tooOld >= unanswered {
+			continue
+		}
+		unanswered = tooOld
+
+		kept := *e
+		if tooOld == 0 && j.readers[0].Judge(e) == entry.Deleted && !j.older.mayHold(e.Key) {
+			continue // every reader sees this tombstone, and it has nothing left to delete
+		}
+		if tooOld == 0 && len(j.older.Runs) == 0 {
+			kept.Seq = 0 // nothing is older, and zero takes the least room
+		}
+		if err := j.add(&kept, newKey); err != nil {
+			return err
+		}
+	}
+	return input.Err()
+}
+
+func (j *job) readersTooOldFor(e *entry.Entry) int {
+	if len(j.readers) == 1 {
+		return 0
+	}
+	return sort.Search(len(j.readers), func(i int) bool { return j.readers[i].Judge(e) != entry.TooNew })
+}
+
+func (j *job) add(e *entry.Entry, newKey bool) error {
+	// A key's versions stay in one table, so that a run has one place to look.
+	if j.out != nil && newKey && j.tableEndsBefore(e.Key) {
+		if err := j.finishTable(); err != nil {
+			return err
+		}
+	}
+	if j.out == nil {
+		number, file, err := j.versions.CreateTable()
+		if err != nil {
+			return err
+		}
+		settings := j.versions.Settings
+		w := sstable.NewWriter(file, sstable.WriterOptions{Filter: settings.Filter, Prefix: settings.Prefix, BitsPerKey: j.bitsPerKey})
+		j.out = &output{Writer: w, number: number, file: file, limit: j.limitFrom(e.Key)}
+	}
+	if newKey {
+		j.out.obsoleteBytes += j.older.obsoleteBytes(e)
+	}
+	return j.out.Add(e)
+}
+
+func (j *job) tableEndsBefore(key []byte) bool {
+	p := j.out.Properties()
+	return j.tableBytes > 0 && p.RawBytes >= j.tableBytes ||
+		j.out.limit != nil && bytes.Compare(key, j.out.limit) > 0 ||
+		j.cutAround != nil && j.cutAround.Side(key) != j.cutAround.Side(p.Largest)
+}
+
+// limitFrom bounds how many tables on the next level a table that starts at key
+// may overlap, and so the size of the compaction that will one day move it there.
+func (j *job) limitFrom(key []byte) []byte {
+	const maxOverlap = 3 * levelRatio
+	if next := j.tree.Run(j.level + 1); next != nil && j.level > 0 {
+		if ahead := next.Overlapping(version.Span{Low: key, Endless: true}); len(ahead) > maxOverlap {
+			return ahead[maxOverlap-1].Largest
+		}
+	}
+	return nil
+}
+
+func (j *job) finishTable() error {
+	out := j.out
+	if out == nil {
+		return nil
+	}
+	if err := out.Finish(); err != nil {
+		return err
+	}
+	if err := out.file.Sync(); err != nil {
+		return err
+	}
+	j.out = nil
+	var t *version.Table
+	err := out.file.Close()
+	if err == nil {
+		t, err = j.versions.OpenTable(out.number)
+	}
+	if err != nil {
+		j.versions.DiscardFile(manifest.FileName(out.number, manifest.TableExt))
+		return err
+	}
+	t.ObsoleteBytes = max(out.obsoleteBytes, j.older.obsoleteByCompression(t))
+	j.finished = append(j.finished, t)
+	return nil
+}
+
+// bitsPerKey sizes a new table's filter for the tree as it will be after the job.
+func (j *job) bitsPerKey(p *sstable.Properties) float64 {
+	at, inputs := filterblock.Placement{Entries: p.Entries}, j.tables()
+	count := func(tables []*version.Table, sign int64) {
+		for _, t := range tables {
+			at.StoreEntries += sign * t.Entries
+			at.StoreFilterBytes += sign * t.Filter.Bytes
+		}
+	}
+	count(j.finished, +1)
+	count(inputs, -1)
+	for _, run := range j.tree.Runs {
+		count(run.Tables, +1)
+		var overlapping int64
+		for _, t := range run.Overlapping(version.Span{Low: p.Smallest, High: p.Largest}) {
+			if !slices.Contains(inputs, t) {
+				entries, err := t.EntriesBetween(p.Smallest, p.Largest)
+				j.older.note(t, err)
+				overlapping += entries
+			}
+		}
+		at.OtherRuns = append(at.OtherRuns, overlapping)
+	}
+	return j.versions.Settings.Filter.BitsFor(at)
+}

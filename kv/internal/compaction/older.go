@@ -1,0 +1,108 @@
+package compaction
+
+import (
+	"iter"
+
+	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/filter"
+	"github.com/siftkv/siftkv/kv/internal/version"
+	"github.com/siftkv/siftkv/sstable"
+)
+
+// olderRuns answers questions about the runs that lie under some new entries,
+// mostly from their filters and indexes. It belongs to one goroutine.
+type olderRuns struct {
+	version.Version
+	largestEntry int64
+	// A corrupt table should not stop every flush, nor be read again for each key.
+	unreadable map[*version.Table]error
+}
+
+func newOlderRuns(runs []*version.Run) *olderRuns {
+	o := &olderRuns{Version: version.Version{Runs: runs}, unreadable: map[*version.Table]error{}}
+	for t := range o.Tables() {
+		o.largestEntry = max(o.largestEntry, t.LargestEntry)
+	}
+	return o
+}
+
+// mayHold reports whether any older table can hold key. A tombstone is dropped on
+// a "no", so that must be certain.
+func (o *olderRuns) mayHold(key []byte) bool {
+	for range o.candidates(key) {
+		return true
+	}
+	return false
+}
+
+// candidates yields the tables whose filters admit key, or cannot be read.
+func (o *olderRuns) candidates(key []byte) iter.Seq[*version.Table] {
+	return func(yield func(*version.Table) bool) {
+		hash := filter.Hash(key)
+		for source := range o.Walk(key, version.Source{}) {
+			t, maybe := source.Table, source.InRange
+			if maybe && o.unreadable[t] == nil {
+				var err error
+				maybe, err = t.MayContain(hash)
+				o.note(t, err)
+			}
+			if maybe && !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+func (o *olderRuns) note(t *version.Table, err error) {
+	if err != nil {
+		o.unreadable[t] = err
+	}
+}
+
+// obsoleteBytes estimates the disk space that e keeps from being freed. A put that
+// is not far smaller than anything older gets zero, as its own size counts for enough.
+func (o *olderRuns) obsoleteBytes(e *entry.Entry) (most int64) {
+	if e.Kind != entry.Delete && 4*e.Size() >= o.largestEntry {
+		return 0
+	}
+	// The first table that admits the key may not have it, so ask them all.
+	for t := range o.candidates(e.Key) {
+		most = max(most, o.entryBytes(t, e.Key))
+	}
+	return most
+}
+
+// entryBytes estimates the disk space that key takes if t holds it. The index
+// knows only each block's average, which says little of a value that shares its
+// block with far smaller ones. Where that can be, a sample of keys is read.
+func (o *olderRuns) entryBytes(t *version.Table, key []byte) int64 {
+	const sampleEvery = 64
+	if o.unreadable[t] != nil {
+		return t.Size / t.Entries
+	}
+	average, block, err := t.EntryBytes(key)
+	o.note(t, err)
+	if average == block || t.LargestEntry <= 4*(t.RawBytes/t.Entries) || filter.Hash(key)>>8%sampleEvery != 0 {
+		return average
+	}
+	value, _, err := t.Get(nil, key, sstable.NewQuery(key))
+	o.note(t, err)
+	return average + sampleEvery*max(0, min(int64(len(value)), block)-average)
+}
+
+// obsoleteByCompression covers what obsoleteBytes leaves out: a table's own size
+// counts for too little if it compresses far better than those that it may replace.
+func (o *olderRuns) obsoleteByCompression(t *version.Table) int64 {
+	var disk, raw int64
+	for _, run := range o.Runs {
+		for _, under := range run.Overlapping(t.Span()) {
+			disk += under.Size
+			raw += under.RawBytes
+		}
+	}
+	// The ratio is capped because a tiny table is larger than its keys and values.
+	if sizeAtTheirRatio := int64(float64(t.RawBytes) * min(1, float64(disk)/float64(raw+1))); sizeAtTheirRatio > 4*t.Size {
+		return sizeAtTheirRatio
+	}
+	return 0
+}

@@ -1,0 +1,186 @@
+package version
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/siftkv/siftkv/internal/corruption"
+	"github.com/siftkv/siftkv/kv/internal/filepool"
+	"github.com/siftkv/siftkv/manifest"
+	"github.com/siftkv/siftkv/sstable"
+	"github.com/siftkv/siftkv/vfs"
+	"github.com/siftkv/siftkv/wal"
+)
+
+// files creates, opens and deletes a store's logs and tables. It is safe for
+// concurrent use.
+type files struct {
+	Dir    *vfs.Dir
+	Cache  *sstable.Cache
+	Logger *slog.Logger
+
+	pool       *filepool.Pool
+	lastNumber atomic.Uint64
+	removing   sync.WaitGroup
+
+	filesMu  sync.Mutex       // never held during I/O
+	obsolete map[string]int64 // the sizes of the files that edits have dropped, until they are deleted
+	stuck    map[string]bool  // the files that could not be deleted
+	keepAll  bool
+}
+
+// CreateTable makes an empty table file. The caller ends with OpenTable or DiscardFile.
+func (f *files) CreateTable() (number uint64, file vfs.File, err error) {
+	number = f.lastNumber.Add(1)
+	file, err = f.Dir.Create(f.Dir.Path(manifest.FileName(number, manifest.TableExt)))
+	return number, file, err
+}
+
+// OpenTable opens a finished table. The caller passes it to Set.Apply or Discard.
+func (f *files) OpenTable(number uint64) (*Table, error) {
+	t := &Table{Number: number}
+	path := f.Dir.Path(t.FileName())
+	t.file = f.pool.File(path)
+	var err error
+	t.Reader, err = sstable.Open(t.file, path, f.Cache)
+	if err != nil {
+		t.file.Retire(func() {})
+		return nil, err
+	}
+	return t, nil
+}
+
+// openListed opens a table that the manifest lists, and checks that it is the one described.
+func (f *files) openListed(want manifest.Table) (*Table, error) {
+	t, err := f.OpenTable(want.Number)
+	if err != nil {
+		return nil, f.orMissing(manifest.FileName(want.Number, manifest.TableExt), err)
+	}
+	if t.Size != want.Size || t.Fingerprint != want.Fingerprint ||
+		!bytes.Equal(t.Smallest, want.Smallest) || !bytes.Equal(t.Largest, want.Largest) {
+		t.file.Retire(func() {})
+		return nil, corruption.At(t.Name, 0, "this is not the table that the manifest describes")
+	}
+	t.ObsoleteBytes = want.ObsoleteBytes
+	return t, nil
+}
+
+// orMissing turns "no such file" into corruption, for a file that the manifest lists.
+func (f *files) orMissing(name string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return corruption.At(f.Dir.Path(name), 0, "the file is missing, or %s has lost its end", manifest.Name)
+	}
+	return err
+}
+
+// CreateLog durably makes an empty log. The caller lists it in an edit, or calls DiscardFile.
+func (f *files) CreateLog() (number uint64, log *wal.Writer, err error) {
+	number = f.lastNumber.Add(1)
+	name := manifest.FileName(number, manifest.LogExt)
+	log, err = wal.Create(f.Dir, f.Dir.Path(name))
+	if err != nil {
+		return 0, nil, err
+	}
+	if err := f.Dir.SyncDir(f.Dir.Name); err != nil {
+		defer f.DiscardFile(name)
+		return 0, nil, errors.Join(err, log.Close())
+	}
+	return number, log, nil
+}
+
+// Discard deletes tables that no edit lists.
+func (f *files) Discard(tables []*Table) {
+	for _, t := range tables {
+		t.file.Retire(func() { f.DiscardFile(t.FileName()) })
+	}
+}
+
+// DiscardFile deletes a file that no edit lists, which is safe even after a failure.
+func (f *files) DiscardFile(name string) {
+	err := f.Dir.Remove(f.Dir.Path(name))
+	f.filesMu.Lock()
+	defer f.filesMu.Unlock()
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		delete(f.obsolete, name)
+		delete(f.stuck, name)
+	} else if !f.stuck[name] {
+		f.stuck[name] = true
+		f.Logger.Warn("cannot delete an obsolete file", "error", err)
+	}
+}
+
+// RetryDeletions tries again to delete the files that could not be deleted. On
+// Windows, for one, any program that has a file open can prevent that for a while.
+func (f *files) RetryDeletions() {
+	f.filesMu.Lock()
+	names := slices.Collect(maps.Keys(f.stuck))
+	f.filesMu.Unlock()
+	for _, name := range names {
+		f.remove(name)
+	}
+}
+
+// removeTable deletes a table once the lookups that are reading it have ended.
+func (f *files) removeTable(t *Table) {
+	t.Uncache()
+	t.file.Retire(func() { f.remove(t.FileName()) })
+}
+
+// remove deletes an obsolete file, unless the store has failed or is closed.
+func (f *files) remove(name string) {
+	f.filesMu.Lock()
+	if f.keepAll {
+		f.filesMu.Unlock()
+		return
+	}
+	f.removing.Add(1)
+	defer f.removing.Done()
+	f.filesMu.Unlock()
+	f.DiscardFile(name)
+}
+
+// stopRemoving waits for deletions in flight, and forbids later ones.
+func (f *files) stopRemoving() {
+	f.filesMu.Lock()
+	f.keepAll = true
+	f.filesMu.Unlock()
+	f.removing.Wait()
+}
+
+// markObsolete notes the files that an edit drops from a version.
+func (f *files) markObsolete(old, next *Version) {
+	dropped := old.fileSizes()
+	for name := range next.fileSizes() {
+		delete(dropped, name)
+	}
+	f.filesMu.Lock()
+	defer f.filesMu.Unlock()
+	maps.Copy(f.obsolete, dropped)
+}
+
+func (v *Version) fileSizes() map[string]int64 {
+	sizes := map[string]int64{}
+	for _, m := range v.Memtables {
+		sizes[m.LogName()] = m.LogLength.Load()
+	}
+	for t := range v.Tables() {
+		sizes[t.FileName()] = t.Size
+	}
+	return sizes
+}
+
+// PinnedBytes returns the size of the obsolete files that are still on disk.
+func (f *files) PinnedBytes() (sum int64) {
+	f.filesMu.Lock()
+	defer f.filesMu.Unlock()
+	for _, size := range f.obsolete {
+		sum += size
+	}
+	return sum
+}

@@ -1,0 +1,171 @@
+package version
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"slices"
+
+	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/internal/corruption"
+	"github.com/siftkv/siftkv/kv/internal/filepool"
+	"github.com/siftkv/siftkv/manifest"
+	"github.com/siftkv/siftkv/sstable"
+	"github.com/siftkv/siftkv/vfs"
+	"github.com/siftkv/siftkv/wal"
+)
+
+// Config is what Open needs of kv.Options.
+type Config struct {
+	FS        vfs.FS
+	ReadOnly  bool
+	Settings  manifest.Settings // a zero field means "as last set"
+	Cache     *sstable.Cache
+	MaxTables int // how many may be open for reading at once
+	Logger    *slog.Logger
+}
+
+var defaultSettings = manifest.Settings{Filter: filterblock.Bloom(10), Prefix: filterblock.NoPrefix(), MemtableSize: 32 << 20}
+
+// Open locks the store at path, creates it if there is none, loads it, and then
+// recovers from however it was last left.
+func Open(path string, c Config) (*Set, error) {
+	if err := c.Settings.Or(defaultSettings).Validate(); err != nil {
+		return nil, err
+	}
+	dir, err := openDir(path, c)
+	if err != nil {
+		return nil, err
+	}
+	s := &Set{readOnly: c.ReadOnly, Settings: c.Settings, files: &files{
+		Dir: dir, Cache: c.Cache, Logger: c.Logger, pool: filepool.New(dir, c.MaxTables),
+		obsolete: map[string]int64{}, stuck: map[string]bool{},
+	}}
+	if err := s.open(); err != nil {
+		return nil, errors.Join(err, s.release())
+	}
+	return s, nil
+}
+
+// openDir makes the directory first, unless a store is already in it.
+func openDir(path string, c Config) (*vfs.Dir, error) {
+	if !c.ReadOnly {
+		names, err := c.FS.List(path)
+		if (err == nil || errors.Is(err, fs.ErrNotExist)) && !slices.Contains(names, manifest.Name) {
+			err = vfs.MakeDir(c.FS, path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return vfs.OpenDir(c.FS, path, manifest.Name)
+}
+
+func (s *Set) open() error {
+	names, err := s.lockDir()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if number, _, ok := manifest.ParseFileName(name); ok {
+			s.lastNumber.Store(max(s.lastNumber.Load(), number))
+		}
+	}
+	if !slices.Contains(names, manifest.Name) {
+		if err := s.create(names); err != nil {
+			return err
+		}
+	}
+	if err := s.load(names); err != nil || s.readOnly {
+		return err
+	}
+	// On a full disk the store opens for reading, and each write tries again.
+	if err := s.recover(); !errors.Is(err, wal.ErrNoSpace) {
+		return err
+	}
+	return nil
+}
+
+// lockDir takes the lock, and then lists the directory.
+func (s *Set) lockDir() ([]string, error) {
+	names, err := s.Dir.List(s.Dir.Name)
+	if err != nil {
+		return nil, err
+	}
+	if !s.readOnly && !slices.Contains(names, manifest.LockName) {
+		if err := s.checkBeforeLocking(names); err != nil {
+			return nil, err
+		}
+	}
+	s.lock, err = s.Dir.Lock(s.Dir.Path(manifest.LockName), s.readOnly)
+	// A reader makes no lock file, and a copy of a store may have none.
+	if err != nil && (!s.readOnly || !errors.Is(err, fs.ErrNotExist)) {
+		return nil, err
+	}
+	return s.Dir.List(s.Dir.Name)
+}
+
+// checkBeforeLocking keeps Open from leaving a lock file among another program's files.
+func (s *Set) checkBeforeLocking(names []string) (err error) {
+	if slices.Contains(names, manifest.Name) {
+		_, _, err = manifest.Load(s.Dir, s.Dir.Name)
+	} else {
+		err = s.checkNoStore(names)
+	}
+	if err == nil {
+		return nil
+	}
+	if names, _ := s.Dir.List(s.Dir.Name); slices.Contains(names, manifest.LockName) {
+		return nil // a writer came meanwhile, so only a look under the lock counts
+	}
+	return err
+}
+
+// checkNoStore decides whether a directory without a manifest may become a new
+// store. Only empty logs may be there, as a crash during creation leaves them.
+func (s *Set) checkNoStore(names []string) error {
+	for _, name := range names {
+		if used, err := s.holdsData(name); err != nil {
+			return err
+		} else if used {
+			return corruption.At(s.Dir.Path(manifest.Name), 0, "the file is missing, but %s is there", name)
+		}
+	}
+	return nil
+}
+
+// holdsData reports whether a file is a table, or a log with more than a header.
+func (s *Set) holdsData(name string) (bool, error) {
+	_, ext, ok := manifest.ParseFileName(name)
+	if !ok || ext == manifest.TableExt {
+		return ok, nil
+	}
+	f, err := s.Dir.Open(s.Dir.Path(name))
+	if err != nil {
+		return false, err
+	}
+	size, err := f.Size()
+	return size > wal.HeaderBytes, errors.Join(err, f.Close())
+}
+
+// create writes an empty store: one log, and a manifest that lists it.
+func (s *Set) create(names []string) error {
+	if err := s.checkNoStore(names); err != nil {
+		return err
+	}
+	if s.readOnly {
+		return fmt.Errorf("no store there: %w", fs.ErrNotExist)
+	}
+	number, log, err := s.CreateLog()
+	if err != nil {
+		return err
+	}
+	if err := log.Close(); err != nil {
+		return err
+	}
+	return manifest.Create(s.Dir, s.Dir.Name, &manifest.Edit{
+		Settings: s.Settings.Or(defaultSettings),
+		Logs:     []manifest.Log{{Number: number, Synced: wal.HeaderBytes}},
+	})
+}

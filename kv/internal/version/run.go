@@ -1,0 +1,116 @@
+package version
+
+import (
+	"bytes"
+
+	"github.com/siftkv/siftkv/internal/keyindex"
+	"github.com/siftkv/siftkv/internal/refcount"
+	"github.com/siftkv/siftkv/kv/internal/filepool"
+	"github.com/siftkv/siftkv/manifest"
+	"github.com/siftkv/siftkv/sstable"
+)
+
+// Table is a table that belongs to a store. It is read-only once it is in a version.
+type Table struct {
+	*sstable.Reader
+	Number        uint64
+	ObsoleteBytes int64 // see manifest.Table
+
+	file     *filepool.File
+	versions refcount.Count
+}
+
+// FileName returns the name of the table's file.
+func (t *Table) FileName() string { return manifest.FileName(t.Number, manifest.TableExt) }
+
+// Span returns the table's key range.
+func (t *Table) Span() Span { return Span{Low: t.Smallest, High: t.Largest} }
+
+// Describe returns the manifest's description of tables that are on one level.
+func Describe(level int, tables []*Table) (described []manifest.Table) {
+	for _, t := range tables {
+		described = append(described, manifest.Table{
+			Number: t.Number, Level: level, Size: t.Size, Fingerprint: t.Fingerprint,
+			Smallest: t.Smallest, Largest: t.Largest, ObsoleteBytes: t.ObsoleteBytes,
+		})
+	}
+	return described
+}
+
+// Span is the keys from Low to High, both included.
+type Span struct {
+	Low, High []byte
+	Endless   bool // High is ignored
+}
+
+// Join returns the smallest span that covers both.
+func (s Span) Join(t Span) Span {
+	if bytes.Compare(t.Low, s.Low) < 0 {
+		s.Low = t.Low
+	}
+	if bytes.Compare(t.High, s.High) > 0 {
+		s.High = t.High
+	}
+	s.Endless = s.Endless || t.Endless
+	return s
+}
+
+// Side returns -1 for a key below the span, 0 for one in it and +1 for one above.
+func (s Span) Side(key []byte) int {
+	switch {
+	case bytes.Compare(key, s.Low) < 0:
+		return -1
+	case !s.Endless && bytes.Compare(key, s.High) > 0:
+		return +1
+	}
+	return 0
+}
+
+// RunID is a run's place in the tree. A lower level is newer, and on level 0 so
+// is a higher Order.
+type RunID struct {
+	Level int
+	Order uint64
+}
+
+func runOf(t manifest.Table) RunID {
+	if t.Level == 0 {
+		return RunID{Order: t.Number} // memtables are flushed in order
+	}
+	return RunID{Level: t.Level}
+}
+
+// Run is a sorted list of tables whose key ranges do not overlap, so that at
+// most one can hold a given key. It is immutable.
+type Run struct {
+	RunID
+	Tables  []*Table
+	largest keyindex.Index
+}
+
+// NewRun indexes at least one table.
+func NewRun(id RunID, tables []*Table) *Run {
+	keys := make([][]byte, len(tables))
+	for i, t := range tables {
+		keys[i] = t.Largest
+	}
+	return &Run{RunID: id, Tables: tables, largest: keyindex.New(keys)}
+}
+
+// Within returns the positions, from first up to end, of the tables that overlap s.
+func (r *Run) Within(s Span) (first, end int) {
+	first, end = r.largest.Search(s.Low), len(r.Tables)
+	if !s.Endless {
+		end = r.largest.Search(s.High)
+		if end < len(r.Tables) && bytes.Compare(r.Tables[end].Smallest, s.High) <= 0 {
+			end++
+		}
+	}
+	return first, max(first, end)
+}
+
+// Overlapping returns the tables that overlap s.
+func (r *Run) Overlapping(s Span) []*Table {
+	first, end := r.Within(s)
+	return r.Tables[first:end:end]
+}

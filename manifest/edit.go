@@ -1,0 +1,92 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/siftkv/siftkv/filterblock"
+)
+
+// Edit is one change to a store, and one record of its manifest. A zero field
+// changes nothing, and a whole store is an edit to an empty one.
+//
+// A store always has a log, and a flush deletes that log. So if the manifest
+// ever loses synced edits, it names a file that is gone, and the loss is noticed.
+type Edit struct {
+	Settings   Settings `json:"settings,omitzero"`
+	FlushedSeq uint64   `json:"flushed_seq,omitempty"` // the logs go on from the next sequence number
+	OldestLog  uint64   `json:"oldest_log,omitempty"`  // the logs below it are obsolete
+	Logs       []Log    `json:"logs,omitempty"`        // added or updated
+	Removed    []uint64 `json:"removed,omitempty"`     // a table that moves is removed and added
+	Added      []Table  `json:"added,omitempty"`
+}
+
+// Settings are the options that a store remembers.
+type Settings struct {
+	Filter       filterblock.Policy     `json:"filter"`
+	Prefix       filterblock.PrefixRule `json:"prefix"`
+	MemtableSize int64                  `json:"memtable_size"`
+}
+
+// Or returns s with each of its zero fields taken from other.
+func (s Settings) Or(other Settings) Settings {
+	return Settings{
+		Filter:       cmp.Or(s.Filter, other.Filter),
+		Prefix:       cmp.Or(s.Prefix, other.Prefix),
+		MemtableSize: cmp.Or(s.MemtableSize, other.MemtableSize),
+	}
+}
+
+// Validate reports a setting that is missing or out of range.
+func (s Settings) Validate() error {
+	if s.MemtableSize < 1<<10 || s.MemtableSize > 1<<30 {
+		return fmt.Errorf("MemtableSize is %d bytes and must be from 1 KiB to 1 GiB", s.MemtableSize)
+	}
+	if s.Filter.Kind() == "" {
+		return errors.New("no filter policy")
+	}
+	return errors.Join(s.Filter.Validate(), s.Prefix.Validate())
+}
+
+// Log is a live write-ahead log. A file with less than this has been cut short.
+type Log struct {
+	Number uint64 `json:"number"`
+	Synced int64  `json:"synced"`           // an offset that its records have durably reached
+	Length int64  `json:"length,omitempty"` // of the file with its preallocated end, until it is closed
+}
+
+// Table is a live table.
+type Table struct {
+	Number      uint64 `json:"number"`
+	Level       int    `json:"level"`
+	Size        int64  `json:"size"`
+	Fingerprint uint32 `json:"fingerprint"`
+	Smallest    []byte `json:"smallest"`
+	Largest     []byte `json:"largest"`
+	// ObsoleteBytes estimates the bytes in older tables that this one deletes, or
+	// replaces with something far smaller.
+	ObsoleteBytes int64 `json:"hides,omitempty"`
+}
+
+// The names of a store's files. A new manifest is written under DraftName.
+const (
+	Name      = "MANIFEST"
+	DraftName = "MANIFEST.new"
+	LockName  = "LOCK"
+	TableExt  = ".sst"
+	LogExt    = ".wal"
+)
+
+// FileName returns the name of a table or a log.
+func FileName(number uint64, ext string) string { return fmt.Sprintf("%06d%s", number, ext) }
+
+// ParseFileName accepts only what FileName returns: other files are not the store's.
+func ParseFileName(name string) (number uint64, ext string, ok bool) {
+	ext = filepath.Ext(name)
+	number, err := strconv.ParseUint(strings.TrimSuffix(name, ext), 10, 63)
+	return number, ext, err == nil && (ext == TableExt || ext == LogExt) && name == FileName(number, ext)
+}
