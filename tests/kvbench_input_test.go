@@ -111,3 +111,32 @@ func (b kvbench) testPageThroughLink(t *testing.T) {
 	b.storeAt(t, store, "a")
 	b.refuses(t, 2, "inside the store", "--ops=10", "--db", store, "--html", link+"/../store/page.html")
 }
+
+func (b kvbench) testStoresThroughLink(t *testing.T) {
+	link, near, far := b.linkedDirs(t)
+	b.storeAt(t, filepath.Join(near, "store"), "a")
+	b.storeAt(t, filepath.Join(far, "store"), "a", "b", "c")
+	for _, parent := range []string{"..", link + "/.."} {
+		for args, want := range map[string]string{
+			"--db store":                  `"keys": 3,`,
+			"--count=100 --dir new":       `"keys": 100,`,
+			"sweep --count=100 --dir new": `"keys": 100,`,
+		} {
+			// The last argument is the path.
+			fields := strings.Fields(args)
+			fields[len(fields)-1] = parent + "/" + fields[len(fields)-1]
+			cmd, _ := b.command(t, append(fields, "--ops=10", "--json")...)
+			cmd.Dir = link
+			cmd.Env = append(cmd.Env, "PWD="+link) // as a shell sets it
+			out, err := cmd.CombinedOutput()
+			if err != nil || !strings.Contains(string(out), want) {
+				t.Errorf("kvbench %q: %v; want %s in:\n%.400s", fields, err, want, out)
+			}
+		}
+	}
+	for _, dir := range []string{near, far} {
+		if left, err := os.ReadDir(dir); err != nil || len(left) != 2 {
+			t.Errorf("want %s as it was, have %v (%v)", dir, left, err)
+		}
+	}
+}

@@ -68,7 +68,7 @@ func TestKvbench(t *testing.T) {
 		"existing store": b.testExistingStore, "odd stores": b.testOddStores, "sweep": b.testSweep, "page": b.testPage,
 		"joined key files": b.testJoinedKeyFiles, "bad encodings": b.testBadEncodings, "key bytes": b.testKeyBytes,
 		"skipped arguments": b.testSkippedArguments, "new volume": b.testNewVolume,
-		"page through a link": b.testPageThroughLink,
+		"page through a link": b.testPageThroughLink, "stores through a link": b.testStoresThroughLink,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
