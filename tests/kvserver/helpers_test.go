@@ -86,6 +86,13 @@ func launch(t *testing.T, cmd *exec.Cmd) *server {
 // stop signals the server if it still runs, waits for it, and returns its log.
 func (s *server) stop(signal os.Signal) string {
 	_ = s.cmd.Process.Signal(signal)
+	return s.wait()
+}
+
+// wait returns the server's log once it has exited.
+func (s *server) wait() string {
+	timeout := time.AfterFunc(patience, func() { _ = s.cmd.Process.Kill() })
+	defer timeout.Stop()
 	log := <-s.log
 	_ = s.cmd.Wait()
 	return log

@@ -35,10 +35,14 @@ func TestRefusesToStart(t *testing.T) {
 		"--max-request=1GiB":                            "the most is 256MiB",
 		"--max-clients=0":                               "1 at least",
 		"--dir=":                                        "--dir is required",
+		"-test.v":                                       "unknown flag: -test.v",
+		"--max-client-memory=100MiB":                    "four times --max-request",
 	} {
 		dir := filepath.Join(t.TempDir(), "store")
 		cmd := command(dir, flag)
+		timeout := time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }) // in case it starts
 		out, _ := cmd.CombinedOutput()
+		timeout.Stop()
 		if _, err := os.Stat(dir); err == nil || cmd.ProcessState.ExitCode() != 2 || !strings.Contains(string(out), want) {
 			t.Errorf("%s: %v: %s", flag, cmd.ProcessState, out)
 		}

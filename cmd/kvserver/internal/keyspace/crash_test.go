@@ -58,10 +58,10 @@ func TestPowerCutKeepsWholeSteps(t *testing.T) {
 			tx.Set([]byte("steps"), []byte(strconv.Itoa(step+1)))
 		})
 		if acked.Add(1)%30 == 0 {
-			settle(s)
+			awaitBackground(s)
 		}
 	}
-	if s.filters["bloom"].head.From != fromSnapshot || records(t, s, dataPrefix) >= steps {
+	if s.filters["bloom"].meta.From != fromSnapshot || records(t, s, dataPrefix) >= steps {
 		t.Error("no snapshot replaced the changes")
 	}
 	must(t, s.db.Sync())
@@ -86,7 +86,7 @@ func TestPowerCutKeepsWholeSteps(t *testing.T) {
 				tx.Delete([]byte(name))
 			}
 		})
-		if settle(s); records(t, s, dataPrefix) != 0 {
+		if awaitBackground(s); records(t, s, dataPrefix) != 0 {
 			t.Fatal("records outlived their filters")
 		}
 		must(t, s.Close())
@@ -96,7 +96,7 @@ func TestPowerCutKeepsWholeSteps(t *testing.T) {
 // bigDump returns the dump of a filter of several chunks, with items 0 to 100.
 func bigDump(t *testing.T, s *Space) (chunks []chunk) {
 	update(t, s, func(tx *Tx) {
-		_, err := tx.Create([]byte("big"), Bloom, Shape{Rate: 0.01, Capacity: 2_000_000})
+		_, err := tx.Create([]byte("big"), Bloom, Params{Rate: 0.01, Capacity: 2_000_000})
 		must(t, err)
 		chunks = dump(t, tx, add(t, tx, "big", Bloom, 0, 100))
 	})
@@ -124,7 +124,7 @@ func TestPowerCutDuringALoad(t *testing.T) {
 		update(t, s, func(tx *Tx) {
 			loaded := 0
 			if f := s.filters["copy"]; f != nil {
-				loaded = 1 + int(f.head.Parts)
+				loaded = 1 + int(f.meta.Parts)
 			}
 			_, err := tx.Filter([]byte("copy"), Bloom)
 			if loaded < c.acked || errors.Is(err, ErrLoading) != (0 < loaded && loaded < len(chunks)) {
@@ -148,7 +148,8 @@ func TestReadersSeeOnlyWhatLasts(t *testing.T) {
 		tx := s.NewTx()
 		must(t, tx.Write())
 		add(t, tx, "f", Bloom, 0, 100)
-		must(t, s.commit())
+		must(t, tx.commit())
+		tx.pending.reset()
 		s.mu.Unlock()
 		if seed%2 == 1 {
 			fsys = fsys.Kill()
@@ -173,7 +174,7 @@ func TestFailedWriteIsUndoneInMemory(t *testing.T) {
 		add(t, tx, "changed", Cuckoo, 0, 10)
 		add(t, tx, "dropped", Bloom, 0, 10)
 	})
-	bytes := s.filterBytes
+	bytes := s.filterBytes.Load()
 	fsys.SetHook(func(call faultfs.Call) error {
 		if call.Kind == faultfs.Write {
 			return errors.New("disk full")
@@ -191,7 +192,7 @@ func TestFailedWriteIsUndoneInMemory(t *testing.T) {
 	must(t, tx.Read())
 	mustHold(t, s.filters["changed"], 0, 10)
 	mustHold(t, s.filters["dropped"], 0, 10)
-	if s.filters["changed"].Cuckoo.Len() != 10 || s.filters["made"] != nil || s.filterBytes != bytes {
+	if s.filters["changed"].Cuckoo.Len() != 10 || s.filters["made"] != nil || s.filterBytes.Load() != bytes {
 		t.Error("memory ran ahead of the store")
 	}
 	must(t, tx.End())

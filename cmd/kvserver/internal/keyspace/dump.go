@@ -16,25 +16,26 @@ const (
 	dumpVersion      = 1
 	chunkPrefixBytes = 8
 
-	imageLifetime = 5 * time.Minute // since its last use
-	maxImages     = 1024
+	dumpIdleTimeout = 5 * time.Minute // since its last use
+	maxCachedDumps  = 1024
 )
 
-// ErrDumpExpired means that the rest of a dump can no longer be given.
-var ErrDumpExpired = errors.New("this dump has expired and the filter has changed: start again from 0")
+// ErrDumpIterator means that Dump never returned an iterator, or that the filter has
+// changed and the copy that was being dumped is no longer cached.
+var ErrDumpIterator = errors.New("invalid iterator: it belongs to no dump in progress; start again from 0")
 
 // position is a dump's iterator from 2 up. It fits a float64, for JavaScript.
-type position struct {
+type dumpIterator struct {
 	tag    uint32 // tells one state of one filter from another
 	chunks int64  // that have been given
 	last   bool
 }
 
-func parsePosition(iter int64) position {
-	return position{uint32(iter >> 21), iter >> 1 & (1<<20 - 1), iter&1 != 0}
+func parseDumpIterator(iter int64) dumpIterator {
+	return dumpIterator{uint32(iter >> 21), iter >> 1 & (1<<20 - 1), iter&1 != 0}
 }
 
-func (p position) iter() int64 {
+func (p dumpIterator) iter() int64 {
 	iter := int64(p.tag)<<21 | p.chunks<<1
 	if p.last {
 		iter++
@@ -48,23 +49,23 @@ func dumpHeader(kind Kind) []byte { return append([]byte(dumpMagic), dumpVersion
 // which is 0 at the end. All chunks show the filter as it was at iter 1.
 func (t *Tx) Dump(f *Filter, iter int64) (next int64, chunk []byte, err error) {
 	if iter == 0 {
-		return 1, dumpHeader(f.head.Kind), nil
+		return 1, dumpHeader(f.meta.Kind), nil
 	}
-	p, now := parsePosition(iter), uint32(f.head.ID*0x9e3779b1+f.seq)
+	p, now := parseDumpIterator(iter), uint32(f.meta.ID*0x9e3779b1+f.seq)
 	switch {
 	case iter == 1:
-		p = position{tag: now}
+		p = dumpIterator{tag: now}
 	case iter < 0 || p.last:
 		return 0, nil, nil
 	}
-	key := imageKey{f.head.ID, p.tag}
+	key := dumpKey{f.meta.ID, p.tag}
 	var data []byte
 	if iter != 1 { // a new dump must not take another's image
-		data = t.s.images.take(key)
+		data = t.s.dumps.take(key)
 	}
 	if data == nil {
 		if p.tag != now {
-			return 0, nil, ErrDumpExpired
+			return 0, nil, ErrDumpIterator
 		}
 		var m encoding.BinaryMarshaler = f.Bloom
 		if f.Cuckoo != nil {
@@ -80,35 +81,35 @@ func (t *Tx) Dump(f *Filter, iter int64) (next int64, chunk []byte, err error) {
 		return 0, nil, nil
 	}
 	if p.chunks, p.last = p.chunks+1, end == size; !p.last {
-		t.s.images.keep(key, data, t.s.maxFilterBytes)
+		t.s.dumps.keep(key, data, t.s.maxFilterBytes)
 	}
 	return p.iter(), append(binary.BigEndian.AppendUint64(nil, uint64(size)), data[start:end]...), nil
 }
 
 // images holds a saved filter for each dump under way, so that writes cannot tear
 // it. A client's pool may fetch each chunk on another connection.
-type images struct {
+type dumpCache struct {
 	mu   sync.Mutex
-	list []*image // the longest unused first
+	list []*cachedDump // the longest unused first
 }
 
-type imageKey struct {
+type dumpKey struct {
 	id  uint64
 	tag uint32
 }
 
-type image struct {
-	key    imageKey
+type cachedDump struct {
+	key    dumpKey
 	data   []byte
 	expiry *time.Timer
 }
 
 // take removes and returns one of the images with that key, or returns nil.
-func (m *images) take(key imageKey) []byte {
-	return m.remove(func(im *image) bool { return im.key == key })
+func (m *dumpCache) take(key dumpKey) []byte {
+	return m.remove(func(im *cachedDump) bool { return im.key == key })
 }
 
-func (m *images) remove(match func(*image) bool) []byte {
+func (m *dumpCache) remove(match func(*cachedDump) bool) []byte {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if i := slices.IndexFunc(m.list, match); i >= 0 {
@@ -117,7 +118,7 @@ func (m *images) remove(match func(*image) bool) []byte {
 	return nil
 }
 
-func (m *images) removeAt(i int) []byte {
+func (m *dumpCache) removeAt(i int) []byte {
 	im := m.list[i]
 	im.expiry.Stop()
 	m.list = slices.Delete(m.list, i, i+1)
@@ -125,22 +126,22 @@ func (m *images) removeAt(i int) []byte {
 }
 
 // keep adds an image, and drops older ones until all fit in maxBytes.
-func (m *images) keep(key imageKey, data []byte, maxBytes int64) {
+func (m *dumpCache) keep(key dumpKey, data []byte, maxBytes int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	total := int64(len(data))
 	for _, im := range m.list {
 		total += int64(len(im.data))
 	}
-	for len(m.list) >= maxImages || len(m.list) > 0 && total > maxBytes {
+	for len(m.list) >= maxCachedDumps || len(m.list) > 0 && total > maxBytes {
 		total -= int64(len(m.removeAt(0)))
 	}
-	im := &image{key: key, data: data}
-	im.expiry = time.AfterFunc(imageLifetime, func() { m.remove(func(other *image) bool { return other == im }) })
+	im := &cachedDump{key: key, data: data}
+	im.expiry = time.AfterFunc(dumpIdleTimeout, func() { m.remove(func(other *cachedDump) bool { return other == im }) })
 	m.list = append(m.list, im)
 }
 
-func (m *images) dropAll() {
+func (m *dumpCache) clear() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for len(m.list) > 0 {

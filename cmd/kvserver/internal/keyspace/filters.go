@@ -8,27 +8,32 @@ import (
 	"github.com/siftkv/siftkv/kv"
 )
 
-// filterCostBytes stands for the structures around a filter's bits, so that the
-// memory limit bounds the number of tiny filters too.
-const filterCostBytes = 512
+// filterOverheadBytes accounts for the structures around a filter's bits, so that
+// the memory limit also bounds the number of tiny filters.
+const filterOverheadBytes = 512
 
-// maxLayers bounds the time that an item takes, since each may visit every layer.
-// Only a filter whose layers do not grow in size can get there.
+// maxLayers bounds the time per item, since each item may visit every layer. Only
+// a filter whose layers do not grow in size can reach it.
 const maxLayers = 256
 
-// Filter is a named filter. It has Bloom or Cuckoo, which are for reading only,
-// and only until the Tx ends or goes from Read to Write.
+// Filter is a named filter. Either Bloom or Cuckoo is set. Callers may only read
+// them, and only until the Tx ends, waits, detaches or goes from Read to Write.
+//
+// Its fields belong to the holder of its key lock or, if there is none, to the
+// holder of the keyspace lock. Only name and meta.Kind never change.
 type Filter struct {
 	Bloom  *filter.Scalable
 	Cuckoo *filter.Cuckoo
 
 	name         string
-	head         head
+	meta         meta
 	seq          uint64 // the number of changes ever made
-	changes      []byte // not yet committed
-	loggedBytes  int64  // of the changes since the snapshot
+	changes      []byte // the changes not yet committed
+	loggedBytes  int64  // the size of the changes stored since the snapshot
 	chargedBytes int64  // its share of Space.filterBytes
-	touched, due bool   // whether it is in those lists
+	refusedBytes int64  // the size of the layer that it was last refused, until it grows
+	dirty        bool   // it is in pending.dirty
+	queued       bool   // it is in Space.snapshotQueue, or is being saved
 }
 
 func (f *Filter) size() int64 {
@@ -48,28 +53,30 @@ func (f *Filter) layers() int {
 	return f.Cuckoo.Layers()
 }
 
-func (f *Filter) cost(size int64) int64 { return size + filterCostBytes + int64(len(f.name)) }
+// cost returns the memory charged for f if its bits take size bytes.
+func (f *Filter) cost(size int64) int64 { return size + filterOverheadBytes + int64(len(f.name)) }
 
-// build gives f an empty filter of its Shape, if admit accepts the size.
-func (f *Filter) build(admit func(bytes int64) error) error {
-	sh := f.head.Shape
-	bloom := filter.ScalableOptions{Capacity: int(sh.Capacity), Rate: sh.Rate, Expansion: int(sh.Expansion)}
+// build gives f an empty filter with its Params, if reserve accepts the size.
+func (f *Filter) build(reserve func(f *Filter, bytes int64) error) error {
+	p := f.meta.Params
+	bloom := filter.ScalableOptions{Capacity: int(p.Capacity), Rate: p.Rate, Expansion: int(p.Expansion)}
 	cuckoo := filter.CuckooOptions{
-		Capacity: int(sh.Capacity), Rate: sh.Rate, Expansion: int(sh.Expansion),
-		BucketSize: int(sh.BucketSize), MaxKicks: int(sh.MaxKicks),
+		Capacity: int(p.Capacity), Rate: p.Rate, Expansion: int(p.Expansion),
+		BucketSize: int(p.BucketSize), MaxKicks: int(p.MaxKicks),
 	}
 	measure := bloom.Size
-	if f.head.Kind == Cuckoo {
+	if f.meta.Kind == Cuckoo {
 		measure = cuckoo.Size
 	}
 	size, err := measure()
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrShape, err)
+		return fmt.Errorf("%w: %w", ErrParams, err)
 	}
-	if err := admit(f.cost(size)); err != nil {
+	if err := reserve(f, f.cost(size)); err != nil {
 		return err
 	}
-	if f.head.Kind == Cuckoo {
+	// Size has checked the options, so a reservation is never left unused.
+	if f.meta.Kind == Cuckoo {
 		f.Cuckoo, err = filter.NewCuckooWith(cuckoo)
 	} else {
 		f.Bloom, err = filter.NewScalableWith(bloom)
@@ -80,120 +87,154 @@ func (f *Filter) build(admit func(bytes int64) error) error {
 // Filter returns the filter of that kind under a key, or nil if the key holds
 // anything else. It never reads the store.
 func (t *Tx) Filter(key []byte, kind Kind) (*Filter, error) {
-	f := t.s.filters[string(key)]
+	f := t.filters[string(key)]
 	switch {
-	case f == nil || f.head.Kind != kind:
+	case f == nil || f.meta.Kind != kind:
 		return nil, nil
-	case f.head.From == fromNothing:
+	case f.meta.From == fromPartialDump:
 		return nil, ErrLoading
 	}
 	return f, nil
 }
 
 // Create makes an empty filter under a key that holds nothing.
-func (t *Tx) Create(key []byte, kind Kind, shape Shape) (*Filter, error) {
-	if err := checkName(key); err != nil {
+func (t *Tx) Create(key []byte, kind Kind, params Params) (*Filter, error) {
+	if err := CheckFilterKey(key); err != nil {
 		return nil, err
 	}
-	f := &Filter{name: string(key), head: head{Kind: kind, From: fromShape, Shape: shape}}
-	if err := f.build(t.s.admit); err != nil {
+	f := &Filter{name: string(key), meta: meta{Kind: kind, From: fromParams, Params: params}}
+	if err := f.build(t.s.reserve); err != nil {
 		return nil, err
 	}
-	t.s.insert(f)
+	t.insert(f)
 	return f, nil
 }
 
-func checkName(key []byte) error {
-	if limit := kv.MaxKeySize - len(headPrefix); len(key) > limit {
+// CheckFilterKey returns an error if a key cannot hold a filter.
+func CheckFilterKey(key []byte) error {
+	if limit := kv.MaxKeySize - len(metaPrefix); len(key) > limit {
 		return fmt.Errorf("a filter's key may take %d bytes", limit)
 	}
 	return CheckKey(key)
 }
 
-// Add adds an item and reports whether it was stored: a Bloom filter skips one
-// that it reports already. It may refuse with filter.ErrFull or ErrNoMemory.
+// Add adds an item and reports whether it was stored. A Bloom filter skips an item
+// that it seems to hold already. The error may be filter.ErrFull or ErrNoMemory.
 func (t *Tx) Add(f *Filter, hash uint64) (stored bool, err error) {
 	if f.Bloom != nil {
-		stored, err = f.Bloom.TryAddHash(hash)
+		stored, err = t.s.addToBloom(f, hash)
 	} else {
 		err = f.Cuckoo.AddHash(hash)
 		stored = err == nil
 	}
 	if stored {
-		t.s.record(f, opAdd, hash)
+		t.logChange(f, opAdd, hash)
 	}
 	return stored, err
 }
 
-// Remove deletes one copy of an item from a cuckoo filter, if it reports one.
+// addToBloom avoids asking for a layer that would be refused again, because sizing
+// a layer takes far longer than an add.
+func (s *Space) addToBloom(f *Filter, hash uint64) (stored bool, err error) {
+	if f.refusedBytes > 0 && !f.Bloom.MayContainHash(hash) {
+		if f.layers() >= maxLayers {
+			return false, filter.ErrFull
+		}
+		if f.refusedBytes > s.maxFilterBytes-s.filterBytes.Load() {
+			return false, ErrNoMemory
+		}
+	}
+	return f.Bloom.TryAddHash(hash)
+}
+
+// Remove deletes one copy of an item from a cuckoo filter, and reports whether the
+// filter seemed to hold one.
 func (t *Tx) Remove(f *Filter, hash uint64) bool {
 	found := f.Cuckoo.DeleteHash(hash)
 	if found {
-		t.s.record(f, opDelete, hash)
+		t.logChange(f, opDelete, hash)
 	}
 	return found
 }
 
-func (s *Space) record(f *Filter, op byte, hash uint64) {
-	f.changes = binary.BigEndian.AppendUint64(append(f.changes, op), hash)
+func (t *Tx) logChange(f *Filter, op byte, hash uint64) {
+	f.changes = append(f.changes, op)
+	f.changes = binary.BigEndian.AppendUint64(f.changes, hash)
 	f.seq++
-	s.pending.touch(f)
-	s.charge(f)
+	t.pending.markDirty(f)
+	t.s.recharge(f)
 }
 
-func (s *Space) admit(bytes int64) error {
-	if bytes > s.maxFilterBytes-s.filterBytes {
-		return ErrNoMemory
-	}
-	return nil
-}
-
-func (s *Space) charge(f *Filter) {
-	cost := f.cost(f.size())
-	s.filterBytes, f.chargedBytes = s.filterBytes+cost-f.chargedBytes, cost
-}
-
-// insert gives a new filter its place in memory and in the store.
-func (s *Space) insert(f *Filter) {
-	f.head.ID = s.nextID
-	s.nextID++
-	s.remember(f)
-	// Written here and not by Open, so that a store of plain keys stays just that.
-	s.pending.put([]byte(versionKey), []byte(layoutVersion))
-	s.putHead(f)
-}
-
-func (s *Space) putHead(f *Filter) {
-	s.pending.put(headKey(f.name), f.head.encode())
-	s.pending.touch(f)
-}
-
-// drop deletes a filter. Its data records are swept up after the commit.
-func (s *Space) drop(f *Filter) {
-	s.forget(f)
-	s.pending.delete(headKey(f.name))
-	s.pending.touch(f)
-}
-
-func (s *Space) remember(f *Filter) {
-	admit := func(bytes int64) error {
-		if f.layers() >= maxLayers {
-			return filter.ErrFull
+// reserve charges f for memory that it is about to allocate, if the limit allows.
+func (s *Space) reserve(f *Filter, bytes int64) error {
+	for {
+		used := s.filterBytes.Load()
+		if bytes > s.maxFilterBytes-used {
+			return ErrNoMemory
 		}
-		return s.admit(bytes)
+		if s.filterBytes.CompareAndSwap(used, used+bytes) {
+			f.chargedBytes += bytes
+			return nil
+		}
+	}
+}
+
+// recharge charges f for exactly the memory that it now has.
+func (s *Space) recharge(f *Filter) {
+	if cost := f.cost(f.size()); cost != f.chargedBytes {
+		s.filterBytes.Add(cost - f.chargedBytes)
+		f.chargedBytes = cost
+	}
+}
+
+// insert adds a new filter to memory and to the pending writes.
+func (t *Tx) insert(f *Filter) {
+	f.meta.ID = t.s.nextID.Add(1) - 1
+	t.register(f)
+	// Open does not write the version, so a store without filters has only users' keys.
+	t.pending.put([]byte(versionKey), []byte(layoutVersion))
+	t.putMeta(f)
+}
+
+func (t *Tx) putMeta(f *Filter) {
+	t.pending.put(metaKey(f.name), f.meta.encode())
+	t.pending.markDirty(f)
+}
+
+// drop deletes a filter. Its data records are deleted in the background, after the commit.
+func (t *Tx) drop(f *Filter) {
+	t.unregister(f)
+	t.pending.delete(metaKey(f.name))
+	t.pending.markDirty(f)
+}
+
+// register files f under its name, and subjects it to the limits on growth.
+func (t *Tx) register(f *Filter) {
+	s := t.s
+	beforeGrow := func(bytes int64) error {
+		err := filter.ErrFull
+		if f.layers() < maxLayers {
+			err = s.reserve(f, bytes)
+		}
+		f.refusedBytes = 0
+		if err != nil {
+			f.refusedBytes = bytes
+		}
+		return err
 	}
 	if f.Bloom != nil {
-		f.Bloom.BeforeGrow = admit
+		f.Bloom.BeforeGrow = beforeGrow
 	} else if f.Cuckoo != nil {
-		f.Cuckoo.BeforeGrow = admit
+		f.Cuckoo.BeforeGrow = beforeGrow
 	}
-	s.filters[f.name] = f
-	s.charge(f)
+	t.filters[f.name] = f
+	s.recharge(f)
 }
 
-// forget frees the bits at once, since lists may hold on to f for a while.
-func (s *Space) forget(f *Filter) {
-	delete(s.filters, f.name)
-	s.filterBytes -= f.chargedBytes
-	f.Bloom, f.Cuckoo = nil, nil
+// unregister frees the filter's bits at once, since queues may refer to f for a while.
+func (t *Tx) unregister(f *Filter) {
+	delete(t.filters, f.name)
+	t.s.filterBytes.Add(-f.chargedBytes)
+	f.Bloom = nil
+	f.Cuckoo = nil
 }

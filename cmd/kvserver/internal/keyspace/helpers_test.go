@@ -13,7 +13,7 @@ import (
 
 var (
 	must  = fuzzing.Must
-	small = Shape{Rate: 0.001, Capacity: 500, Expansion: 2, BucketSize: 2, MaxKicks: 20}
+	small = Params{Rate: 0.001, Capacity: 500, Expansion: 2, BucketSize: 2, MaxKicks: 20}
 )
 
 func options(fsys vfs.FS) Options {
@@ -89,7 +89,7 @@ func load(tx *Tx, name string, kind Kind, c chunk) error {
 }
 
 // settle returns once upkeep has made a few whole passes, enough for all that was due.
-func settle(s *Space) {
+func awaitBackground(s *Space) {
 	for range 5 {
 		s.wake <- struct{}{}
 	}

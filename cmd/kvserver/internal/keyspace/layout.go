@@ -14,7 +14,7 @@ import (
 const (
 	reserved   = "\xffkvserver\x00"
 	versionKey = reserved + "v"
-	headPrefix = reserved + "f" // + the filter's name
+	metaPrefix = reserved + "f" // + the filter's name
 	dataPrefix = reserved + "d" // + its id, a change count and a part number
 
 	layoutVersion = "1"
@@ -42,39 +42,39 @@ const (
 )
 
 // Shape says what filter to make. BucketSize and MaxKicks are for Cuckoo only.
-type Shape struct {
+type Params struct {
 	Rate                                      float64
 	Capacity, Expansion, BucketSize, MaxKicks int64
 }
 
 // What a filter's changes apply to.
 const (
-	fromShape    = 'n' // a new filter of its Shape
-	fromSnapshot = 's'
-	fromNothing  = 'l' // it is a dump that has not all arrived
+	fromParams      = 'n' // a new filter of its Shape
+	fromSnapshot    = 's'
+	fromPartialDump = 'l' // it is a dump that has not all arrived
 )
 
 // head is the record that makes a filter exist, in its stored order.
-type head struct {
+type meta struct {
 	Kind         Kind
 	From         byte
 	ID           uint64
 	Base         uint64 // the number of changes that the snapshot includes
 	Parts, Bytes uint64 // of the snapshot
-	Shape        Shape
+	Params       Params
 }
 
 var errLayout = errors.New("kvserver's records are damaged")
 
-func (h head) encode() []byte {
+func (h meta) encode() []byte {
 	data, _ := binary.Append(nil, binary.BigEndian, h) // fails only for a type of no fixed size
 	return data
 }
 
-func decodeHead(data []byte) (h head, err error) {
+func decodeMeta(data []byte) (h meta, err error) {
 	n, err := binary.Decode(data, binary.BigEndian, &h)
 	if err != nil || n != len(data) || h.Kind != Bloom && h.Kind != Cuckoo ||
-		h.From != fromShape && h.From != fromSnapshot && h.From != fromNothing {
+		h.From != fromParams && h.From != fromSnapshot && h.From != fromPartialDump {
 		return h, fmt.Errorf("%w: bad head", errLayout)
 	}
 	return h, nil
@@ -82,7 +82,7 @@ func decodeHead(data []byte) (h head, err error) {
 
 func isReserved(key []byte) bool { return bytes.HasPrefix(key, []byte(reserved)) }
 
-func headKey(name string) []byte { return []byte(headPrefix + name) }
+func metaKey(name string) []byte { return []byte(metaPrefix + name) }
 
 // dataKey names part 0, the changes that end with number seq, or a later part,
 // which is of the snapshot taken then. So all that a snapshot replaces lies
@@ -103,6 +103,6 @@ func parseDataKey(key []byte) (id, seq, part uint64, err error) {
 }
 
 // live returns the range of the data records that the filter needs.
-func (h head) live() kv.Range {
+func (h meta) live() kv.Range {
 	return kv.Range{Start: dataKey(h.ID, h.Base, 1), End: dataKey(h.ID+1, 0, 0)}
 }

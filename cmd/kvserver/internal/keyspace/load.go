@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-
-	"github.com/siftkv/siftkv/kv"
 )
 
 // Why a dump is refused.
@@ -28,52 +26,46 @@ func (t *Tx) BeginLoad(key []byte, kind Kind, header []byte) error {
 	if !bytes.Equal(header, dumpHeader(kind)) {
 		return ErrBadHeader
 	}
-	if err := checkName(key); err != nil {
+	if err := CheckFilterKey(key); err != nil {
 		return err
 	}
-	f := &Filter{name: string(key), head: head{Kind: kind, From: fromNothing}}
-	if err := t.s.admit(f.cost(0)); err != nil {
+	f := &Filter{name: string(key), meta: meta{Kind: kind, From: fromPartialDump}}
+	if err := t.s.reserve(f, f.cost(0)); err != nil {
 		return err
 	}
-	t.s.insert(f)
+	t.insert(f)
 	return nil
 }
 
 // LoadChunk takes the next chunk for a key that holds a filter. Chunks go
 // straight to the store as a snapshot's parts, so a load can outlast a restart.
 func (t *Tx) LoadChunk(key []byte, iter int64, chunk []byte) error {
-	s, f := t.s, t.s.filters[string(key)]
-	if f.head.From != fromNothing || uint64(parsePosition(iter).chunks) != f.head.Parts+1 {
+	f := t.filters[string(key)]
+	if f.meta.From != fromPartialDump || uint64(parseDumpIterator(iter).chunks) != f.meta.Parts+1 {
 		return ErrChunkOrder
 	}
 	if len(chunk) <= chunkPrefixBytes {
 		return ErrChunkSize
 	}
 	size, part := binary.BigEndian.Uint64(chunk), chunk[chunkPrefixBytes:]
-	if size > math.MaxInt64 || f.head.Bytes+uint64(len(part)) > size {
+	if size > math.MaxInt64 || f.meta.Bytes+uint64(len(part)) > size {
 		return ErrChunkSize
 	}
-	if err := s.admit(int64(size)); err != nil {
+	// Each chunk checks that the whole filter fits, so that a load fails early.
+	if err := t.s.reserve(f, int64(size)); err != nil {
 		return err
 	}
-	f.head.Parts++
-	f.head.Bytes += uint64(len(part))
-	s.pending.put(dataKey(f.head.ID, 0, f.head.Parts), part)
-	if f.head.Bytes == size {
-		err := f.readSnapshot(func(dst, key []byte) ([]byte, error) {
-			value, found, err := s.get(dst, key)
-			if err == nil && !found {
-				err = kv.ErrNotFound
-			}
-			return value, err
-		})
-		if err != nil {
+	f.meta.Parts++
+	f.meta.Bytes += uint64(len(part))
+	t.pending.put(dataKey(f.meta.ID, 0, f.meta.Parts), part)
+	if f.meta.Bytes == size {
+		if err := f.readSnapshot(t.getRecord); err != nil {
 			t.Delete(key)
 			return fmt.Errorf("%w: %w", ErrBadDump, err)
 		}
-		f.head.From = fromSnapshot
-		s.remember(f)
+		f.meta.From = fromSnapshot
 	}
-	s.putHead(f)
+	t.register(f)
+	t.putMeta(f)
 	return nil
 }

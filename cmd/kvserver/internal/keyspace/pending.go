@@ -7,9 +7,9 @@ const keptPendingBytes = 4 << 20
 
 // pending holds the writes of a Tx, which must be able to read them back.
 type pending struct {
-	batch   kv.Batch
-	writes  []write
-	touched []*Filter // made, changed or dropped
+	batch  kv.Batch
+	writes []write
+	dirty  []*Filter // made, changed or dropped
 
 	// Most pipelines never read what they wrote, so index is built on demand.
 	index   map[string][]byte
@@ -31,9 +31,9 @@ func (p *pending) delete(key []byte) {
 	p.writes = append(p.writes, write{key, nil})
 }
 
-func (p *pending) touch(f *Filter) {
-	if !f.touched {
-		f.touched, p.touched = true, append(p.touched, f)
+func (p *pending) markDirty(f *Filter) {
+	if !f.dirty {
+		f.dirty, p.dirty = true, append(p.dirty, f)
 	}
 }
 
@@ -61,6 +61,6 @@ func (p *pending) reset() {
 	}
 	p.batch.Reset()
 	clear(p.writes)
-	clear(p.touched)
-	p.writes, p.touched, p.index, p.indexed = p.writes[:0], p.touched[:0], nil, 0
+	clear(p.dirty)
+	p.writes, p.dirty, p.index, p.indexed = p.writes[:0], p.dirty[:0], nil, 0
 }

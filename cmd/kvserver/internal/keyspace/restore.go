@@ -19,30 +19,34 @@ func (s *Space) restoreAll() (err error) {
 	if err := s.checkVersion(); err != nil {
 		return err
 	}
-	heads := s.db.NewIterator(kv.Prefix([]byte(headPrefix)))
+	metas := s.db.NewIterator(kv.Prefix([]byte(metaPrefix)))
 	data := s.db.NewIterator(kv.Prefix([]byte(dataPrefix)))
-	defer func() { err = cmp.Or(err, heads.Close(), data.Close()) }()
-	for key, value := range heads.All() {
-		if err := s.restore(string(key[len(headPrefix):]), value, data); err != nil {
+	defer func() { err = cmp.Or(err, metas.Close(), data.Close()) }()
+	loader := s.NewTx()
+	for key, value := range metas.All() {
+		if err := loader.restore(string(key[len(metaPrefix):]), value, data); err != nil {
 			return err
 		}
 	}
+	var nextID uint64
 	if data.Last() {
 		id, _, _, err := parseDataKey(data.Key())
 		if err != nil {
 			return err
 		}
-		s.nextID = id + 1
+		nextID = id + 1
 	}
 	start := []byte(dataPrefix)
-	byID := func(a, b *Filter) int { return cmp.Compare(a.head.ID, b.head.ID) }
+	byID := func(a, b *Filter) int { return cmp.Compare(a.meta.ID, b.meta.ID) }
 	for _, f := range slices.SortedFunc(maps.Values(s.filters), byID) {
-		live := f.head.live()
-		s.garbage, start = append(s.garbage, kv.Range{Start: start, End: live.Start}), live.End
-		s.nextID = max(s.nextID, f.head.ID+1)
-		s.considerSnapshot(f)
+		live := f.meta.live()
+		s.garbage = append(s.garbage, kv.Range{Start: start, End: live.Start})
+		start = live.End
+		nextID = max(nextID, f.meta.ID+1)
+		s.maybeQueueSnapshot(f)
 	}
-	s.garbage = append(s.garbage, kv.Range{Start: start, End: dataKey(s.nextID, 0, 0)})
+	s.garbage = append(s.garbage, kv.Range{Start: start, End: dataKey(nextID, 0, 0)})
+	s.nextID.Store(nextID)
 	return nil
 }
 
@@ -62,30 +66,30 @@ func (s *Space) checkVersion() error {
 }
 
 // restore brings one filter into memory, with an iterator over all data records.
-func (s *Space) restore(name string, encodedHead []byte, data *kv.Iterator) error {
-	h, err := decodeHead(encodedHead)
-	f := &Filter{name: name, head: h, seq: h.Base}
+func (t *Tx) restore(name string, encodedMeta []byte, data *kv.Iterator) error {
+	h, err := decodeMeta(encodedMeta)
+	f := &Filter{name: name, meta: h, seq: h.Base}
 	switch {
 	case err != nil:
-	case h.From == fromShape:
-		err = f.build(func(int64) error { return nil })
+	case h.From == fromParams:
+		err = f.build(func(*Filter, int64) error { return nil })
 	case h.From == fromSnapshot:
-		err = f.readSnapshot(s.db.AppendValue)
+		err = f.readSnapshot(t.s.db.AppendValue)
 	}
-	if err == nil && h.From != fromNothing {
+	if err == nil && h.From != fromPartialDump {
 		err = f.replayAll(data)
 	}
 	if err != nil {
 		// Not wrapped: a missing part must not pass for a missing filter.
 		return fmt.Errorf("filter %q: %s", name, err.Error())
 	}
-	s.remember(f)
+	t.register(f)
 	return nil
 }
 
 func (f *Filter) replayAll(data *kv.Iterator) error {
-	live := f.head.live()
-	for ok := data.SeekGE(dataKey(f.head.ID, f.head.Base+1, 0)); ok && bytes.Compare(data.Key(), live.End) < 0; ok = data.Next() {
+	live := f.meta.live()
+	for ok := data.SeekGE(dataKey(f.meta.ID, f.meta.Base+1, 0)); ok && bytes.Compare(data.Key(), live.End) < 0; ok = data.Next() {
 		_, seq, part, err := parseDataKey(data.Key())
 		if err == nil && part == 0 { // other parts are of a snapshot that was never finished
 			err = f.replay(seq, data.Value())
@@ -116,30 +120,30 @@ func (f *Filter) replay(seq uint64, changes []byte) error {
 			return fmt.Errorf("%w: unknown change %q", errLayout, op)
 		}
 	}
-	f.seq, f.loggedBytes = seq, f.loggedBytes+int64(len(changes))+recordCostBytes
+	f.seq, f.loggedBytes = seq, f.loggedBytes+int64(len(changes))+recordOverheadBytes
 	return nil
 }
 
 // readSnapshot gives f the filter in the parts that its head names.
 func (f *Filter) readSnapshot(get func(dst, key []byte) ([]byte, error)) error {
 	var into io.ReaderFrom
-	if f.head.Kind == Bloom {
+	if f.meta.Kind == Bloom {
 		f.Bloom = new(filter.Scalable)
 		into = f.Bloom
 	} else {
 		f.Cuckoo = new(filter.Cuckoo)
 		into = f.Cuckoo
 	}
-	n, err := into.ReadFrom(&partReader{head: f.head, get: get})
-	if err == nil && uint64(n) != f.head.Bytes {
-		err = fmt.Errorf("%w: it has %d bytes, not %d", filter.ErrCorrupt, n, f.head.Bytes)
+	n, err := into.ReadFrom(&partReader{meta: f.meta, get: get})
+	if err == nil && uint64(n) != f.meta.Bytes {
+		err = fmt.Errorf("%w: it has %d bytes, not %d", filter.ErrCorrupt, n, f.meta.Bytes)
 	}
 	return err
 }
 
 // partReader reads a snapshot's parts as one stream.
 type partReader struct {
-	head      head
+	meta      meta
 	get       func(dst, key []byte) ([]byte, error)
 	part      uint64
 	buf, rest []byte
@@ -147,11 +151,11 @@ type partReader struct {
 
 func (r *partReader) Read(p []byte) (n int, err error) {
 	for len(r.rest) == 0 {
-		if r.part == r.head.Parts {
+		if r.part == r.meta.Parts {
 			return 0, io.EOF
 		}
 		r.part++
-		if r.buf, err = r.get(r.buf[:0], dataKey(r.head.ID, r.head.Base, r.part)); err != nil {
+		if r.buf, err = r.get(r.buf[:0], dataKey(r.meta.ID, r.meta.Base, r.part)); err != nil {
 			return 0, fmt.Errorf("part %d: %w", r.part, err)
 		}
 		r.rest = r.buf

@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -29,69 +30,93 @@ type Key struct {
 
 // Scan returns the next page of at most count keys that start with prefix, and
 // the cursor for the page after it. Cursor 0 is both the start and the end. Keys
-// come in order, so one that exists throughout comes exactly once.
+// come in order, so a key that exists throughout is returned exactly once.
 func (t *Tx) Scan(cursor uint64, prefix string, count int) (found []Key, next uint64, err error) {
-	start := prefix
+	p := page{start: prefix, prefix: prefix, count: count, kinds: map[string]Kind{}}
 	if cursor != 0 {
 		key, ok := t.s.cursors.use(cursor)
 		if !ok {
 			return nil, 0, ErrCursor
 		}
-		start = max(start, key)
+		p.start = max(p.start, key)
 	}
-	// Each source gives the first of its keys, and then one that bounds the page.
-	var keys, bounds []string
-	for _, within := range []string{"", headPrefix} {
-		page, bound, err := t.s.page(within, start, prefix, count)
-		if err != nil {
+	// Filters come second, because a filter hides a string of the same name.
+	for _, namespace := range []string{"", metaPrefix} {
+		if err := t.addStoredKeys(&p, namespace); err != nil {
 			return nil, 0, err
 		}
-		keys, bounds = append(keys, page...), append(bounds, bound...)
 	}
-	for _, w := range t.s.pending.writes {
-		key := string(w.key)
-		if key = strings.TrimPrefix(key, headPrefix); key >= start && strings.HasPrefix(key, prefix) {
-			keys = append(keys, key)
-		}
+	for _, w := range t.pending.writes {
+		p.add(string(w.key), w.value)
 	}
-	slices.Sort(keys)
-	if keys = slices.Compact(keys); len(keys) > count {
-		bounds = append(bounds, keys[count])
+
+	names := slices.Sorted(maps.Keys(p.kinds))
+	if len(names) > count {
+		p.bounds = append(p.bounds, names[count])
 	}
-	if len(bounds) > 0 {
-		bound := slices.Min(bounds)
-		n, _ := slices.BinarySearch(keys, bound)
-		keys, next = keys[:n], t.s.cursors.add(bound)
+	if len(p.bounds) > 0 {
+		bound := slices.Min(p.bounds)
+		n, _ := slices.BinarySearch(names, bound)
+		names = names[:n]
+		next = t.s.cursors.add(bound)
 	}
-	for _, key := range keys {
-		value, written := t.s.pending.find([]byte(key))
-		if f := t.s.filters[key]; f != nil {
-			found = append(found, Key{key, f.head.Kind})
-		} else if !strings.HasPrefix(key, reserved) && (!written || value != nil) {
-			found = append(found, Key{key, String})
-		}
+	for _, name := range names {
+		found = append(found, Key{name, p.kinds[name]})
 	}
 	return found, next, nil
 }
 
-// page lists the stored keys under within, without it. If more follow, bound
-// holds the first of them.
-func (s *Space) page(within, start, prefix string, count int) (keys, bound []string, err error) {
-	it := s.db.NewIterator(kv.Range{Start: []byte(within + start), End: kv.Prefix([]byte(within + prefix)).End})
-	size := 0
+// page collects the keys of one call to Scan, from several sources.
+type page struct {
+	start, prefix string
+	count         int
+
+	kinds  map[string]Kind
+	bounds []string // the first key left out, for each source that has more
+}
+
+// add applies a record to the page. A nil value is a deletion.
+func (p *page) add(key string, value []byte) {
+	name, isFilter := strings.CutPrefix(key, metaPrefix)
+	switch {
+	case name < p.start || !strings.HasPrefix(name, p.prefix) || strings.HasPrefix(name, reserved):
+	case value == nil:
+		delete(p.kinds, name)
+	case isFilter:
+		p.kinds[name] = Kind(value[0]) // the first field of meta
+	default:
+		p.kinds[name] = String
+	}
+}
+
+// addStoredKeys adds the first stored keys of a namespace: "" for strings, or
+// metaPrefix for filters.
+func (t *Tx) addStoredKeys(p *page, namespace string) error {
+	it := t.storeIterator(kv.Range{Start: []byte(namespace + p.start), End: kv.Prefix([]byte(namespace + p.prefix)).End})
+	count, size := 0, 0
 	for ok := it.First(); ok; {
-		if within == "" && isReserved(it.Key()) {
+		if err := t.Interrupted(); err != nil {
+			return errors.Join(err, it.Close())
+		}
+		if namespace == "" && isReserved(it.Key()) {
 			ok = it.SeekGE(kv.Prefix([]byte(reserved)).End)
 			continue
 		}
-		key := string(it.Key()[len(within):])
-		if len(keys) == count || size >= maxPageBytes {
-			bound = []string{key}
+		key := string(it.Key())
+		if count == p.count || size >= maxPageBytes {
+			p.bounds = append(p.bounds, key[len(namespace):])
 			break
 		}
-		keys, size, ok = append(keys, key), size+len(key), it.Next()
+		value := []byte{} // a string's value is not needed
+		if namespace == metaPrefix {
+			value = it.Value()
+		}
+		p.add(key, value)
+		count++
+		size += len(key) - len(namespace)
+		ok = it.Next()
 	}
-	return keys, bound, it.Close()
+	return it.Close()
 }
 
 // cursors stands numbers in for keys, since clients parse a cursor as one. Used
@@ -100,7 +125,7 @@ func (s *Space) page(within, start, prefix string, count int) (keys, bound []str
 type cursors struct {
 	mu           sync.Mutex
 	last         uint64
-	unused, used generations
+	unused, used cursorCache
 }
 
 func (c *cursors) add(key string) uint64 {
@@ -127,12 +152,12 @@ func (c *cursors) use(cursor uint64) (key string, ok bool) {
 }
 
 // generations is a map that forgets its older half when the newer one is full.
-type generations struct {
+type cursorCache struct {
 	newer, older map[uint64]string
 	newerBytes   int
 }
 
-func (g *generations) put(cursor uint64, key string) {
+func (g *cursorCache) put(cursor uint64, key string) {
 	if g.newer == nil || g.newerBytes > generationBytes {
 		g.newer, g.older, g.newerBytes = map[uint64]string{}, g.newer, 0
 	}
@@ -140,7 +165,7 @@ func (g *generations) put(cursor uint64, key string) {
 	g.newerBytes += len(key) + cursorCostBytes
 }
 
-func (g *generations) take(cursor uint64) (key string, ok bool) {
+func (g *cursorCache) take(cursor uint64) (key string, ok bool) {
 	if key, ok = g.newer[cursor]; ok {
 		delete(g.newer, cursor)
 		g.newerBytes -= len(key) + cursorCostBytes

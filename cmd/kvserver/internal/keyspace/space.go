@@ -1,9 +1,12 @@
 // Package keyspace keeps kvserver's strings and filters in a store.
 //
-// A string is an ordinary key of the store. A filter lives in memory, and in the
-// store as a snapshot and the changes since; layout.go has the records. All
-// access goes through a Tx, which gathers its writes into one batch and does not
-// end until everything that it may have seen is durable.
+// A string is an ordinary key of the store. A filter lives in memory, and is
+// stored as a snapshot and a log of later changes (see layout.go). All access
+// goes through a Tx, which collects its writes in one batch and does not end
+// until everything that it may have seen is durable.
+//
+// A short Tx holds one lock on the whole keyspace. A long one is detached: it
+// locks only its own keys, so that other clients can go on (see detach.go).
 package keyspace
 
 import (
@@ -11,6 +14,8 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
+	"syscall"
 
 	"github.com/siftkv/siftkv/kv"
 )
@@ -19,7 +24,7 @@ import (
 var (
 	ErrWrongType = errors.New("the key holds another kind of value")
 	ErrNoMemory  = errors.New("filters have reached their memory limit")
-	ErrShape     = errors.New("no filter can have that shape")
+	ErrParams    = errors.New("invalid filter parameters")
 	ErrLoading   = errors.New("the filter is only partly loaded: send its remaining chunks, or delete it")
 	ErrReserved  = fmt.Errorf("keys that start with %q are reserved", reserved)
 )
@@ -29,65 +34,78 @@ type Options struct {
 	// Store is passed to kv.Open. Its NoSync says whether a Tx waits for the
 	// disk, and its Logger is required.
 	Store kv.Options
-	// MaxFilterBytes bounds the memory of all filters. Stored filters are loaded
+	// MaxFilterBytes limits the memory of all filters. Stored filters are loaded
 	// even if they exceed it.
 	MaxFilterBytes int64
 }
 
-// Space is an open store with its filters in memory.
+// Space is an open store with its filters in memory. It is safe for concurrent use.
 type Space struct {
 	db             *kv.DB
 	log            *slog.Logger
 	noSync         bool
 	maxFilterBytes int64
 
-	durable durability
+	filterBytes   atomic.Int64
+	writesFailing atomic.Bool
+	nextID        atomic.Uint64
+	durable       durability
+	dumps         dumpCache
+	cursors       cursors
 
-	mu          sync.RWMutex
-	filters     map[string]*Filter
-	filterBytes int64
-	nextID      uint64
-	pending     pending    // of the Tx that holds mu for writing
-	broken      error      // why memory no longer matches the store
-	due         []*Filter  // for a snapshot
-	garbage     []kv.Range // of records that no filter needs
+	mu            sync.RWMutex // the keyspace lock, which guards this group of fields
+	filters       map[string]*Filter
+	pending       pending    // the writes of the Tx that holds mu for writing
+	lockQueue     []*keyLock // requested or held, oldest first
+	heldLocks     []*keyLock
+	broken        error      // why memory no longer matches the store
+	snapshotQueue []*Filter  // the filters that need a new snapshot
+	garbage       []kv.Range // the records that no filter needs
 
-	images  images
-	cursors cursors
-
-	wake       chan struct{} // there is something in due or garbage
+	wake       chan struct{} // signals work in snapshotQueue or garbage
 	stop, done chan struct{}
 }
 
-// Open opens or creates the store in dir, and loads its filters.
+// Open opens or creates the store in dir, and loads its filters. It writes
+// nothing, so it works on a full disk.
 func Open(dir string, o Options) (*Space, error) {
 	s := &Space{
-		log: o.Store.Logger, noSync: o.Store.NoSync, maxFilterBytes: o.MaxFilterBytes,
-		filters: map[string]*Filter{},
-		wake:    make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{}),
+		log:            o.Store.Logger,
+		noSync:         o.Store.NoSync,
+		maxFilterBytes: o.MaxFilterBytes,
+		filters:        map[string]*Filter{},
+		wake:           make(chan struct{}, 1),
+		stop:           make(chan struct{}),
+		done:           make(chan struct{}),
 	}
 	s.durable.changed.L = &s.durable.mu
-	o.Store.NoSync = true // a Tx syncs after it has let go of the lock
-	var err error
-	if s.db, err = kv.Open(dir, &o.Store); err != nil {
+	o.Store.NoSync = true // a Tx syncs after it has released its locks
+	db, err := kv.Open(dir, &o.Store)
+	if err != nil {
 		return nil, err
 	}
-	// A killed process may have left writes that are readable but not yet durable.
-	if err = s.db.Sync(); err == nil {
-		err = s.restoreAll()
+	s.db = db
+	if err := s.recover(); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", dir, err), db.Close())
 	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", dir, err), s.db.Close())
-	}
-	s.wakeUpkeep()
-	go s.upkeep()
+	s.wakeBackground()
+	go s.runBackground()
 	return s, nil
+}
+
+func (s *Space) recover() error {
+	// A killed process may have left writes that are readable but not yet durable.
+	err := s.db.Sync()
+	if err != nil && !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+		return err
+	}
+	return s.restoreAll()
 }
 
 // Close makes all writes durable and closes the store. Every Tx must have ended.
 func (s *Space) Close() error {
 	close(s.stop)
 	<-s.done
-	s.images.dropAll()
+	s.dumps.clear()
 	return s.db.Close()
 }

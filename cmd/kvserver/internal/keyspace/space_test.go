@@ -26,7 +26,7 @@ func TestDumpIsOfOneMoment(t *testing.T) {
 			add(t, tx, "big", Bloom, 100*i, 100*i+100)
 			dump(t, tx, f) // another client's
 		}
-		if _, _, err := tx.Dump(f, want[1].iter); !errors.Is(err, ErrDumpExpired) {
+		if _, _, err := tx.Dump(f, want[1].iter); !errors.Is(err, ErrDumpIterator) {
 			t.Errorf("a finished dump of a changed filter gave %v", err)
 		}
 	})
@@ -54,7 +54,7 @@ func TestBadLoads(t *testing.T) {
 		}
 		want(Bloom, chunks[len(chunks)-1], ErrBadDump)
 	})
-	if settle(s); s.filters["copy"] != nil || records(t, s, dataPrefix) != 1 {
+	if awaitBackground(s); s.filters["copy"] != nil || records(t, s, dataPrefix) != 1 {
 		t.Error("a damaged dump left something behind")
 	}
 	must(t, s.Close())
@@ -165,13 +165,13 @@ func FuzzLoadChunk(f *testing.F) {
 	f.Fuzz(func(t *testing.T, isBloom bool, data []byte) {
 		kind := map[bool]Kind{true: Bloom, false: Cuckoo}[isBloom]
 		update(t, s, func(tx *Tx) {
-			before := s.filterBytes
+			before := s.filterBytes.Load()
 			must(t, load(tx, "copy", kind, chunk{1, dumpHeader(kind)}))
 			err := load(tx, "copy", kind, chunk{2, data})
 			if f, _ := tx.Filter([]byte("copy"), kind); f != nil && err != nil {
 				t.Fatalf("a filter came of %v", err)
 			}
-			if tx.Delete([]byte("copy")); s.filterBytes != before {
+			if tx.Delete([]byte("copy")); s.filterBytes.Load() != before {
 				t.Fatal("memory was not given back")
 			}
 		})
@@ -180,18 +180,18 @@ func FuzzLoadChunk(f *testing.F) {
 
 func FuzzStoredRecords(f *testing.F) {
 	for _, kind := range []Kind{Bloom, Cuckoo} {
-		f.Add(head{Kind: kind, From: fromShape, Shape: small}.encode(), []byte("+12345678-12345678"))
+		f.Add(meta{Kind: kind, From: fromParams, Params: small}.encode(), []byte("+12345678-12345678"))
 	}
 	f.Fuzz(func(t *testing.T, encoded, changes []byte) {
-		h, err := decodeHead(encoded)
+		h, err := decodeMeta(encoded)
 		if err != nil {
 			return
 		}
 		if !slices.Equal(h.encode(), encoded) {
 			t.Fatalf("%+v does not encode as it was read", h)
 		}
-		filter, s := &Filter{head: h}, &Space{maxFilterBytes: 1 << 16}
-		if h.Shape.Expansion > 4 || filter.build(s.admit) != nil {
+		filter, s := &Filter{meta: h}, &Space{maxFilterBytes: 1 << 16}
+		if h.Params.Expansion > 4 || filter.build(s.reserve) != nil {
 			return
 		}
 		if n := uint64(len(changes) / opBytes); filter.replay(n, changes) == nil && filter.seq != n {

@@ -7,7 +7,7 @@ import (
 	"github.com/siftkv/siftkv/kv"
 )
 
-// CheckKey returns why a key cannot be set, if it cannot.
+// CheckKey returns an error if a key cannot hold a string.
 func CheckKey(key []byte) error {
 	if len(key) > kv.MaxKeySize {
 		return fmt.Errorf("a key may take %d bytes", kv.MaxKeySize)
@@ -20,17 +20,17 @@ func CheckKey(key []byte) error {
 
 // Kind returns what a key holds.
 func (t *Tx) Kind(key []byte) (Kind, error) {
-	if f := t.s.filters[string(key)]; f != nil {
-		return f.head.Kind, nil
+	if f := t.filters[string(key)]; f != nil {
+		return f.meta.Kind, nil
 	}
 	if isReserved(key) {
 		return None, nil
 	}
 	var err error
-	value, ok := t.s.pending.find(key)
+	value, written := t.pending.find(key)
 	found := value != nil
-	if !ok {
-		found, err = t.s.db.Has(key)
+	if !written {
+		found, err = t.storeHas(key)
 	}
 	if !found {
 		return None, err
@@ -38,36 +38,42 @@ func (t *Tx) Kind(key []byte) (Kind, error) {
 	return String, nil
 }
 
-// Get appends a string's value to dst. A filter gives ErrWrongType.
+// Get appends a string's value to dst. For a filter it returns ErrWrongType.
 func (t *Tx) Get(dst, key []byte) (value []byte, found bool, err error) {
-	if t.s.filters[string(key)] != nil {
+	if t.filters[string(key)] != nil {
 		return dst, false, ErrWrongType
 	}
 	if isReserved(key) {
 		return dst, false, nil
 	}
-	return t.s.get(dst, key)
-}
-
-func (s *Space) get(dst, key []byte) (value []byte, found bool, err error) {
-	if value, ok := s.pending.find(key); ok {
-		return append(dst, value...), value != nil, nil
-	}
-	if dst, err = s.db.AppendValue(dst, key); errors.Is(err, kv.ErrNotFound) {
+	value, err = t.getRecord(dst, key)
+	if errors.Is(err, kv.ErrNotFound) {
 		return dst, false, nil
 	}
-	return dst, err == nil, err
+	return value, err == nil, err
 }
 
-// GetMany calls f for each key in order, until it returns false, with a loan of
-// the string's value. That is nil for any other key, and wrongType tells a filter
-// from nothing.
+// getRecord is kv.DB.AppendValue, but it also sees the pending writes.
+func (t *Tx) getRecord(dst, key []byte) ([]byte, error) {
+	value, written := t.pending.find(key)
+	switch {
+	case !written:
+		return t.storeGet(dst, key)
+	case value == nil:
+		return dst, kv.ErrNotFound
+	}
+	return append(dst, value...), nil
+}
+
+// GetMany calls f for each key in order, until f returns false. The value is valid
+// only during the call. It is nil unless the key holds a string, and wrongType is
+// true if the key holds a filter.
 func (t *Tx) GetMany(keys [][]byte, f func(value []byte, wrongType bool) bool) error {
-	return t.s.db.GetManyFunc(keys, func(i int, value []byte) bool {
-		isFilter := t.s.filters[string(keys[i])] != nil
+	return t.storeGetMany(keys, func(i int, value []byte) bool {
+		isFilter := t.filters[string(keys[i])] != nil
 		if isFilter || isReserved(keys[i]) {
 			value = nil
-		} else if written, ok := t.s.pending.find(keys[i]); ok {
+		} else if written, ok := t.pending.find(keys[i]); ok {
 			value = written
 		}
 		return f(value, isFilter)
@@ -76,17 +82,17 @@ func (t *Tx) GetMany(keys [][]byte, f func(value []byte, wrongType bool) bool) e
 
 // Set makes a key a string, whatever it held. The key must pass CheckKey.
 func (t *Tx) Set(key, value []byte) {
-	if f := t.s.filters[string(key)]; f != nil {
-		t.s.drop(f)
+	if f := t.filters[string(key)]; f != nil {
+		t.drop(f)
 	}
-	t.s.pending.put(key, value)
+	t.pending.put(key, value)
 }
 
 // Delete removes a key for which Kind has reported a value.
 func (t *Tx) Delete(key []byte) {
-	if f := t.s.filters[string(key)]; f != nil {
-		t.s.drop(f)
+	if f := t.filters[string(key)]; f != nil {
+		t.drop(f)
 	}
-	// Even for a filter: another program may have put a string behind it.
-	t.s.pending.delete(key)
+	// Another program may have stored a string under a filter's name.
+	t.pending.delete(key)
 }

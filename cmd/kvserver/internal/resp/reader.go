@@ -4,6 +4,7 @@ package resp
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 )
@@ -14,10 +15,10 @@ const (
 	// MaxArgs bounds the words of a request.
 	MaxArgs = 1 << 20
 
-	minBufferBytes  = 4 << 10
-	keptBufferBytes = 256 << 10 // a larger buffer is dropped once it is empty
-	keptArgs        = 4 << 10
-	maxLengthDigits = 10
+	minBufferBytes   = 4 << 10
+	keptBufferBytes  = 256 << 10 // a larger buffer is dropped once it is empty
+	sliceHeaderBytes = 24
+	maxLengthDigits  = 10
 )
 
 // ProtocolError means that the stream cannot be read any further.
@@ -40,29 +41,68 @@ type Reader struct {
 	// How far an incomplete request has been checked, so that one that arrives
 	// in many pieces is not read again for each.
 	checked, missing int
+	// announced is the size that it will reach with the argument that is arriving,
+	// if that argument is most of it. Otherwise it is 0.
+	announced int
 }
 
-// Fill reads once from src. It ends the life of all requests returned so far.
-func (r *Reader) Fill(src io.Reader) error {
-	rest, size := r.buf[r.next:], cap(r.buf)
+// Size returns the memory that the Reader will hold after the next Fill. That
+// includes all of a large argument that has begun to arrive.
+func (r *Reader) Size() int {
+	return max(cap(r.buf), r.nextBufferSize(), r.announced) + cap(r.args)*sliceHeaderBytes
+}
+
+// Unfinished returns the part of Size that is needed for input that Next has not
+// yet returned.
+func (r *Reader) Unfinished() int { return max(len(r.buf)-r.next, r.announced) }
+
+func (r *Reader) nextBufferSize() int {
+	size := cap(r.buf)
 	switch {
-	case len(rest) == size:
-		size = max(minBufferBytes, size+1, min(2*size, r.MaxBytes+minBufferBytes))
+	case len(r.buf)-r.next == size: // one request fills the buffer
+		limit := cmp.Or(r.announced, r.MaxBytes+minBufferBytes)
+		return max(minBufferBytes, size+1, min(2*size, limit))
 	case len(r.buf) == size && size < keptBufferBytes: // a long pipeline
-		size *= 2
-	case len(rest) < minBufferBytes && size > keptBufferBytes:
-		size = minBufferBytes
+		return 2 * size
 	}
-	if size != cap(r.buf) {
-		r.buf, r.args = append(make([]byte, 0, size), rest...), nil
-	} else if r.next > 0 {
-		r.buf = append(r.buf[:0], rest...)
+	return size
+}
+
+// Shrink frees a buffer that is far larger than the input that it still holds. With
+// keep, it leaves one that a pipeline is likely to need again.
+func (r *Reader) Shrink(keep bool) {
+	limit := 4 * minBufferBytes
+	if keep {
+		limit = keptBufferBytes
 	}
-	if r.next = 0; cap(r.args) > keptArgs {
+	rest := r.buf[r.next:]
+	if cap(r.buf) > limit && cap(r.buf) > 4*r.Unfinished() {
+		r.resize(max(minBufferBytes, 2*len(rest)))
+	}
+	if cap(r.args)*sliceHeaderBytes > limit {
 		r.args = nil
 	}
-	n, err := src.Read(r.buf[len(r.buf):size])
-	if r.buf = r.buf[:len(r.buf)+n]; n > 0 {
+}
+
+// resize moves the input that Next has not returned to a new buffer.
+func (r *Reader) resize(size int) {
+	r.buf = append(make([]byte, 0, size), r.buf[r.next:]...)
+	r.next = 0
+	r.args = nil
+}
+
+// Fill reads once from src. It invalidates all requests returned so far.
+func (r *Reader) Fill(src io.Reader) error {
+	r.Shrink(true)
+	if size := r.nextBufferSize(); size != cap(r.buf) {
+		r.resize(size)
+	} else if r.next > 0 {
+		r.buf = append(r.buf[:0], r.buf[r.next:]...)
+		r.next = 0
+	}
+	n, err := src.Read(r.buf[len(r.buf):cap(r.buf)])
+	r.buf = r.buf[:len(r.buf)+n]
+	if n > 0 {
 		return nil // an error will come again
 	}
 	return err
@@ -107,6 +147,7 @@ func (r *Reader) array(data []byte) (int, error) {
 		}
 		at, missing = n, int(count)
 	}
+	r.announced = 0
 	args := r.args[:0]
 	for ; missing > 0 && at < len(data); missing-- {
 		if data[at] != '$' {
@@ -124,6 +165,9 @@ func (r *Reader) array(data []byte) (int, error) {
 		}
 		end := at + n + int(size)
 		if end+2 > len(data) {
+			if int(size) > max(at, minBufferBytes) {
+				r.announced = end + minBufferBytes // with room for a few short arguments
+			}
 			break
 		}
 		if data[end] != '\r' || data[end+1] != '\n' {

@@ -13,9 +13,9 @@ func is(arg []byte, word string) bool {
 
 // clip shortens an argument to what an error may quote, which is longer than any
 // name or number.
-func clip(arg []byte) string { return string(arg[:min(len(arg), 128)]) }
+func truncate(arg []byte) string { return string(arg[:min(len(arg), 128)]) }
 
-func lower(arg []byte) string { return strings.ToLower(clip(arg)) }
+func lower(arg []byte) string { return strings.ToLower(truncate(arg)) }
 
 // parseInt takes only the form that an integer is printed in, as Redis does.
 func parseInt(arg []byte) (n int64, ok bool) {
@@ -28,19 +28,19 @@ func parseInt(arg []byte) (n int64, ok bool) {
 }
 
 // intIn parses an integer that must lie in a range, with an error for each way to fail.
-func intIn(arg []byte, least, most int64, unparsable, outside refusal) (int64, error) {
+func intIn(arg []byte, low, high int64, unparsable, outside replyError) (int64, error) {
 	n, ok := parseInt(arg)
 	switch {
 	case !ok:
 		return 0, unparsable
-	case n < least || n > most:
+	case n < low || n > high:
 		return 0, outside
 	}
 	return n, nil
 }
 
 // parseRate is intIn for a false-positive rate.
-func parseRate(arg []byte, unparsable, outside refusal) (float64, error) {
+func parseRate(arg []byte, unparsable, outside replyError) (float64, error) {
 	rate, err := strconv.ParseFloat(string(arg), 64)
 	switch {
 	case err != nil || math.IsNaN(rate):

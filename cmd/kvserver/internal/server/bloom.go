@@ -10,53 +10,53 @@ import (
 )
 
 var bloomCommands = []command{
-	{name: "bf.reserve", least: 3, most: many, access: writes, run: (*conn).bloomReserve},
-	{name: "bf.add", least: 2, most: 2, access: writes, run: (*conn).bloomAdd},
-	{name: "bf.madd", least: 2, most: many, access: writes, run: (*conn).bloomMAdd},
-	{name: "bf.insert", least: 3, most: many, access: writes, run: (*conn).bloomInsert},
-	{name: "bf.exists", least: 2, most: 2, access: reads, run: existsCommand(keyspace.Bloom, false), lookup: keyspace.Bloom},
-	{name: "bf.mexists", least: 2, most: many, access: reads, run: existsCommand(keyspace.Bloom, true)},
-	{name: "bf.card", least: 1, most: 1, access: reads, run: (*conn).bloomCard},
-	{name: "bf.info", least: 1, most: many, access: reads, run: (*conn).bloomInfo},
+	{name: "bf.reserve", minArgs: 3, maxArgs: unlimited, access: writes, keys: filterKey, run: (*conn).bloomReserve},
+	{name: "bf.add", minArgs: 2, maxArgs: 2, access: writes, keys: filterKey, run: (*conn).bloomAdd},
+	{name: "bf.madd", minArgs: 2, maxArgs: unlimited, access: writes, keys: filterKey, run: (*conn).bloomMAdd},
+	{name: "bf.insert", minArgs: 3, maxArgs: unlimited, access: writes, keys: filterKey, run: (*conn).bloomInsert, check: checkInsert(parseBloomInsert)},
+	{name: "bf.exists", minArgs: 2, maxArgs: 2, access: readsFilters, keys: filterKey, run: existsCommand(keyspace.Bloom, false), lookup: keyspace.Bloom},
+	{name: "bf.mexists", minArgs: 2, maxArgs: unlimited, access: readsFilters, keys: filterKey, run: existsCommand(keyspace.Bloom, true)},
+	{name: "bf.card", minArgs: 1, maxArgs: 1, access: readsFilters, keys: filterKey, run: (*conn).bloomCard},
+	{name: "bf.info", minArgs: 1, maxArgs: unlimited, access: readsFilters, keys: filterKey, run: (*conn).bloomInfo},
 }
 
-var defaultBloom = keyspace.Shape{Rate: 0.01, Capacity: 100, Expansion: 2}
+var defaultBloom = keyspace.Params{Rate: 0.01, Capacity: 100, Expansion: 2}
 
 const (
 	maxBloomRate = 0.25
 
-	errBloomFull = refusal("ERR non scaling filter is full")
+	errBloomFull = replyError("ERR non scaling filter is full")
 )
 
 func (c *conn) bloomReserve(args [][]byte) (err error) {
 	if len(args) > 6 {
 		return errArity
 	}
-	shape, options := defaultBloom, args[3:]
-	if shape.Rate, err = parseRate(args[1], "ERR bad error rate", "ERR error rate must be in the range (0.000000, 1.000000)"); err != nil {
+	params, options := defaultBloom, args[3:]
+	if params.Rate, err = parseRate(args[1], "ERR bad error rate", "ERR error rate must be in the range (0.000000, 1.000000)"); err != nil {
 		return err
 	}
-	if shape.Capacity, err = intIn(args[2], 1, maxCapacity, "ERR bad capacity", "ERR capacity must be in the range [1, 1073741824]"); err != nil {
+	if params.Capacity, err = intIn(args[2], 1, maxCapacity, "ERR bad capacity", "ERR capacity must be in the range [1, 1073741824]"); err != nil {
 		return err
 	}
 	fixed := indexOf(options, "nonscaling") >= 0
 	if fixed {
-		shape.Expansion = 0
+		params.Expansion = 0
 	}
 	if i := indexOf(options, "expansion"); i >= 0 {
 		if i+1 == len(options) {
-			return refusal("ERR no expansion")
+			return replyError("ERR no expansion")
 		}
-		switch shape.Expansion, err = intIn(options[i+1], math.MinInt64, math.MaxInt64, "ERR bad expansion", ""); {
+		switch params.Expansion, err = intIn(options[i+1], math.MinInt64, math.MaxInt64, "ERR bad expansion", ""); {
 		case err != nil:
 			return err
-		case fixed && shape.Expansion != 0:
-			return refusal("Nonscaling filters cannot expand")
-		case shape.Expansion < 0 || shape.Expansion > maxExpansion:
-			return refusal("ERR expansion must be in the range [0, 32768]")
+		case fixed && params.Expansion != 0:
+			return replyError("Nonscaling filters cannot expand")
+		case params.Expansion < 0 || params.Expansion > maxExpansion:
+			return replyError("ERR expansion must be in the range [0, 32768]")
 		}
 	}
-	return c.reserve(args[0], keyspace.Bloom, shape)
+	return c.reserveFilter(args[0], keyspace.Bloom, params)
 }
 
 func indexOf(args [][]byte, word string) int {
@@ -81,7 +81,7 @@ func (c *conn) bloomAddItem(f *keyspace.Filter, item []byte) (full bool) {
 		c.fail(errBloomFull)
 		return true
 	default:
-		c.fail(refusal("ERR problem inserting into filter"))
+		c.fail(replyError("ERR problem inserting into filter"))
 	}
 	return false
 }
@@ -91,7 +91,7 @@ func (c *conn) bloomMAdd(args [][]byte) error {
 }
 
 func (c *conn) bloomAddAll(key []byte, in insertion) error {
-	f, err := c.findOrCreate(key, keyspace.Bloom, in.shape)
+	f, err := c.findOrCreate(key, keyspace.Bloom, in.params)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,9 @@ func (c *conn) bloomAddAll(key []byte, in insertion) error {
 	c.out.Array(len(in.items))
 	first := len(c.out.Buf)
 	for i, item := range in.items {
-		c.warm(f, in.items, i)
+		if err := c.beforeAdd(f, in.items, i); err != nil {
+			return err
+		}
 		if c.bloomAddItem(f, item) { // the array ends here, so its length was wrong
 			elements := slices.Clone(c.out.Buf[first:])
 			c.out.Buf = c.out.Buf[:start]
@@ -112,30 +114,35 @@ func (c *conn) bloomAddAll(key []byte, in insertion) error {
 }
 
 func (c *conn) bloomInsert(args [][]byte) error {
-	shape, fixed := defaultBloom, false
-	in, err := parseInsert(args[1:], &shape, func(word string, rest [][]byte) (used int, err error) {
+	in, err := parseBloomInsert(args)
+	if err != nil {
+		return err
+	}
+	return c.bloomAddAll(args[0], in)
+}
+
+func parseBloomInsert(args [][]byte) (insertion, error) {
+	params, fixed := defaultBloom, false
+	in, err := parseInsert(args[1:], &params, func(word string, rest [][]byte) (used int, err error) {
 		switch word {
 		case "nonscaling":
 			fixed = true
 			return 0, nil
 		case "capacity":
-			shape.Capacity, err = intIn(rest[0], 1, maxCapacity, errBadCapacity, errBadCapacity)
+			params.Capacity, err = intIn(rest[0], 1, maxCapacity, errBadCapacity, errBadCapacity)
 		case "error":
-			shape.Rate, err = parseRate(rest[0], "Bad error rate", "Bad error rate")
+			params.Rate, err = parseRate(rest[0], "Bad error rate", "Bad error rate")
 		case "expansion":
-			shape.Expansion, err = intIn(rest[0], 0, maxExpansion, "Bad expansion", "Bad expansion")
+			params.Expansion, err = intIn(rest[0], 0, maxExpansion, "Bad expansion", "Bad expansion")
 		default:
 			err = errUnknownOption
 		}
 		return 1, err
 	})
-	if err != nil {
-		return err
-	}
 	if fixed {
-		shape.Expansion = 0
+		params.Expansion = 0
 	}
-	return c.bloomAddAll(args[0], in)
+	return in, err
 }
 
 func (c *conn) bloomCard(args [][]byte) error {
@@ -165,7 +172,7 @@ func (c *conn) bloomInfo(args [][]byte) error {
 	}
 	switch i := slices.Index([]string{"capacity", "size", "filters", "items", "expansion"}, lower(args[1])); {
 	case i < 0:
-		return refusal("Invalid information value")
+		return replyError("Invalid information value")
 	case c.out.RESP3:
 		c.infoReply(names[i:i+1], values[i:i+1])
 	default:

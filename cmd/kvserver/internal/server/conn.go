@@ -2,7 +2,6 @@ package server
 
 import (
 	"crypto/tls"
-	"fmt"
 	"net"
 	"time"
 
@@ -12,90 +11,132 @@ import (
 
 const (
 	// A long pipeline is cut into batches of about this many bytes of writes or
-	// replies, so that others get their turn.
+	// replies, so that other clients get their turn.
 	batchBytes = 256 << 10
-	// What a client may send in one request, or leave unread, before it has given
-	// the password.
-	strangerBytes = 16 << 10
+	// unauthenticatedBytes is what a client may send in one request, or leave
+	// unread, before it has given the password.
+	unauthenticatedBytes = 16 << 10
+	// loopPause is how long a connection stays out of the event loop after a request
+	// that the loop could not serve. More of them are likely, and each move takes
+	// a dozen system calls.
+	loopPause = 100 * time.Millisecond
 )
 
-// conn is one client. Its goroutine has it to itself, but for interrupt and the
-// times when it lends it to a loop.
+// conn is one client. It belongs to the client's goroutine, or to an event loop
+// while inLoop is set. Other goroutines use only its socket, under Server.mu.
 type conn struct {
 	server *Server
 	id     int64
-	box    *outbox
-	stream net.Conn // box, or TLS over it
+	socket *bufferedSocket
+	stream net.Conn // socket, or TLS over it
 	in     resp.Reader
 	out    resp.Writer
 	tx     *keyspace.Tx
 
 	name          string
 	authenticated bool
+	wrongDB       bool // its last SELECT failed
 	maxUnread     int  // bytes
-	closing       bool // after the replies so far
-	overflowed    bool // the reply being written is over the limit on unread ones
+	multi         *transaction
 
-	replies []reply // in out
+	inLoop     bool
+	rejoinLoop time.Time // when it may go back to the event loop
+	closing    bool      // it closes after the replies so far
+	dropReason string    // why the server is closing it, for the log
+
+	next    request // read, but not yet answered
 	lookups lookups
-	next    request // it waits for the lookups before it
-	multi   *transaction
-	value   []byte // scratch
+	replies []reply // the replies in out
+	value   []byte  // scratch space
+	slice   timeSlice
+	memory  memoryAccount
 }
 
-// reply marks where a reply ends in the batch, and whether it came from the store.
+// reply marks one reply of the batch.
 type reply struct {
-	end    int
-	stored bool
+	end       int  // its end in conn.out
+	fromStore bool // it is valid only if the batch commits
 }
 
 func newConn(s *Server, socket net.Conn, id int64) *conn {
-	c := &conn{server: s, id: id, box: new(outbox), tx: s.space.NewTx()}
-	c.box.use(socket)
-	if c.stream = c.box; s.TLS != nil {
-		c.stream = tls.Server(c.box, s.TLS)
+	c := &conn{server: s, id: id, socket: &bufferedSocket{budget: &s.budget}, tx: s.space.NewTx()}
+	c.socket.attach(socket)
+	c.stream = c.socket
+	if s.TLS != nil {
+		c.stream = tls.Server(c.socket, s.TLS)
 	}
 	if s.Password == "" {
-		c.welcome()
+		c.setAuthenticated()
 	} else {
-		c.in.MaxBytes, c.maxUnread = min(strangerBytes, s.MaxRequestBytes), min(strangerBytes, s.MaxUnreadBytes)
-		c.readUntil(time.Now().Add(s.StrangerTime))
+		c.in.MaxBytes = min(unauthenticatedBytes, s.MaxRequestBytes)
+		c.maxUnread = min(unauthenticatedBytes, s.MaxUnreadBytes)
+		c.setReadDeadline(time.Now().Add(s.AuthTimeout))
 	}
 	return c
 }
 
-func (c *conn) welcome() {
-	c.authenticated, c.in.MaxBytes, c.maxUnread = true, c.server.MaxRequestBytes, c.server.MaxUnreadBytes
-	c.readUntil(time.Time{})
+func (c *conn) setAuthenticated() {
+	c.authenticated = true
+	c.in.MaxBytes = c.server.MaxRequestBytes
+	c.maxUnread = c.server.MaxUnreadBytes
+	c.setReadDeadline(time.Time{})
 }
 
-// readUntil can fail only on a closed socket, and then so does the next read.
-func (c *conn) readUntil(deadline time.Time) { _ = c.box.SetReadDeadline(deadline) }
+// setReadDeadline can fail only on a closed socket, and then the next read fails too.
+func (c *conn) setReadDeadline(deadline time.Time) { _ = c.socket.SetReadDeadline(deadline) }
 
-func (c *conn) interrupt() { c.readUntil(time.Unix(1, 0)) }
+func (c *conn) interruptRead() { c.setReadDeadline(time.Unix(1, 0)) }
 
+// serve answers requests until the client or the server ends the connection.
 func (c *conn) serve() {
-	for !c.closing && !c.server.stopping() && c.in.Fill(c.stream) == nil {
-		c.answer()
-		if loops := c.server.loops; len(loops) > 0 && c.authenticated && !c.closing && c.box.idle() {
-			loops[c.id%int64(len(loops))].host(c)
+	for {
+		if loops := c.server.loops; len(loops) > 0 && c.suitsLoop() {
+			loops[c.id%int64(len(loops))].serve(c)
 			c.send()
 			c.answer()
 		}
+		if !c.receive() {
+			return
+		}
+		c.answer()
 	}
+}
+
+// receive waits for more input, and reports whether the connection goes on.
+func (c *conn) receive() bool {
+	if !c.closing && !c.reserveInput() {
+		c.awaitMemory()
+	}
+	if c.closing || c.server.stopping() {
+		return false
+	}
+	c.socket.beginRead(c.unfinishedBytes())
+	defer c.socket.endRead()
+	return c.in.Fill(c.stream) == nil
+}
+
+func (c *conn) suitsLoop() bool {
+	return c.authenticated && !c.closing && c.socket.idle() &&
+		c.unfinishedBytes() <= freeBytes && time.Now().After(c.rejoinLoop)
 }
 
 // answer runs and answers all the requests that have arrived.
 func (c *conn) answer() {
-	for more := true; more; {
-		more = c.runRequests()
-		c.settle(c.tx.End())
+	for more := true; more && !c.server.expired.Load(); {
+		if c.memory.exhausted {
+			c.awaitMemory()
+		}
+		more = c.runBatch()
+		c.finishBatch(c.tx.End())
 		c.send()
+		c.releaseMemory()
 	}
 }
 
-// runRequests runs one batch, and reports whether it stopped for being full.
-func (c *conn) runRequests() (more bool) {
+// runBatch runs requests in c.tx. It returns true if it stopped early, because
+// the batch is full or the next request has to wait.
+func (c *conn) runBatch() (more bool) {
+	c.slice.start(c.server.TimeSlice)
 	for r := &c.next; !c.closing; {
 		if !r.arrived() {
 			c.readRequest(r)
@@ -106,11 +147,12 @@ func (c *conn) runRequests() (more bool) {
 			continue
 		case len(c.lookups.items) > 0:
 			c.answerLookups()
-		case r.arrived():
-			c.dispatch(r)
+		case !r.arrived():
+			return false
+		case c.dispatch(r):
 			*r = request{}
 		default:
-			return false
+			return true
 		}
 		if c.batchIsFull() {
 			return true
@@ -120,56 +162,51 @@ func (c *conn) runRequests() (more bool) {
 }
 
 func (c *conn) batchIsFull() bool {
-	return len(c.out.Buf) > min(batchBytes, c.maxUnread/2) || c.tx.PendingBytes() > batchBytes
+	return len(c.out.Buf) > min(batchBytes, c.maxUnread/2) || c.tx.PendingBytes() > batchBytes ||
+		c.slice.expired || c.memory.exhausted
 }
 
-// settle makes the batch's replies ready to send, given how its Tx ended.
-func (c *conn) settle(err error) {
+// finishBatch makes the batch's replies ready to send, given the result of Tx.End.
+func (c *conn) finishBatch(err error) {
 	if err != nil {
-		c.retract(err)
+		c.failStoreReplies(err)
 	}
-	c.value, c.replies = emptied(c.value), c.replies[:0]
+	c.value = resetBuffer(c.value)
+	c.replies = c.replies[:0]
 }
 
-// endReply follows every reply to a request.
-func (c *conn) endReply(stored bool) {
-	if !c.hasRoom(0) {
-		start := 0
-		if len(c.replies) > 0 {
-			start = c.replies[len(c.replies)-1].end
-		}
-		if c.out.Buf = c.out.Buf[:start]; c.closing {
-			return
-		}
-		c.out.Error(fmt.Sprintf("ERR unread replies are over the limit of %d bytes (--max-unread); closing the connection", c.maxUnread))
-		c.server.Logger.Warn("dropped a client that has too many unread replies", "client", c.box.RemoteAddr())
-		c.closing = true
+// replyStart returns where in c.out the reply that is being written starts.
+func (c *conn) replyStart() int {
+	if len(c.replies) == 0 {
+		return 0
 	}
-	c.replies = append(c.replies, reply{len(c.out.Buf), stored})
+	return c.replies[len(c.replies)-1].end
 }
 
-// hasRoom reports whether n more bytes of replies are within the limit. Once it
-// has said no, endReply drops the reply and the connection.
-func (c *conn) hasRoom(n int) bool {
-	if c.box.queued.Load()+int64(len(c.out.Buf))+int64(n) > int64(c.maxUnread) {
-		c.overflowed = true
+// endReply follows every reply to a request. If a reservation failed, it discards the
+// reply and returns false. The request then had no effect, and must be run again.
+func (c *conn) endReply(fromStore bool) bool {
+	if c.memory.exhausted {
+		c.out.Buf = c.out.Buf[:c.replyStart()]
+		return false
 	}
-	return !c.overflowed
+	c.replies = append(c.replies, reply{len(c.out.Buf), fromStore})
+	return true
 }
 
-// bulk writes a value that may be large.
+// bulk writes a value that may be large, if there is room for it.
 func (c *conn) bulk(value []byte) {
-	if c.hasRoom(len(value)) {
+	if c.reserveReply(len(value)) {
 		c.out.Bulk(value)
 	}
 }
 
-// retract puts an error in place of each reply that depends on the store.
-func (c *conn) retract(err error) {
+// failStoreReplies replaces each reply that depends on the store with an error.
+func (c *conn) failStoreReplies(err error) {
 	old, start := c.out.Buf, 0
 	c.out.Buf = nil
 	for _, r := range c.replies {
-		if r.stored {
+		if r.fromStore {
 			c.fail(err)
 		} else {
 			c.out.Buf = append(c.out.Buf, old[start:r.end]...)
@@ -184,11 +221,11 @@ func (c *conn) send() {
 			c.closing = true
 		}
 	}
-	c.out.Buf = emptied(c.out.Buf)
+	c.out.Buf = resetBuffer(c.out.Buf)
 }
 
-// emptied keeps a buffer's memory unless it has grown large.
-func emptied(buf []byte) []byte {
+// resetBuffer empties a buffer, and keeps its memory unless it has grown large.
+func resetBuffer(buf []byte) []byte {
 	if cap(buf) > 2*batchBytes {
 		return nil
 	}

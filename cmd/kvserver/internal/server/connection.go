@@ -5,7 +5,6 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // redisVersion is what clients are told. They choose commands by it, and this is
@@ -13,13 +12,18 @@ import (
 const redisVersion = "7.2.0"
 
 var connectionCommands = []command{
-	{name: "ping", most: 1, run: (*conn).ping},
-	{name: "echo", least: 1, most: 1, run: (*conn).ping},
-	{name: "select", least: 1, most: 1, run: (*conn).selectCommand},
-	{name: "client", least: 1, most: many, run: (*conn).client},
-	{name: "hello", most: many, run: (*conn).hello, public: true},
-	{name: "auth", least: 1, most: 2, run: (*conn).auth, public: true},
-	{name: "quit", most: many, run: (*conn).quit, public: true, immediate: true},
+	{name: "ping", maxArgs: 1, run: (*conn).ping, returnsValues: always},
+	{name: "echo", minArgs: 1, maxArgs: 1, run: (*conn).ping, returnsValues: always},
+	{name: "select", minArgs: 1, maxArgs: 1, run: (*conn).selectCommand, check: (*conn).checkSelect},
+	{name: "hello", maxArgs: unlimited, run: (*conn).hello, public: true},
+	{name: "auth", minArgs: 1, maxArgs: unlimited, run: (*conn).auth, public: true},
+	{name: "quit", maxArgs: unlimited, run: (*conn).quit, public: true, immediate: true},
+	{name: "client", minArgs: 1, subcommands: []command{
+		{name: "client|id", run: (*conn).clientID, help: "\nReturn the ID of this connection."},
+		{name: "client|getname", run: (*conn).clientGetName, help: "\nReturn the name of this connection."},
+		{name: "client|setname", minArgs: 1, maxArgs: 1, run: (*conn).clientSetName, help: "<name>\nName this connection."},
+		{name: "client|setinfo", minArgs: 2, maxArgs: 2, run: (*conn).clientSetInfo, help: "(LIB-NAME|LIB-VER) <value>\nAccepted and ignored."},
+	}},
 }
 
 func (c *conn) ping(args [][]byte) error {
@@ -31,11 +35,23 @@ func (c *conn) ping(args [][]byte) error {
 	return nil
 }
 
-// selectCommand refuses other databases, since they would share their keys.
+// checkSelect refuses every database but 0. Some clients carry on after that error,
+// and would overwrite the keys of database 0, so their data commands fail from then on.
+func (c *conn) checkSelect(args [][]byte) error {
+	_, err := intIn(args[0], 0, 0, errNotInteger, "ERR DB index is out of range")
+	if err != nil {
+		c.wrongDB = true
+	} else if c.multi != nil {
+		c.multi.hasSelect = true
+	}
+	return err
+}
+
 func (c *conn) selectCommand(args [][]byte) error {
-	if _, err := intIn(args[0], 0, 0, errNotInteger, "ERR DB index is out of range"); err != nil {
+	if err := c.checkSelect(args); err != nil {
 		return err
 	}
+	c.wrongDB = false
 	return c.ok()
 }
 
@@ -46,10 +62,14 @@ func (c *conn) quit([][]byte) error {
 
 func (c *conn) auth(args [][]byte) error {
 	user := []byte("default")
-	if len(args) == 2 {
+	switch {
+	case len(args) > 2:
+		return errSyntax
+	case len(args) == 2:
 		user = args[0]
-	} else if c.server.Password == "" {
-		return refusal("ERR AUTH was given a password, but this server has none")
+	case c.server.Password == "": // clients recognize this error by its text
+		return replyError("ERR AUTH <password> called without any password configured for the default user. " +
+			"Are you sure your configuration is correct?")
 	}
 	if err := c.logIn(user, args[len(args)-1]); err != nil {
 		return err
@@ -61,9 +81,9 @@ func (c *conn) logIn(user, password []byte) error {
 	// Comparing hashes keeps the password's length out of the timing too.
 	got, want := sha256.Sum256(password), sha256.Sum256([]byte(c.server.Password))
 	if string(user) != "default" || c.server.Password != "" && subtle.ConstantTimeCompare(got[:], want[:]) == 0 {
-		return refusal("WRONGPASS invalid username-password pair or user is disabled.")
+		return replyError("WRONGPASS invalid username-password pair or user is disabled.")
 	}
-	c.welcome()
+	c.setAuthenticated()
 	return nil
 }
 
@@ -85,7 +105,7 @@ func (c *conn) hello(args [][]byte) (err error) {
 			name, err = clientName(args[1])
 			args = args[2:]
 		default:
-			err = refusal(fmt.Sprintf("ERR Syntax error in HELLO option '%s'", clip(args[0])))
+			err = replyError(fmt.Sprintf("ERR Syntax error in HELLO option '%s'", truncate(args[0])))
 		}
 	}
 	if err != nil {
@@ -112,40 +132,37 @@ func (c *conn) hello(args [][]byte) (err error) {
 
 func clientName(arg []byte) (string, error) {
 	if len(arg) > 1024 || slices.ContainsFunc(arg, func(b byte) bool { return b <= ' ' || b > '~' }) {
-		return "", refusal("ERR Client names cannot contain spaces, newlines or special characters.")
+		return "", replyError("ERR Client names cannot contain spaces, newlines or special characters.")
 	}
 	return string(arg), nil
 }
 
-func (c *conn) client(args [][]byte) error {
-	sub := lower(args[0])
-	want, known := map[string]int{"id": 1, "getname": 1, "setname": 2, "setinfo": 3}[sub]
-	switch {
-	case !known:
-		return unknownSubcommand("client", args[0])
-	case len(args) != want:
-		return fmt.Errorf("wrong number of arguments for 'client|%s' command", sub)
-	case sub == "id":
-		c.out.Int(c.id)
-	case sub == "getname" && c.name == "":
+func (c *conn) clientID([][]byte) error {
+	c.out.Int(c.id)
+	return nil
+}
+
+func (c *conn) clientGetName([][]byte) error {
+	if c.name == "" {
 		c.out.Null()
-	case sub == "getname":
+	} else {
 		c.out.BulkString(c.name)
-	case sub == "setname":
-		name, err := clientName(args[1])
-		if err != nil {
-			return err
-		}
-		c.name = name
-		return c.ok()
-	case is(args[1], "lib-name") || is(args[1], "lib-ver"):
-		return c.ok()
-	default:
-		return refusal(fmt.Sprintf("ERR Unrecognized option '%s'", clip(args[1])))
 	}
 	return nil
 }
 
-func unknownSubcommand(name string, sub []byte) error {
-	return refusal(fmt.Sprintf("ERR unknown subcommand '%s'. Try %s HELP.", clip(sub), strings.ToUpper(name)))
+func (c *conn) clientSetName(args [][]byte) error {
+	name, err := clientName(args[0])
+	if err != nil {
+		return err
+	}
+	c.name = name
+	return c.ok()
+}
+
+func (c *conn) clientSetInfo(args [][]byte) error {
+	if !is(args[0], "lib-name") && !is(args[0], "lib-ver") {
+		return replyError(fmt.Sprintf("ERR Unrecognized option '%s'", truncate(args[0])))
+	}
+	return c.ok()
 }

@@ -10,20 +10,20 @@ import (
 )
 
 var cuckooCommands = []command{
-	{name: "cf.reserve", least: 2, most: many, access: writes, run: (*conn).cuckooReserve},
-	{name: "cf.add", least: 2, most: 2, access: writes, run: cuckooAdd(false)},
-	{name: "cf.addnx", least: 2, most: 2, access: writes, run: cuckooAdd(true)},
-	{name: "cf.insert", least: 3, most: many, access: writes, run: cuckooInsert(false)},
-	{name: "cf.insertnx", least: 3, most: many, access: writes, run: cuckooInsert(true)},
-	{name: "cf.del", least: 2, most: 2, access: writes, run: (*conn).cuckooDel},
-	{name: "cf.exists", least: 2, most: 2, access: reads, run: existsCommand(keyspace.Cuckoo, false), lookup: keyspace.Cuckoo},
-	{name: "cf.mexists", least: 2, most: many, access: reads, run: existsCommand(keyspace.Cuckoo, true)},
-	{name: "cf.count", least: 2, most: 2, access: reads, run: (*conn).cuckooCount},
-	{name: "cf.info", least: 1, most: 1, access: reads, run: (*conn).cuckooInfo},
+	{name: "cf.reserve", minArgs: 2, maxArgs: unlimited, access: writes, keys: filterKey, run: (*conn).cuckooReserve},
+	{name: "cf.add", minArgs: 2, maxArgs: 2, access: writes, keys: filterKey, run: cuckooAdd(false)},
+	{name: "cf.addnx", minArgs: 2, maxArgs: 2, access: writes, keys: filterKey, run: cuckooAdd(true)},
+	{name: "cf.insert", minArgs: 3, maxArgs: unlimited, access: writes, keys: filterKey, run: cuckooInsert(false), check: checkInsert(parseCuckooInsert)},
+	{name: "cf.insertnx", minArgs: 3, maxArgs: unlimited, access: writes, keys: filterKey, run: cuckooInsert(true), check: checkInsert(parseCuckooInsert)},
+	{name: "cf.del", minArgs: 2, maxArgs: 2, access: writes, keys: filterKey, run: (*conn).cuckooDel},
+	{name: "cf.exists", minArgs: 2, maxArgs: 2, access: readsFilters, keys: filterKey, run: existsCommand(keyspace.Cuckoo, false), lookup: keyspace.Cuckoo},
+	{name: "cf.mexists", minArgs: 2, maxArgs: unlimited, access: readsFilters, keys: filterKey, run: existsCommand(keyspace.Cuckoo, true)},
+	{name: "cf.count", minArgs: 2, maxArgs: 2, access: readsFilters, keys: filterKey, run: (*conn).cuckooCount},
+	{name: "cf.info", minArgs: 1, maxArgs: 1, access: readsFilters, keys: filterKey, run: (*conn).cuckooInfo},
 }
 
 // No command sets a cuckoo filter's rate, so it has a Bloom filter's default.
-var defaultCuckoo = keyspace.Shape{Rate: 0.01, Capacity: 1024, Expansion: 1, BucketSize: 2, MaxKicks: 20}
+var defaultCuckoo = keyspace.Params{Rate: 0.01, Capacity: 1024, Expansion: 1, BucketSize: 2, MaxKicks: 20}
 
 const maxCuckooLayers = 32
 
@@ -31,41 +31,41 @@ func (c *conn) cuckooReserve(args [][]byte) (err error) {
 	if len(args)%2 != 0 {
 		return errArity
 	}
-	shape := defaultCuckoo
-	if shape.Capacity, err = intIn(args[1], math.MinInt64, math.MaxInt64, errBadCapacity, ""); err != nil {
+	params := defaultCuckoo
+	if params.Capacity, err = intIn(args[1], math.MinInt64, math.MaxInt64, errBadCapacity, ""); err != nil {
 		return err
 	}
 	for _, option := range []struct {
-		name        string
-		value       *int64
-		least, most int64
+		name             string
+		value            *int64
+		minArgs, maxArgs int64
 	}{
-		{"MAXITERATIONS", &shape.MaxKicks, 1, 65535},
-		{"BUCKETSIZE", &shape.BucketSize, 1, 255},
-		{"EXPANSION", &shape.Expansion, 0, maxExpansion},
+		{"MAXITERATIONS", &params.MaxKicks, 1, 65535},
+		{"BUCKETSIZE", &params.BucketSize, 1, 255},
+		{"EXPANSION", &params.Expansion, 0, maxExpansion},
 	} {
 		for pair := range slices.Chunk(args[2:], 2) {
 			if !is(pair[0], option.name) {
 				continue
 			}
-			outside := fmt.Sprintf("%s: value must be in the range [%d, %d]", option.name, option.least, option.most)
-			if *option.value, err = intIn(pair[1], option.least, option.most, refusal("Couldn't parse "+option.name), refusal(outside)); err != nil {
+			outside := fmt.Sprintf("%s: value must be in the range [%d, %d]", option.name, option.minArgs, option.maxArgs)
+			if *option.value, err = intIn(pair[1], option.minArgs, option.maxArgs, replyError("Couldn't parse "+option.name), replyError(outside)); err != nil {
 				return err
 			}
 			break
 		}
 	}
-	if shape.Capacity < 2*shape.BucketSize || shape.Capacity > maxCapacity {
-		return refusal("Capacity must be in the range [2 * BUCKETSIZE, 1073741824]")
+	if params.Capacity < 2*params.BucketSize || params.Capacity > maxCapacity {
+		return replyError("Capacity must be in the range [2 * BUCKETSIZE, 1073741824]")
 	}
-	return c.reserve(args[0], keyspace.Cuckoo, shape)
+	return c.reserveFilter(args[0], keyspace.Cuckoo, params)
 }
 
 // cuckooForAdding returns the filter that a command may add to.
-func (c *conn) cuckooForAdding(key []byte, shape *keyspace.Shape) (*keyspace.Filter, error) {
-	f, err := c.findOrCreate(key, keyspace.Cuckoo, shape)
+func (c *conn) cuckooForAdding(key []byte, params *keyspace.Params) (*keyspace.Filter, error) {
+	f, err := c.findOrCreate(key, keyspace.Cuckoo, params)
 	if err == nil && f.Cuckoo.Layers() >= maxCuckooLayers {
-		return nil, refusal("Maximum expansions reached")
+		return nil, replyError("Maximum expansions reached")
 	}
 	return f, err
 }
@@ -89,33 +89,39 @@ func cuckooAdd(onlyNew bool) func(*conn, [][]byte) error {
 			c.out.Flag(stored)
 			return nil
 		case cannotGrow(err, f.Cuckoo.Options().Expansion):
-			return refusal("Filter is full")
+			return replyError("Filter is full")
 		}
-		return refusal("ERR Insufficient memory")
+		return replyError("ERR Insufficient memory")
 	}
+}
+
+func parseCuckooInsert(args [][]byte) (insertion, error) {
+	params := defaultCuckoo
+	return parseInsert(args[1:], &params, func(word string, rest [][]byte) (used int, err error) {
+		if word != "capacity" {
+			return 0, errUnknownOption
+		}
+		params.Capacity, err = intIn(rest[0], 2*params.BucketSize, maxCapacity,
+			errBadCapacity, "Capacity must be in the range [cf-bucket-size * 2, 1073741824]")
+		return 1, err
+	})
 }
 
 func cuckooInsert(onlyNew bool) func(*conn, [][]byte) error {
 	return func(c *conn, args [][]byte) error {
-		shape := defaultCuckoo
-		in, err := parseInsert(args[1:], &shape, func(word string, rest [][]byte) (used int, err error) {
-			if word != "capacity" {
-				return 0, errUnknownOption
-			}
-			shape.Capacity, err = intIn(rest[0], 2*shape.BucketSize, maxCapacity,
-				errBadCapacity, "Capacity must be in the range [cf-bucket-size * 2, 1073741824]")
-			return 1, err
-		})
+		in, err := parseCuckooInsert(args)
 		if err != nil {
 			return err
 		}
-		f, err := c.cuckooForAdding(args[0], in.shape)
+		f, err := c.cuckooForAdding(args[0], in.params)
 		if err != nil {
 			return err
 		}
 		c.out.Array(len(in.items))
 		for i, item := range in.items {
-			c.warm(f, in.items, i)
+			if err := c.beforeAdd(f, in.items, i); err != nil {
+				return err
+			}
 			switch stored, err := c.cuckooAddItem(f, item, onlyNew); {
 			case c.out.RESP3 && !onlyNew:
 				c.out.Flag(stored)
@@ -137,7 +143,7 @@ func (c *conn) cuckooDel(args [][]byte) error {
 		return err
 	}
 	if f == nil {
-		return refusal("Not found")
+		return replyError("Not found")
 	}
 	c.out.Flag(c.tx.Remove(f, filter.Hash(args[1])))
 	return nil

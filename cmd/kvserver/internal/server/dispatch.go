@@ -3,144 +3,83 @@ package server
 import (
 	"bytes"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
 )
 
-// access is what a command needs of the keyspace.
-type access int
+// replyError is an error whose text is the whole reply. Other errors get "ERR " in front.
+type replyError string
+
+func (e replyError) Error() string { return string(e) }
 
 const (
-	none access = iota
-	reads
-	writes
+	errSyntax     = replyError("ERR syntax error")
+	errNotInteger = replyError("ERR value is not an integer or out of range")
+	errNoAuth     = replyError("NOAUTH Authentication required.")
+	errWrongType  = replyError("WRONGTYPE Operation against a key holding the wrong kind of value")
+	errWrongDB    = replyError("ERR SELECT failed on this connection, and only database 0 exists: send SELECT 0 to use it")
 )
 
-// many stands for no limit on a command's arguments.
-const many = 1 << 30
-
-// command describes one command. Its function gets the arguments after the name,
-// and either writes one reply or returns the error that is to be the reply.
-type command struct {
-	name        string
-	least, most int
-	access      access
-	run         func(c *conn, args [][]byte) error
-
-	public    bool          // it needs no password
-	immediate bool          // MULTI does not queue it
-	lookup    keyspace.Kind // it asks for one string, or that kind of filter about one item
-}
-
-var commands = index(connectionCommands, transactionCommands, infoCommands, keyCommands, scanCommands, bloomCommands, cuckooCommands, dumpCommands)
-
-// index files commands in upper and lower case, since clients send one or the other.
-func index(lists ...[]command) map[string]*command {
-	byName := map[string]*command{}
-	for _, list := range lists {
-		for i := range list {
-			byName[list[i].name], byName[strings.ToUpper(list[i].name)] = &list[i], &list[i]
-		}
-	}
-	return byName
-}
-
-// refusal is an error whose text is the whole reply. Other errors get "ERR ".
-type refusal string
-
-func (r refusal) Error() string { return string(r) }
-
-const (
-	errSyntax     = refusal("ERR syntax error")
-	errNotInteger = refusal("ERR value is not an integer or out of range")
-	errNoAuth     = refusal("NOAUTH Authentication required.")
-	errWrongType  = refusal("WRONGTYPE Operation against a key holding the wrong kind of value")
-)
-
-// errArity from a command becomes the usual reply, which names it.
-var errArity = errors.New("wrong number of arguments")
-
-func (cmd *command) arityError() error { return fmt.Errorf("%w for '%s' command", errArity, cmd.name) }
-
-// request is one that has been read and not yet run. The zero value is none.
+// request is a request that has been read but not yet answered. The zero value is none.
 type request struct {
-	args [][]byte
-	cmd  *command // nil if there is an error
-	err  error    // without args, a protocol error
+	words [][]byte // nil after a protocol error
+	cmd   *command // nil after any error
+	args  [][]byte // the words after the command's name
+	err   error
 }
 
-func (r *request) arrived() bool { return r.args != nil || r.err != nil }
+func (r *request) arrived() bool { return r.words != nil || r.err != nil }
 
+// readRequest parses the next request, and makes the checks that come before it
+// is run or queued.
 func (c *conn) readRequest(r *request) {
-	if r.args, r.err = c.in.Next(); r.args != nil {
-		r.cmd, r.err = c.resolve(r.args)
+	r.words, r.err = c.in.Next()
+	if r.words == nil {
+		return
 	}
-}
-
-func (c *conn) dispatch(r *request) {
-	switch args, cmd, err := r.args, r.cmd, r.err; {
-	case args == nil:
-		c.fail(err)
-		c.endReply(false)
-		c.closing = true
-	case err != nil && c.in.Inline() && isHTTP(args):
-		c.server.Logger.Warn("dropped a client that speaks HTTP", "client", c.box.RemoteAddr())
-		c.closing = true
+	cmd, args, err := findCommand(r.words)
+	switch {
 	case err != nil:
-		if c.multi != nil {
-			c.multi.abort()
-		}
-		c.fail(err)
-		c.endReply(false)
-	case c.multi != nil && !cmd.immediate:
-		c.enqueue(cmd, args[1:])
-		c.endReply(false)
+		r.err = err
+	case !c.authenticated && !cmd.public:
+		r.err = errNoAuth
+	case c.wrongDB && cmd.access != keyspace.NoAccess && !c.multi.selectsDB0():
+		r.err = errWrongDB
 	default:
-		stored := cmd.access != none || c.multi != nil && cmd.name == "exec"
-		c.call(cmd, args[1:])
-		c.endReply(stored)
+		r.cmd = cmd
+		r.args = args
 	}
 }
 
-// resolve makes the checks that come before a command is run or queued.
-func (c *conn) resolve(args [][]byte) (*command, error) {
-	cmd := commands[string(args[0])]
-	if cmd == nil {
-		if cmd = commands[lower(args[0])]; cmd == nil {
-			return nil, unknownCommand(args)
-		}
+// dispatch answers a request. It returns false if the request must be tried again,
+// either after awaitMemory or outside the event loop.
+func (c *conn) dispatch(r *request) bool {
+	switch {
+	case r.err != nil && r.words != nil && c.in.Inline() && isHTTP(r.words):
+		c.closing = true
+		c.dropReason = "it sent an HTTP request"
+		return true
+	case !c.reserveReply(1): // a short reply is never refused after its command has run
+		return false
+	case r.err != nil:
+		c.multi.abort()
+		c.fail(r.err)
+		c.closing = r.words == nil
+	case c.multi != nil && !r.cmd.immediate:
+		c.enqueue(r.cmd, r.args)
+	default:
+		return c.execute(r.cmd, r.args)
 	}
-	if n := len(args) - 1; n < cmd.least || n > cmd.most {
-		return nil, cmd.arityError()
-	}
-	if !c.authenticated && !cmd.public {
-		return nil, errNoAuth
-	}
-	return cmd, nil
+	return c.endReply(false)
 }
 
-func unknownCommand(args [][]byte) error {
-	text := fmt.Sprintf("unknown command '%s'", clip(args[0]))
-	if len(args) > 1 {
-		text += ", with args beginning with: "
-	}
-	for _, arg := range args[1:] {
-		if len(text) > 256 {
-			break
-		}
-		text += fmt.Sprintf("'%s' ", clip(arg))
-	}
-	return errors.New(text)
-}
-
-// isHTTP recognises a refused inline request as a line of HTTP. A web page can make a
+// isHTTP recognizes a refused inline request as a line of HTTP. A web page can make a
 // browser post to a local port, and the lines of the body would run as commands.
-func isHTTP(args [][]byte) bool {
-	return len(args) == 3 && bytes.HasPrefix(args[2], []byte("HTTP/")) || is(args[0], "post") || is(args[0], "host:")
+func isHTTP(words [][]byte) bool {
+	return len(words) == 3 && bytes.HasPrefix(words[2], []byte("HTTP/")) || is(words[0], "post") || is(words[0], "host:")
 }
 
+// call runs a command in the current Tx, and writes its reply or its error.
 func (c *conn) call(cmd *command, args [][]byte) {
 	start := len(c.out.Buf)
 	err := c.begin(cmd.access)
@@ -157,26 +96,26 @@ func (c *conn) call(cmd *command, args [][]byte) {
 	c.fail(err)
 }
 
-func (c *conn) begin(a access) error {
-	switch a {
-	case reads:
-		return c.tx.Read()
+func (c *conn) begin(access keyspace.Access) error {
+	switch access {
+	case keyspace.NoAccess:
+		return nil
 	case writes:
 		return c.tx.Write()
 	}
-	return nil
+	return c.tx.Read()
 }
 
 func (c *conn) fail(err error) {
-	var r refusal
+	var reply replyError
 	switch {
-	case errors.As(err, &r):
+	case errors.As(err, &reply):
 	case errors.Is(err, keyspace.ErrWrongType):
-		r = errWrongType
+		reply = errWrongType
 	default:
-		r = refusal("ERR " + err.Error())
+		reply = replyError("ERR " + err.Error())
 	}
-	c.out.Error(string(r))
+	c.out.Error(string(reply))
 }
 
 func (c *conn) ok() error {

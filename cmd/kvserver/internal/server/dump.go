@@ -7,13 +7,13 @@ import (
 )
 
 var dumpCommands = []command{
-	{name: "bf.scandump", least: 2, most: 2, access: reads, run: (*conn).bloomDump},
-	{name: "cf.scandump", least: 2, most: 2, access: reads, run: (*conn).cuckooDump},
-	{name: "bf.loadchunk", least: 3, most: 3, access: writes, run: bloomLoader.load},
-	{name: "cf.loadchunk", least: 3, most: 3, access: writes, run: cuckooLoader.load},
+	{name: "bf.scandump", minArgs: 2, maxArgs: 2, access: readsFilters, keys: filterKey, run: (*conn).bloomDump, slow: true},
+	{name: "cf.scandump", minArgs: 2, maxArgs: 2, access: readsFilters, keys: filterKey, run: (*conn).cuckooDump, slow: true},
+	{name: "bf.loadchunk", minArgs: 3, maxArgs: 3, access: writes, keys: filterKey, run: bloomLoader.load, slow: true},
+	{name: "cf.loadchunk", minArgs: 3, maxArgs: 3, access: writes, keys: filterKey, run: cuckooLoader.load, slow: true},
 }
 
-const errPosition = refusal("Invalid position")
+const errPosition = replyError("Invalid position")
 
 func (c *conn) bloomDump(args [][]byte) error {
 	f, err := c.findOrCreate(args[0], keyspace.Bloom, nil)
@@ -22,7 +22,7 @@ func (c *conn) bloomDump(args [][]byte) error {
 	}
 	iter, ok := parseInt(args[1])
 	if !ok {
-		return refusal("Second argument must be numeric")
+		return replyError("Second argument must be numeric")
 	}
 	next, chunk, err := c.tx.Dump(f, iter)
 	c.dumpReply(next, chunk, true)
@@ -56,7 +56,7 @@ func (c *conn) dumpReply(next int64, chunk []byte, hasChunk bool) {
 // loader is LOADCHUNK for one kind of filter, with that kind's errors.
 type loader struct {
 	kind                                              keyspace.Kind
-	unparsable, zero, exists, header, order, oversize refusal
+	unparsable, zero, exists, header, order, oversize replyError
 }
 
 var (

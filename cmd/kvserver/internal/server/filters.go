@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
 	"github.com/siftkv/siftkv/filter"
@@ -14,11 +15,11 @@ const (
 	maxCapacity  = 1 << 30
 	maxExpansion = 32768
 
-	errNotFound      = refusal("ERR not found")
-	errItemExists    = refusal("ERR item exists")
-	errUnknownOption = refusal("Unknown argument received")
-	errBadCapacity   = refusal("Bad capacity")
-	errNoMemory      = refusal("ERR Insufficient memory to create filter")
+	errNotFound      = replyError("ERR not found")
+	errItemExists    = replyError("ERR item exists")
+	errUnknownOption = replyError("Unknown argument received")
+	errBadCapacity   = replyError("Bad capacity")
+	errNoMemory      = replyError("ERR Insufficient memory to create filter")
 )
 
 // find returns a key's filter, or nil if the key holds nothing.
@@ -35,29 +36,29 @@ func (c *conn) find(key []byte, kind keyspace.Kind) (*keyspace.Filter, error) {
 }
 
 // findOrCreate makes a missing filter in that shape, or refuses if it is nil.
-func (c *conn) findOrCreate(key []byte, kind keyspace.Kind, shape *keyspace.Shape) (*keyspace.Filter, error) {
+func (c *conn) findOrCreate(key []byte, kind keyspace.Kind, params *keyspace.Params) (*keyspace.Filter, error) {
 	f, err := c.find(key, kind)
 	if f != nil || err != nil {
 		return f, err
 	}
-	if shape == nil {
+	if params == nil {
 		return nil, errNotFound
 	}
-	f, err = c.tx.Create(key, kind, *shape)
+	f, err = c.tx.Create(key, kind, *params)
 	switch {
 	case errors.Is(err, keyspace.ErrNoMemory):
 		err = errNoMemory
-	case errors.Is(err, keyspace.ErrShape):
-		err = refusal("ERR could not create filter")
+	case errors.Is(err, keyspace.ErrParams):
+		err = replyError("ERR could not create filter")
 	}
 	return f, err
 }
 
-func (c *conn) reserve(key []byte, kind keyspace.Kind, shape keyspace.Shape) error {
+func (c *conn) reserveFilter(key []byte, kind keyspace.Kind, params keyspace.Params) error {
 	if f, _ := c.tx.Filter(key, kind); f != nil { // an error comes again below
 		return errItemExists
 	}
-	if _, err := c.findOrCreate(key, kind, &shape); err != nil {
+	if _, err := c.findOrCreate(key, kind, &params); err != nil {
 		return err
 	}
 	return c.ok()
@@ -67,26 +68,34 @@ func (c *conn) reserve(key []byte, kind keyspace.Kind, shape keyspace.Shape) err
 func existsCommand(kind keyspace.Kind, asArray bool) func(*conn, [][]byte) error {
 	return func(c *conn, args [][]byte) error {
 		f, err := c.tx.Filter(args[0], kind)
+		if err != nil {
+			return err
+		}
 		if asArray {
 			c.out.Array(len(args) - 1)
 		}
-		for _, found := range c.ask(f, args[1:]) {
-			c.out.Flag(found)
+		for items := range slices.Chunk(args[1:], maxLookups) {
+			if err := c.tx.Interrupted(); err != nil {
+				return err
+			}
+			for _, found := range c.mayContain(f, items) {
+				c.out.Flag(found)
+			}
 		}
-		return err
+		return nil
 	}
 }
 
 // insertion is what an INSERT command asks for.
 type insertion struct {
-	shape *keyspace.Shape // nil for NOCREATE
-	items [][]byte
+	params *keyspace.Params // nil for NOCREATE
+	items  [][]byte
 }
 
 // parseInsert reads the arguments after an INSERT command's key. It gives each
 // other word, and all that follows it, to option, which says how many it used.
-func parseInsert(args [][]byte, shape *keyspace.Shape, option func(word string, rest [][]byte) (int, error)) (insertion, error) {
-	in := insertion{shape: shape}
+func parseInsert(args [][]byte, params *keyspace.Params, option func(word string, rest [][]byte) (int, error)) (insertion, error) {
+	in := insertion{params: params}
 	for len(args) > 1 {
 		word := lower(args[0])
 		switch args = args[1:]; word {
@@ -94,7 +103,7 @@ func parseInsert(args [][]byte, shape *keyspace.Shape, option func(word string, 
 			in.items = args
 			return in, nil
 		case "nocreate":
-			in.shape = nil
+			in.params = nil
 		default:
 			used, err := option(word, args)
 			if err != nil {
@@ -107,6 +116,17 @@ func parseInsert(args [][]byte, shape *keyspace.Shape, option func(word string, 
 		return in, errUnknownOption
 	}
 	return in, errArity
+}
+
+// checkInsert returns the check for an INSERT command. RedisBloom accepts
+// abbreviated options, which kvserver does not.
+func checkInsert(parse func([][]byte) (insertion, error)) func(*conn, [][]byte) error {
+	return func(_ *conn, args [][]byte) error {
+		if _, err := parse(args); errors.Is(err, errUnknownOption) {
+			return err
+		}
+		return nil
+	}
 }
 
 var knownInsertWords = map[string]bool{

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/siftkv/siftkv/cmd/internal/amount"
+	"github.com/siftkv/siftkv/cmd/internal/cmdline"
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
 	"github.com/siftkv/siftkv/kv"
 )
@@ -37,7 +38,7 @@ type options struct {
 }
 
 // size is a flag that takes a number of bytes, up to a limit.
-type size struct{ bytes, most int64 }
+type size struct{ bytes, limit int64 }
 
 func (s *size) String() string {
 	return strings.NewReplacer(".0 ", "", " ", "").Replace(humanize.IBytes(uint64(s.bytes)))
@@ -49,17 +50,18 @@ func (s *size) Set(text string) error {
 	if !ok {
 		return errors.New("want a size such as 64MiB, and 1KiB at least")
 	}
-	if n > s.most {
-		return fmt.Errorf("the most is %s", &size{bytes: s.most})
+	if n > s.limit {
+		return fmt.Errorf("the most is %s", &size{bytes: s.limit})
 	}
 	s.bytes = n
 	return nil
 }
 
 func parseFlags(args []string, help io.Writer) (*options, error) {
-	o := options{config: Config{StrangerTime: 30 * time.Second, LingerTime: 2 * time.Second}}
+	o := options{config: Config{AuthTimeout: 30 * time.Second, LingerTimeout: 2 * time.Second, TimeSlice: 10 * time.Millisecond}}
 	cache, filters := size{64 << 20, math.MaxInt}, size{1 << 30, math.MaxInt}
 	request, unread := size{64 << 20, kv.MaxValueSize}, size{256 << 20, math.MaxInt}
+	clientMemory := size{384 << 20, math.MaxInt}
 
 	f := pflag.NewFlagSet("kvserver", pflag.ContinueOnError)
 	f.SortFlags = false
@@ -74,10 +76,11 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 	f.Var(&filters, "max-filter-memory", "limit on the memory of all BF and CF filters")
 	f.Var(&request, "max-request", "limit on one request, and on all that one MULTI queues")
 	f.Var(&unread, "max-unread", "limit on the replies that one client has not read")
+	f.Var(&clientMemory, "max-client-memory", "limit on all clients' buffers together; the default rises with the two limits above")
 	f.IntVar(&o.config.MaxQueued, "max-queued", 100_000, "limit one MULTI to `N` commands")
 	f.IntVar(&o.config.MaxClients, "max-clients", 10_000, "limit connections to `N`")
 
-	err := f.Parse(args)
+	err := cmdline.Parse(f, args)
 	switch {
 	case errors.Is(err, pflag.ErrHelp):
 		_, _ = fmt.Fprintf(help, usage, f.FlagUsages())
@@ -92,7 +95,15 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 		return nil, errors.New("--max-queued and --max-clients must be 1 at least")
 	case (*certFile == "") != (*keyFile == ""):
 		return nil, errors.New("--tls-cert and --tls-key go together")
+	case f.Changed("max-client-memory") && clientMemory.bytes < max(4*request.bytes, 4<<20):
+		return nil, errors.New("--max-client-memory must be at least 4MiB, and four times --max-request")
 	}
+	if !f.Changed("max-client-memory") {
+		// One client may have a request, a transaction and unread replies at once.
+		oneClient := 2*request.bytes + min(unread.bytes, math.MaxInt-2*request.bytes)
+		clientMemory.bytes = max(clientMemory.bytes, oneClient, 4*request.bytes)
+	}
+	o.config.MaxClientBytes = int(clientMemory.bytes)
 	o.space.Store.CacheSize, o.space.MaxFilterBytes = cache.bytes, filters.bytes
 	o.config.MaxRequestBytes, o.config.MaxUnreadBytes = int(request.bytes), int(unread.bytes)
 

@@ -9,9 +9,13 @@ import (
 )
 
 var infoCommands = []command{
-	{name: "info", most: many, run: (*conn).info},
-	{name: "config", least: 1, most: many, run: (*conn).config},
-	{name: "command", most: many, run: (*conn).commandCommand},
+	{name: "info", maxArgs: unlimited, run: (*conn).info},
+	{name: "config", minArgs: 1, subcommands: []command{
+		{name: "config|get", minArgs: 1, maxArgs: unlimited, run: (*conn).configGet, help: "<pattern> [<pattern> ...]\nReturn the settings that match. To change a setting, restart kvserver with other flags."},
+	}},
+	{name: "command", run: (*conn).commandCommand, subcommands: []command{
+		{name: "command|docs", maxArgs: unlimited, run: (*conn).commandDocs, help: "[<command> ...]\nReturn an empty map. kvserver's manual lists its commands."},
+	}},
 }
 
 type field struct {
@@ -47,6 +51,7 @@ func (c *conn) info(args [][]byte) error {
 	}...)
 	section("Clients", []field{
 		{"connected_clients", clients}, {"maxclients", s.MaxClients}, {"total_connections_received", accepted},
+		{"client_memory", s.budget.used.Load()}, {"max_client_memory", s.MaxClientBytes},
 	}...)
 	section("Persistence", []field{{"loading", 0}, {"appendfsync", fsyncPolicy(stats.NoSync)}, {"store_error", store.BackgroundError}}...)
 	section("Filters", []field{
@@ -73,14 +78,8 @@ func fsyncPolicy(noSync bool) string {
 	return "always"
 }
 
-// config has only GET, for the settings that clients and tools ask about.
-func (c *conn) config(args [][]byte) error {
-	if !is(args[0], "get") {
-		return unknownSubcommand("config", args[0])
-	}
-	if len(args) == 1 {
-		return refusal("ERR wrong number of arguments for 'config|get' command")
-	}
+// configGet knows the settings that clients and tools ask about.
+func (c *conn) configGet(patterns [][]byte) error {
 	settings := slices.DeleteFunc([]field{
 		{"save", ""}, {"appendonly", "yes"}, {"appendfsync", fsyncPolicy(c.tx.Stats().NoSync)},
 		{"databases", 1}, {"maxclients", c.server.MaxClients},
@@ -90,7 +89,7 @@ func (c *conn) config(args [][]byte) error {
 		{"cf-max-iterations", defaultCuckoo.MaxKicks}, {"cf-expansion-factor", defaultCuckoo.Expansion},
 		{"cf-max-expansions", maxCuckooLayers},
 	}, func(f field) bool {
-		return !slices.ContainsFunc(args[1:], func(pattern []byte) bool { return match(lower(pattern), f.name) })
+		return !slices.ContainsFunc(patterns, func(pattern []byte) bool { return match(lower(pattern), f.name) })
 	})
 	c.out.Map(len(settings))
 	for _, f := range settings {
@@ -101,14 +100,12 @@ func (c *conn) config(args [][]byte) error {
 }
 
 // commandCommand describes nothing, which is enough for the clients that ask.
-func (c *conn) commandCommand(args [][]byte) error {
-	switch {
-	case len(args) == 0:
-		c.out.Array(0)
-	case is(args[0], "docs"):
-		c.out.Map(0)
-	default:
-		return unknownSubcommand("command", args[0])
-	}
+func (c *conn) commandCommand([][]byte) error {
+	c.out.Array(0)
+	return nil
+}
+
+func (c *conn) commandDocs([][]byte) error {
+	c.out.Map(0)
 	return nil
 }

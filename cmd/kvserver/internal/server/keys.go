@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -9,15 +10,15 @@ import (
 )
 
 var keyCommands = []command{
-	{name: "get", least: 1, most: 1, access: reads, run: (*conn).get, lookup: keyspace.String},
-	{name: "mget", least: 1, most: many, access: reads, run: (*conn).mget},
-	{name: "exists", least: 1, most: many, access: reads, run: (*conn).exists},
-	{name: "type", least: 1, most: 1, access: reads, run: (*conn).typeCommand},
-	{name: "set", least: 2, most: many, access: writes, run: (*conn).set},
-	{name: "mset", least: 2, most: many, access: writes, run: (*conn).mset},
-	{name: "del", least: 1, most: many, access: writes, run: (*conn).del},
-	{name: "incr", least: 1, most: 1, access: writes, run: (*conn).incr},
-	{name: "incrby", least: 2, most: 2, access: writes, run: (*conn).incr},
+	{name: "get", minArgs: 1, maxArgs: 1, access: reads, keys: stringKey, run: (*conn).get, returnsValues: always, lookup: keyspace.String},
+	{name: "mget", minArgs: 1, maxArgs: unlimited, access: reads, keys: keyList, run: (*conn).mget, returnsValues: always},
+	{name: "exists", minArgs: 1, maxArgs: unlimited, access: reads, keys: keyList, run: (*conn).exists},
+	{name: "type", minArgs: 1, maxArgs: 1, access: reads, keys: stringKey, run: (*conn).typeCommand},
+	{name: "set", minArgs: 2, maxArgs: unlimited, access: writes, keys: stringKey, run: (*conn).set, check: checkSet, returnsValues: setReturnsValue},
+	{name: "mset", minArgs: 2, maxArgs: unlimited, access: writes, keys: keyValues, run: (*conn).mset},
+	{name: "del", minArgs: 1, maxArgs: unlimited, access: writes, keys: keyList, run: (*conn).del},
+	{name: "incr", minArgs: 1, maxArgs: 1, access: writes, keys: stringKey, run: (*conn).incr},
+	{name: "incrby", minArgs: 2, maxArgs: 2, access: writes, keys: stringKey, run: (*conn).incr},
 }
 
 var typeNames = map[keyspace.Kind]string{
@@ -48,17 +49,22 @@ func (c *conn) mget(args [][]byte) error {
 	c.out.Array(len(args))
 	return c.tx.GetMany(args, func(value []byte, _ bool) bool {
 		c.bulkOrNull(value, value != nil)
-		return c.hasRoom(0)
+		return c.reserveReply(0) && c.tx.Interrupted() == nil
 	})
 }
 
-// existing returns the keys that hold something.
-func (c *conn) existing(keys [][]byte) ([][]byte, error) {
-	found := keys[:0]
-	for _, key := range keys {
-		kind, err := c.tx.Kind(key)
-		if err != nil {
-			return nil, err
+// existing appends the keys that hold something, sorted and with their repeats. It
+// looks each distinct key up once.
+func (c *conn) existing(found, keys [][]byte) ([][]byte, error) {
+	slices.SortFunc(keys, bytes.Compare)
+	kind := keyspace.None
+	for i, key := range keys {
+		if i == 0 || !bytes.Equal(key, keys[i-1]) {
+			var err error
+			kind, err = c.tx.Kind(key)
+			if err := cmp.Or(err, c.tx.Interrupted()); err != nil {
+				return nil, err
+			}
 		}
 		if kind != keyspace.None {
 			found = append(found, key)
@@ -68,15 +74,17 @@ func (c *conn) existing(keys [][]byte) ([][]byte, error) {
 }
 
 func (c *conn) exists(args [][]byte) error {
-	keys, err := c.existing(args)
+	var few [4][]byte
+	keys, err := c.existing(few[:0], args)
 	c.out.Int(int64(len(keys)))
 	return err
 }
 
 // del reads before it writes, so that a failed read leaves nothing half done.
 func (c *conn) del(args [][]byte) error {
-	slices.SortFunc(args, bytes.Compare)
-	keys, err := c.existing(slices.CompactFunc(args, bytes.Equal))
+	var few [4][]byte
+	keys, err := c.existing(few[:0], args)
+	keys = slices.CompactFunc(keys, bytes.Equal)
 	for _, key := range keys {
 		c.tx.Delete(key)
 	}
@@ -90,28 +98,49 @@ func (c *conn) typeCommand(args [][]byte) error {
 	return err
 }
 
-func (c *conn) set(args [][]byte) (err error) {
-	var nx, xx, get, found bool
-	for _, option := range args[2:] {
-		switch word := lower(option); {
-		case word == "nx" && !xx:
-			nx = true
-		case word == "xx" && !nx:
-			xx = true
-		case word == "get":
-			get = true
-		case slices.Contains([]string{"ex", "px", "exat", "pxat", "keepttl"}, word):
-			return refusal("ERR expiry is not supported")
+// setOptions are the options of SET.
+type setOptions struct{ nx, xx, get bool }
+
+func parseSetOptions(words [][]byte) (o setOptions, err error) {
+	for _, word := range words {
+		switch lower(word) {
+		case "nx":
+			o.nx = true
+		case "xx":
+			o.xx = true
+		case "get":
+			o.get = true
+		case "ex", "px", "exat", "pxat", "keepttl":
+			return o, replyError("ERR expiry is not supported")
 		default:
-			return errSyntax
+			return o, errSyntax
 		}
 	}
-	key := args[0]
-	switch err = keyspace.CheckKey(key); {
-	case err != nil:
-	case get:
+	return o, nil
+}
+
+func checkSet(_ *conn, args [][]byte) error {
+	_, err := parseSetOptions(args[2:])
+	return err
+}
+
+func setReturnsValue(args [][]byte) bool { return indexOf(args[2:], "get") >= 0 }
+
+func (c *conn) set(args [][]byte) error {
+	o, err := parseSetOptions(args[2:])
+	if err != nil {
+		return err
+	}
+	if o.nx && o.xx {
+		return errSyntax
+	}
+	key, found := args[0], false
+	if err := keyspace.CheckKey(key); err != nil {
+		return err
+	}
+	if o.get {
 		found, err = c.read(key)
-	case nx || xx:
+	} else if o.nx || o.xx {
 		var kind keyspace.Kind
 		kind, err = c.tx.Kind(key)
 		found = kind != keyspace.None
@@ -119,15 +148,16 @@ func (c *conn) set(args [][]byte) (err error) {
 	if err != nil {
 		return err
 	}
-	skip := nx && found || xx && !found
-	if !skip {
+	skip := o.nx && found || o.xx && !found
+	if o.get || skip {
+		c.bulkOrNull(c.value, o.get && found)
+	} else {
+		c.out.Simple("OK")
+	}
+	if !skip && !c.memory.exhausted { // without room for the old value, SET runs again
 		c.tx.Set(key, args[1])
 	}
-	if get || skip {
-		c.bulkOrNull(c.value, get && found)
-		return nil
-	}
-	return c.ok()
+	return nil
 }
 
 func (c *conn) mset(args [][]byte) error {
@@ -167,7 +197,7 @@ func (c *conn) incr(args [][]byte) error {
 	}
 	sum := n + step
 	if (sum < n) != (step < 0) {
-		return refusal("ERR increment or decrement would overflow")
+		return replyError("ERR increment or decrement would overflow")
 	}
 	c.tx.Set(args[0], strconv.AppendInt(nil, sum, 10))
 	c.out.Int(sum)

@@ -4,4 +4,4 @@ package server
 
 import "math"
 
-func clientRoom() int { return math.MaxInt }
+func maxClientsForFileLimit() int { return math.MaxInt }

@@ -8,94 +8,116 @@ import (
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
 )
 
-// maxLookups bounds the requests in a run.
-const maxLookups = 256
+const (
+	// maxLookups limits the requests in one group of lookups.
+	maxLookups = 256
+	// itemGroupSize is how many of a command's items are prefetched together.
+	itemGroupSize = 64
+)
 
-// lookups is a run of pipelined GETs, or of BF.EXISTS or CF.EXISTS for one
-// filter. Answering them together overlaps their waits for memory and disk.
+// lookups is a group of consecutive pipelined GETs, or of BF.EXISTS or CF.EXISTS on
+// one filter. Answering them together overlaps their waits for memory and disk.
 type lookups struct {
-	cmd     *command
-	filter  *keyspace.Filter // nil for GETs
-	key     []byte           // of the filter
-	items   [][]byte         // or the keys to get
-	fitted  int              // how many of this run's GETs the last batch took
-	answers []bool
+	cmd       *command
+	filter    *keyspace.Filter // nil for GETs
+	filterKey []byte
+	items     [][]byte // the items to look up, or the keys to get
+	lastFit   int      // how many of this group's GETs fitted in the last batch
+	answers   []bool
 }
 
-// deferLookup adds a request to the run, if it can join it or start one.
+// deferLookup adds a request to the group, if it can join the group or start one.
 func (c *conn) deferLookup(r *request) bool {
 	if r.cmd == nil || r.cmd.lookup == keyspace.None || c.multi != nil {
 		return false
 	}
 	l := &c.lookups
-	if len(l.items) == 0 && !c.startRun(r) {
+	if len(l.items) == 0 && !c.startLookups(r) {
 		return false
 	}
-	if r.cmd != l.cmd || len(l.items) == maxLookups || l.filter != nil && !bytes.Equal(r.args[1], l.key) {
+	if r.cmd != l.cmd || len(l.items) == maxLookups || l.filter != nil && !bytes.Equal(r.args[0], l.filterKey) {
 		return false
 	}
 	l.items = append(l.items, r.args[len(r.args)-1])
 	return true
 }
 
-// startRun reports false if there is no filter to ask. Run alone, the request
-// then gets its error or its "no".
-func (c *conn) startRun(r *request) bool {
+// startLookups returns false if the request cannot be answered from a filter right
+// now. It then runs alone, and waits or gets its error or its "no".
+func (c *conn) startLookups(r *request) bool {
 	l := &c.lookups
-	if l.cmd = r.cmd; r.cmd.lookup == keyspace.String {
+	l.cmd = r.cmd
+	if r.cmd.lookup == keyspace.String {
 		return true
 	}
-	if c.tx.Read() != nil {
+	if c.tx.Read() != nil || c.tx.Conflicts(r.args[:1], readsFilters) || !c.reserveReply(1) {
 		return false
 	}
-	l.key = r.args[1]
-	l.filter, _ = c.tx.Filter(l.key, r.cmd.lookup)
+	l.filterKey = r.args[0]
+	l.filter, _ = c.tx.Filter(l.filterKey, r.cmd.lookup)
 	return l.filter != nil
 }
 
-// answerLookups answers all of a filter's run, which cannot outlast the Tx. Of
-// GETs it answers one at least, and leaves those that the batch has no room for.
+// answerLookups answers all of a filter's group, which cannot outlast the Tx. Of
+// GETs, it leaves those that the batch has no room for.
 func (c *conn) answerLookups() {
 	l := &c.lookups
 	done := len(l.items)
 	if l.filter == nil {
-		// Large values fill a batch early, and the keys left over are prefetched in vain.
-		done = c.answerGets(l.items[:min(len(l.items), cmp.Or(2*l.fitted, maxLookups))])
-		if l.fitted = done; done == len(l.items) {
-			l.fitted = 0
+		// Large values fill a batch early, and prefetching the other keys would be wasted.
+		limit := cmp.Or(2*l.lastFit, maxLookups)
+		done = c.answerGets(l.items[:min(len(l.items), limit)])
+		l.lastFit = done
+		if done == len(l.items) {
+			l.lastFit = 0
 		}
 	} else {
-		for _, found := range c.ask(l.filter, l.items) {
+		for _, found := range c.mayContain(l.filter, l.items) {
 			c.out.Flag(found)
 			c.endReply(true)
 		}
+		c.slice.spend(keyCost + done)
 	}
-	l.filter, l.key, l.items = nil, nil, slices.Delete(l.items, 0, done)
+	l.filter = nil
+	l.filterKey = nil
+	l.items = slices.Delete(l.items, 0, done)
 }
 
+// answerGets returns how many of the keys it answered.
 func (c *conn) answerGets(keys [][]byte) (done int) {
-	var err error
 	if len(keys) > 1 && c.tx.Read() == nil {
-		err = c.tx.GetMany(keys, func(value []byte, wrongType bool) bool {
-			if done++; wrongType {
+		err := c.tx.GetMany(keys, func(value []byte, wrongType bool) bool {
+			if wrongType {
 				c.fail(errWrongType)
 			} else {
 				c.bulkOrNull(value, value != nil)
 			}
-			c.endReply(true)
-			return !c.closing && !c.batchIsFull()
+			if c.endGet() {
+				done++
+			}
+			return !c.batchIsFull()
 		})
+		if err == nil {
+			return done
+		}
 	}
-	if done == 0 || err != nil { // run alone, a key that cannot be read fails no other
-		c.call(c.lookups.cmd, keys[done:done+1])
-		c.endReply(true)
+	// A key that cannot be read runs alone, so that its error fails no other request.
+	c.call(c.lookups.cmd, keys[done:done+1])
+	if c.endGet() {
 		done++
 	}
 	return done
 }
 
-// ask returns a filter's answers, valid until the next call. A nil filter is empty.
-func (c *conn) ask(f *keyspace.Filter, items [][]byte) []bool {
+func (c *conn) endGet() bool {
+	c.reserveReply(0) // for a null or an error
+	c.slice.spend(keyCost)
+	return c.endReply(true)
+}
+
+// mayContain returns a filter's answers, which are valid until the next call. A nil
+// filter is empty.
+func (c *conn) mayContain(f *keyspace.Filter, items [][]byte) []bool {
 	answers := c.lookups.answers[:0]
 	switch {
 	case f == nil:
@@ -109,11 +131,13 @@ func (c *conn) ask(f *keyspace.Filter, items [][]byte) []bool {
 	return answers
 }
 
-// warm comes before the add of each item. Now and then it asks about the next few,
-// for the sake of overlapping the cache misses that their adds would wait for.
-func (c *conn) warm(f *keyspace.Filter, items [][]byte, i int) {
-	const ahead = 64
-	if i%ahead == 0 && len(items) > 1 {
-		c.ask(f, items[i:min(i+ahead, len(items))])
+// beforeAdd is called before items[i] is added. At the start of each group of items
+// it checks whether to stop. It also looks the group up, so that the cache misses
+// of its adds overlap.
+func (c *conn) beforeAdd(f *keyspace.Filter, items [][]byte, i int) error {
+	if i%itemGroupSize != 0 || len(items) == 1 {
+		return nil
 	}
+	c.mayContain(f, items[i:min(i+itemGroupSize, len(items))])
+	return c.tx.Interrupted()
 }

@@ -33,12 +33,12 @@ type loop struct {
 	epoll, wake int
 	pipelined   bool // in the last round
 
-	mu     sync.Mutex
-	guests map[int32]*guest // nil once the loop has ended
+	mu    sync.Mutex
+	conns map[int32]*loopConn // nil once the loop has ended
 }
 
 // guest is a connection while a loop has it.
-type guest struct {
+type loopConn struct {
 	*conn
 	fd      int
 	leaving bool
@@ -51,7 +51,7 @@ func newLoop(tx *keyspace.Tx) *loop {
 	if err != nil {
 		return nil
 	}
-	l := &loop{tx: tx, epoll: epoll, guests: map[int32]*guest{}}
+	l := &loop{tx: tx, epoll: epoll, conns: map[int32]*loopConn{}}
 	if l.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err == nil {
 		if l.watch(l.wake) == nil {
 			return l
@@ -67,9 +67,9 @@ func (l *loop) watch(fd int) error {
 }
 
 // host lends c to the loop, and returns when the loop gives it back.
-func (l *loop) host(c *conn) {
-	g, own := &guest{conn: c, fd: -1, left: make(chan struct{})}, c.tx
-	if raw := c.box.direct.raw; raw != nil {
+func (l *loop) serve(c *conn) {
+	g, own := &loopConn{conn: c, fd: -1, left: make(chan struct{})}, c.tx
+	if raw := c.socket.direct.raw; raw != nil {
 		_ = raw.Control(func(fd uintptr) { g.fd, _ = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
 	}
 	if g.fd < 0 {
@@ -77,12 +77,14 @@ func (l *loop) host(c *conn) {
 	}
 	// Only closing takes the socket out of Go's own poller, which would otherwise
 	// wake a thread for every request.
-	_ = c.box.Close()
+	_ = c.socket.Close()
 	c.tx = l.tx
+	c.inLoop = true
 	if l.add(g) {
 		<-g.left
 	}
 	c.tx = own
+	c.inLoop = false
 
 	file := os.NewFile(uintptr(g.fd), "client")
 	socket, err := net.FileConn(file)
@@ -93,24 +95,24 @@ func (l *loop) host(c *conn) {
 	}
 	c.server.mu.Lock() // against interrupt
 	defer c.server.mu.Unlock()
-	c.box.use(socket)
+	c.socket.attach(socket)
 }
 
-func (l *loop) add(g *guest) bool {
+func (l *loop) add(g *loopConn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.guests == nil || l.watch(g.fd) != nil {
+	if l.conns == nil || l.watch(g.fd) != nil {
 		return false
 	}
-	l.guests[int32(g.fd)] = g
+	l.conns[int32(g.fd)] = g
 	return true
 }
 
-func (l *loop) release(g *guest) {
+func (l *loop) release(g *loopConn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_DEL, g.fd, nil) // fails only if it is not there
-	delete(l.guests, int32(g.fd))
+	delete(l.conns, int32(g.fd))
 	close(g.left)
 }
 
@@ -118,20 +120,20 @@ func (l *loop) release(g *guest) {
 func (l *loop) stop() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.guests != nil {
+	if l.conns != nil {
 		_, _ = unix.Write(l.wake, []byte{0: 1, 7: 1}) // any number but zero
 	}
 }
 
 func (l *loop) run() {
 	events := make([]unix.EpollEvent, roundConns)
-	var ready []*guest
+	var ready []*loopConn
 	for stopped := false; !stopped; {
 		n, err := l.wait(events)
 		stopped = err != nil && !errors.Is(err, unix.EINTR)
 		l.mu.Lock()
 		for _, event := range events[:max(n, 0)] {
-			if g := l.guests[event.Fd]; g != nil {
+			if g := l.conns[event.Fd]; g != nil {
 				ready = append(ready, g)
 			} else {
 				stopped = true
@@ -145,10 +147,10 @@ func (l *loop) run() {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, g := range l.guests {
+	for _, g := range l.conns {
 		close(g.left)
 	}
-	l.guests = nil
+	l.conns = nil
 	_, _ = unix.Close(l.epoll), unix.Close(l.wake)
 }
 
@@ -162,29 +164,47 @@ func (l *loop) wait(events []unix.EpollEvent) (int, error) {
 }
 
 // round makes its system calls outside the Tx, which holds a lock.
-func (l *loop) round(ready []*guest) {
+func (l *loop) round(ready []*loopConn) {
 	for _, g := range ready {
-		g.closing = g.in.Fill(g) != nil
+		if g.reserveInput() {
+			g.closing = g.in.Fill(g) != nil
+		}
 	}
 	first := 0
 	l.pipelined = false
 	for i, g := range ready {
-		g.leaving = g.runRequests()
-		if l.pipelined = l.pipelined || len(g.replies) > 1; !g.leaving && i < len(ready)-1 {
+		g.leaving = g.memory.exhausted || g.runBatch()
+		l.pipelined = l.pipelined || len(g.replies) > 1
+		if g.leaving || i == len(ready)-1 {
+			l.finish(ready[first : i+1])
+			first = i + 1
+		}
+	}
+}
+
+// finish ends the Tx, and sends the replies of the connections that shared it.
+func (l *loop) finish(conns []*loopConn) {
+	err := l.tx.End()
+	for _, g := range conns {
+		g.finishBatch(err)
+		if !g.sendAtOnce() {
+			l.release(g)
 			continue
 		}
-		err := l.tx.End()
-		for _, g := range ready[first : i+1] {
-			if g.settle(err); !g.sendAtOnce() || g.leaving || g.closing {
-				l.release(g)
-			}
+		g.releaseMemory()
+		// Only a connection outside the loop can be evicted for holding memory.
+		if g.unfinishedBytes() > freeBytes {
+			g.leaving = true
+			g.rejoinLoop = time.Now().Add(loopPause)
 		}
-		first = i + 1
+		if g.leaving || g.closing {
+			l.release(g)
+		}
 	}
 }
 
 // Read never waits.
-func (g *guest) Read(p []byte) (int, error) {
+func (g *loopConn) Read(p []byte) (int, error) {
 	switch n, err := unix.Read(g.fd, p); {
 	case n > 0:
 		return n, nil
@@ -199,7 +219,7 @@ func (g *guest) Read(p []byte) (int, error) {
 
 // sendAtOnce reports whether the socket took all the replies. What it did not
 // take stays, and so does any error, for the connection's goroutine.
-func (g *guest) sendAtOnce() bool {
+func (g *loopConn) sendAtOnce() bool {
 	if len(g.out.Buf) == 0 {
 		return true
 	}
@@ -208,6 +228,6 @@ func (g *guest) sendAtOnce() bool {
 		g.out.Buf = g.out.Buf[max(n, 0):]
 		return false
 	}
-	g.out.Buf = emptied(g.out.Buf)
+	g.out.Buf = resetBuffer(g.out.Buf)
 	return true
 }

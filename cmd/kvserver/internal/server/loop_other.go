@@ -9,6 +9,6 @@ type loop struct{}
 
 func newLoop(*keyspace.Tx) *loop { return nil }
 
-func (*loop) host(*conn) {}
-func (*loop) run()       {}
-func (*loop) stop()      {}
+func (*loop) serve(*conn) {}
+func (*loop) run()        {}
+func (*loop) stop()       {}

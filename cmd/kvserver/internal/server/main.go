@@ -20,6 +20,8 @@ import (
 // Main runs kvserver until it is told to stop. It returns the exit status: 1 for
 // a failure, and 2 for a mistake in the arguments.
 func Main(args []string, stdout, stderr io.Writer) int {
+	// As in Redis, losing the terminal or the reader of the log does not stop the server.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
 	o, err := parseFlags(args, stdout)
 	if errors.Is(err, pflag.ErrHelp) {
 		return 0
@@ -58,7 +60,7 @@ func run(o *options, stderr io.Writer) error {
 		return errors.Join(err, listener.Close())
 	}
 	wantedClients := o.config.MaxClients
-	o.config.MaxClients = min(wantedClients, clientRoom())
+	o.config.MaxClients = min(wantedClients, maxClientsForFileLimit())
 	server := Start(listener, space, o.config)
 	log.Info("ready", "listen", listener.Addr(), "dir", o.dir, "sync", !o.space.Store.NoSync,
 		"tls", o.config.TLS != nil, "opened_in", time.Since(start).Round(time.Millisecond))

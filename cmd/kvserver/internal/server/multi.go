@@ -11,27 +11,52 @@ var transactionCommands = []command{
 	{name: "discard", run: (*conn).discard, immediate: true},
 }
 
-// argCostBytes is what a queued argument counts for, beside its bytes.
-const argCostBytes = 24
+// These account for the memory of a queued command, besides its arguments' bytes.
+const (
+	argOverheadBytes     = 24
+	commandOverheadBytes = 32
+)
 
-// transaction is what a client has queued since MULTI.
+// transaction is what a client has queued since MULTI. A nil one means that the
+// client is not in MULTI; size, selectsDB0 and abort accept that.
 type transaction struct {
-	queue   []queued
-	bytes   int
-	access  access // the most that any command needs
-	aborted bool
+	queue     []queuedCommand
+	argBytes  int
+	work      workload
+	hasSelect bool // it has queued SELECT 0
+	aborted   bool
 }
 
-type queued struct {
+type queuedCommand struct {
 	cmd  *command
 	args [][]byte
 }
 
-func (t *transaction) abort() { t.aborted, t.queue, t.bytes = true, nil, 0 }
+func (t *transaction) size() int {
+	if t == nil {
+		return 0
+	}
+	return t.argBytes + commandOverheadBytes*len(t.queue)
+}
+
+func (t *transaction) selectsDB0() bool { return t != nil && t.hasSelect }
+
+func (t *transaction) abort() {
+	if t != nil {
+		*t = transaction{aborted: true}
+	}
+}
+
+func (t *transaction) keys() (keys [][]byte) {
+	for _, q := range t.queue {
+		keys = q.cmd.appendKeys(keys, q.args)
+	}
+	return keys
+}
 
 func (c *conn) multiCommand([][]byte) error {
 	if c.multi != nil {
-		return refusal("ERR MULTI calls can not be nested")
+		return replyError("ERR MULTI calls can not be nested")
 	}
 	c.multi = new(transaction)
 	return c.ok()
@@ -40,46 +65,69 @@ func (c *conn) multiCommand([][]byte) error {
 func (c *conn) enqueue(cmd *command, args [][]byte) {
 	t, size := c.multi, 0
 	for _, arg := range args {
-		size += len(arg) + argCostBytes
+		size += len(arg) + argOverheadBytes
 	}
-	switch {
-	case t.aborted:
-	case len(t.queue) == c.server.MaxQueued:
+	if err := c.checkQueueable(cmd, args, size); err != nil {
 		t.abort()
-		c.fail(fmt.Errorf("a transaction may queue %d commands (--max-queued)", c.server.MaxQueued))
+		c.fail(err)
 		return
-	case size > c.server.MaxRequestBytes-t.bytes:
-		t.abort()
-		c.fail(fmt.Errorf("a transaction may queue %d bytes (--max-request)", c.server.MaxRequestBytes))
-		return
-	default:
-		own := make([][]byte, len(args))
-		for i, arg := range args {
-			own[i] = bytes.Clone(arg)
+	}
+	if !t.aborted {
+		if !c.reserveMoreInput(size + commandOverheadBytes) {
+			return
 		}
-		t.queue, t.bytes, t.access = append(t.queue, queued{cmd, own}), t.bytes+size, max(t.access, cmd.access)
+		copies := make([][]byte, len(args))
+		for i, arg := range args {
+			copies[i] = bytes.Clone(arg)
+		}
+		t.queue = append(t.queue, queuedCommand{cmd, copies})
+		t.argBytes += size
+		t.work.add(cmd, args)
 	}
 	c.out.Simple("QUEUED")
 }
 
-// exec is atomic because the Tx takes its lock first, and ends only between requests.
+// checkQueueable refuses what Redis might run but kvserver cannot. If that failed
+// only inside EXEC, the rest of the transaction would be applied without it.
+func (c *conn) checkQueueable(cmd *command, args [][]byte, size int) error {
+	if cmd.check != nil {
+		if err := cmd.check(c, args); err != nil {
+			return err
+		}
+	}
+	switch t, s := c.multi, c.server; {
+	case t.aborted:
+	case len(t.queue) == s.MaxQueued:
+		return fmt.Errorf("a transaction may queue %d commands (--max-queued)", s.MaxQueued)
+	case size > s.MaxRequestBytes-t.argBytes:
+		return fmt.Errorf("a transaction may queue %d bytes (--max-request)", s.MaxRequestBytes)
+	}
+	return cmd.checkKeys(args)
+}
+
+// exec is atomic because the Tx has its locks before the first command runs, and
+// commits only between requests.
 func (c *conn) exec([][]byte) error {
 	t := c.multi
 	c.multi = nil
 	switch {
 	case t == nil:
-		return refusal("ERR EXEC without MULTI")
+		return replyError("ERR EXEC without MULTI")
 	case t.aborted:
-		return refusal("EXECABORT Transaction discarded because of previous errors.")
+		return replyError("EXECABORT Transaction discarded because of previous errors.")
 	}
-	if err := c.begin(t.access); err != nil {
+	if err := c.begin(t.work.access); err != nil {
 		return err
 	}
 	c.out.Array(len(t.queue))
 	for _, q := range t.queue {
-		start := len(c.out.Buf)
-		if c.call(q.cmd, q.args); !c.hasRoom(0) {
-			c.out.Buf = c.out.Buf[:start] // the rest must still run
+		c.call(q.cmd, q.args)
+		if err := c.tx.Interrupted(); err != nil {
+			return err
+		}
+		// A short transaction that writes has only short replies, and must run to its end.
+		if c.memory.exhausted || t.work.cost > maxShortCost && !c.reserveReply(0) {
+			break
 		}
 	}
 	return nil
@@ -87,7 +135,7 @@ func (c *conn) exec([][]byte) error {
 
 func (c *conn) discard([][]byte) error {
 	if c.multi == nil {
-		return refusal("ERR DISCARD without MULTI")
+		return replyError("ERR DISCARD without MULTI")
 	}
 	c.multi = nil
 	return c.ok()

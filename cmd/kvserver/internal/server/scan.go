@@ -1,6 +1,7 @@
 package server
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -9,53 +10,83 @@ import (
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
 )
 
-var scanCommands = []command{{name: "scan", least: 1, most: many, access: reads, run: (*conn).scan}}
+var scanCommands = []command{
+	{name: "scan", minArgs: 1, maxArgs: unlimited, access: reads, run: (*conn).scan, check: checkScan, slow: true},
+}
 
-// These bound how long one SCAN keeps writers waiting.
+// These limit the work of one SCAN.
 const (
 	maxScanCount    = 10000
 	maxPatternBytes = 1024
 )
 
-func (c *conn) scan(args [][]byte) error {
-	cursor, err := strconv.ParseUint(clip(args[0]), 10, 64)
-	if err != nil {
-		return keyspace.ErrCursor
-	}
-	pattern, count, typeName := "*", int64(10), []byte(nil)
-	for option := range slices.Chunk(args[1:], 2) {
+// scanOptions are the options of SCAN.
+type scanOptions struct {
+	pattern  string
+	count    int64
+	typeName []byte // nil for all types
+}
+
+var errLongPattern = fmt.Errorf("a pattern may take %d bytes", maxPatternBytes)
+
+func parseScanOptions(words [][]byte) (o scanOptions, err error) {
+	o = scanOptions{pattern: "*", count: 10}
+	for option := range slices.Chunk(words, 2) {
 		switch {
 		case len(option) == 1:
 			err = errSyntax
 		case is(option[0], "match") && len(option[1]) > maxPatternBytes:
-			err = refusal("ERR a pattern may take " + strconv.Itoa(maxPatternBytes) + " bytes")
+			err = errLongPattern
 		case is(option[0], "match"):
-			pattern = string(option[1])
+			o.pattern = string(option[1])
 		case is(option[0], "count"):
-			count, err = intIn(option[1], 1, math.MaxInt64, errNotInteger, errSyntax)
+			o.count, err = intIn(option[1], 1, math.MaxInt64, errNotInteger, errSyntax)
 		case is(option[0], "type"):
-			typeName = option[1]
+			o.typeName = option[1]
 		default:
 			err = errSyntax
 		}
 		if err != nil {
-			return err
+			break
 		}
 	}
-	// Keys are in order, so those that a pattern's plain start rules out are never read.
-	prefix := pattern[:strings.IndexAny(pattern+"*", `*?[\`)]
-	keys, next, err := c.tx.Scan(cursor, prefix, int(min(count, maxScanCount)))
+	return o, err
+}
+
+func checkScan(_ *conn, args [][]byte) error {
+	_, err := parseScanOptions(args[1:])
+	return err
+}
+
+func (c *conn) scan(args [][]byte) error {
+	cursor, err := strconv.ParseUint(truncate(args[0]), 10, 64)
+	if err != nil {
+		return keyspace.ErrCursor
+	}
+	o, err := parseScanOptions(args[1:])
 	if err != nil {
 		return err
 	}
-	keys = slices.DeleteFunc(keys, func(key keyspace.Key) bool {
-		return !match(pattern, key.Name) || typeName != nil && !is(typeName, typeNames[key.Kind])
-	})
+	// Keys are in order, so only those with the pattern's literal prefix are read.
+	prefix := o.pattern[:strings.IndexAny(o.pattern+"*", `*?[\`)]
+	keys, next, err := c.tx.Scan(cursor, prefix, int(min(o.count, maxScanCount)))
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, key := range keys {
+		if err := c.tx.Interrupted(); err != nil {
+			return err
+		}
+		if match(o.pattern, key.Name) && (o.typeName == nil || is(o.typeName, typeNames[key.Kind])) {
+			names = append(names, key.Name)
+		}
+	}
 	c.out.Array(2)
 	c.out.BulkString(strconv.FormatUint(next, 10))
-	c.out.Array(len(keys))
-	for _, key := range keys {
-		c.out.BulkString(key.Name)
+	c.out.Array(len(names))
+	for _, name := range names {
+		c.out.BulkString(name)
 	}
 	return nil
 }

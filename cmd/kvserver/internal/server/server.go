@@ -9,11 +9,11 @@ package server
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
@@ -28,14 +28,18 @@ type Config struct {
 	MaxClients      int
 	MaxRequestBytes int // of one request, and of all that one MULTI queues
 	MaxQueued       int // commands in one MULTI
-	MaxUnreadBytes  int // of replies that one client has not taken
+	MaxUnreadBytes  int // of replies that one client has not read
+	MaxClientBytes  int // of all clients' buffers together
 
-	StrangerTime time.Duration // for a client to give the password
-	LingerTime   time.Duration // for one that is being dropped to read its last replies
+	AuthTimeout time.Duration // for a client to give the password
+	// LingerTimeout is how long a client may go without reading or sending while the
+	// server wants to close its connection or needs its memory.
+	LingerTimeout time.Duration
+	TimeSlice     time.Duration // for one batch of a client's requests
 }
 
 // maxRefusals bounds the connections over MaxClients that are being told so.
-const maxRefusals = 64
+const maxRejections = 64
 
 // Server serves one keyspace.
 type Server struct {
@@ -44,13 +48,16 @@ type Server struct {
 	loops   []*loop
 	started time.Time
 	stop    chan struct{}
+	expired atomic.Bool // requests have had their time to finish since stop was closed
 	running sync.WaitGroup
+	budget  budget
 
-	mu       sync.Mutex
-	listener net.Listener
-	clients  map[*conn]bool // false once it is closing
-	refusals int
-	accepted int64
+	mu           sync.Mutex
+	listener     net.Listener
+	clients      map[*conn]bool // false once it is closing
+	rejections   int
+	accepted     int64
+	lastEviction time.Time
 }
 
 // Start serves the listener's connections until Close.
@@ -79,13 +86,15 @@ func (s *Server) Close() error {
 	err := s.listener.Close()
 	for c, serving := range s.clients {
 		if serving {
-			c.interrupt()
+			c.interruptRead()
 		}
 	}
 	s.mu.Unlock()
 	for _, l := range s.loops {
 		l.stop()
 	}
+	expiry := time.AfterFunc(abandonTimeout, func() { s.expired.Store(true) })
+	defer expiry.Stop()
 	s.running.Wait()
 	return err
 }
@@ -122,20 +131,20 @@ func (s *Server) admit(socket net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	full := len(s.clients) >= s.MaxClients
-	if s.stopping() || full && s.refusals == maxRefusals {
+	if s.stopping() || full && s.rejections == maxRejections {
 		_ = socket.Close() // nothing was sent
 		return
 	}
 	s.accepted++
 	c := newConn(s, socket, s.accepted)
 	if full {
-		s.refusals++
+		s.rejections++
 	} else {
 		s.clients[c] = true
 	}
 	s.running.Go(func() {
 		if full {
-			c.refuse(fmt.Sprintf("ERR max number of clients reached (--max-clients is %d)", s.MaxClients))
+			c.reject("ERR max number of clients reached") // clients recognize this error by its text
 		} else {
 			c.serve()
 			s.mu.Lock()
@@ -146,7 +155,7 @@ func (s *Server) admit(socket net.Conn) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if delete(s.clients, c); full {
-			s.refusals--
+			s.rejections--
 		}
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -32,7 +33,7 @@ func start(t testing.TB, fsys vfs.FS, changes ...func(*Config)) *Server {
 	must(t, err)
 	config := Config{
 		Logger: log, MaxClients: 100, MaxRequestBytes: 1 << 20, MaxQueued: 100, MaxUnreadBytes: 1 << 20,
-		StrangerTime: time.Minute, LingerTime: time.Second,
+		MaxClientBytes: 256 << 20, TimeSlice: time.Minute, AuthTimeout: time.Minute, LingerTimeout: time.Second,
 	}
 	for _, change := range changes {
 		change(&config)
@@ -182,4 +183,21 @@ func FuzzCommands(f *testing.F) {
 		}
 		must(t, errors.Join(c.tx.Write(), c.tx.End(), client.Close()))
 	})
+}
+
+func TestServesReadsWhileWritesFail(t *testing.T) {
+	fsys := faultfs.New()
+	ask := dial(t, start(t, fsys))
+	ask("BF.ADD f old", "SET k v")
+	fsys.SetHook(func(call faultfs.Call) error {
+		if call.Kind == faultfs.Write {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	ask("SET other v")
+	got := strings.Split(ask("EXISTS k", "BF.ADD f new", "BF.EXISTS f old", "BF.EXISTS f new"), "|")
+	if got[0]+got[2]+got[3] != ":1:1:0" || !strings.Contains(got[1], syscall.ENOSPC.Error()) {
+		t.Errorf("got %q", got)
+	}
 }

@@ -13,7 +13,7 @@ func TestRepliesOutlastAGoodbye(t *testing.T) {
 	const gets = 400 // more than the sockets hold
 	value := strings.Repeat("v", 50_000)
 	// With no time to linger, only waiting for the client gets the replies to it.
-	s := start(t, vfs.NewMem(), func(c *Config) { c.MaxUnreadBytes, c.LingerTime = 64<<20, time.Nanosecond })
+	s := start(t, vfs.NewMem(), func(c *Config) { c.MaxUnreadBytes, c.LingerTimeout = 64<<20, time.Nanosecond })
 	ask := dial(t, s)
 	ask("SET k " + value)
 	for _, goodbye := range []string{"QUIT\n", ""} {
@@ -36,7 +36,7 @@ func TestRepliesOutlastAGoodbye(t *testing.T) {
 }
 
 func TestAStrangerIsDropped(t *testing.T) {
-	s := start(t, vfs.NewMem(), func(c *Config) { c.Password, c.StrangerTime = "secret", time.Millisecond })
+	s := start(t, vfs.NewMem(), func(c *Config) { c.Password, c.AuthTimeout = "secret", time.Millisecond })
 	if got, err := io.ReadAll(connect(t, s)); err != nil || len(got) > 0 {
 		t.Errorf("got %q, %v", got, err)
 	}
