@@ -31,9 +31,9 @@ func writeFile(t *testing.T, content []byte) string {
 func TestRefusesToStart(t *testing.T) {
 	for flag, want := range map[string]string{
 		"--password-file=" + writeFile(t, []byte("\n")): "is empty",
-		"--tls-cert=cert.pem":                           "go together",
-		"--max-request=1GiB":                            "the most is 256MiB",
-		"--max-clients=0":                               "1 at least",
+		"--tls-cert=cert.pem":                           "must be given together",
+		"--max-request=1GiB":                            "the maximum is 256MiB",
+		"--max-clients=0":                               "at least 1",
 		"--dir=":                                        "--dir is required",
 		"-test.v":                                       "unknown flag: -test.v",
 		"--max-client-memory=100MiB":                    "four times --max-request",

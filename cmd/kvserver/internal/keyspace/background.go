@@ -107,7 +107,7 @@ func (s *Space) snapshot(f *Filter) error {
 	if err := s.db.Put(metaKey(f.name), w.meta.encode()); err != nil {
 		return err
 	}
-	s.garbage = append(s.garbage, kv.Range{Start: f.meta.live().Start, End: w.meta.live().Start})
+	s.garbage = append(s.garbage, kv.Range{Start: f.meta.liveRecords().Start, End: w.meta.liveRecords().Start})
 	// Detached readers may be reading f.meta.Kind, so f.meta is not replaced whole.
 	f.meta.From = w.meta.From
 	f.meta.Base = w.meta.Base

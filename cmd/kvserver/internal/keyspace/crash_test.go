@@ -44,7 +44,7 @@ func cutPower(fsys *faultfs.FS, every int, acked *atomic.Int64) (finish func() [
 }
 
 // Each step changes a string and two filters, through growth, snapshots and
-// sweeps. A crash must leave exactly the steps up to some point, in all three.
+// cleanup. A crash must leave exactly the steps up to some point, in all three.
 func TestPowerCutKeepsWholeSteps(t *testing.T) {
 	const steps, each = 60, 300
 	fsys := faultfs.New()

@@ -9,14 +9,14 @@ import (
 	"time"
 )
 
-// A dump is a header and then the saved filter in chunks, each of which starts
-// with the size of the whole.
+// A dump is a header, followed by the serialized filter in chunks. Each chunk starts
+// with the size of the whole serialized filter.
 const (
 	dumpMagic        = "kvserver dump\x00"
 	dumpVersion      = 1
 	chunkPrefixBytes = 8
 
-	dumpIdleTimeout = 5 * time.Minute // since its last use
+	dumpIdleTimeout = 5 * time.Minute
 	maxCachedDumps  = 1024
 )
 
@@ -24,11 +24,12 @@ const (
 // changed and the copy that was being dumped is no longer cached.
 var ErrDumpIterator = errors.New("invalid iterator: it belongs to no dump in progress; start again from 0")
 
-// position is a dump's iterator from 2 up. It fits a float64, for JavaScript.
+// dumpIterator is the decoded form of a SCANDUMP iterator of 2 or more. The encoded
+// form fits a float64, for JavaScript clients.
 type dumpIterator struct {
-	tag    uint32 // tells one state of one filter from another
-	chunks int64  // that have been given
-	last   bool
+	tag    uint32 // identifies the filter and its version
+	chunks int64  // the number of chunks returned so far
+	last   bool   // no chunk follows
 }
 
 func parseDumpIterator(iter int64) dumpIterator {
@@ -51,27 +52,28 @@ func (t *Tx) Dump(f *Filter, iter int64) (next int64, chunk []byte, err error) {
 	if iter == 0 {
 		return 1, dumpHeader(f.meta.Kind), nil
 	}
-	p, now := parseDumpIterator(iter), uint32(f.meta.ID*0x9e3779b1+f.seq)
+	p, current := parseDumpIterator(iter), uint32(f.meta.ID*0x9e3779b1+f.seq)
 	switch {
 	case iter == 1:
-		p = dumpIterator{tag: now}
+		p = dumpIterator{tag: current}
 	case iter < 0 || p.last:
 		return 0, nil, nil
 	}
 	key := dumpKey{f.meta.ID, p.tag}
 	var data []byte
-	if iter != 1 { // a new dump must not take another's image
+	if iter != 1 { // a new dump must not take the copy of another dump
 		data = t.s.dumps.take(key)
 	}
 	if data == nil {
-		if p.tag != now {
+		if p.tag != current {
 			return 0, nil, ErrDumpIterator
 		}
 		var m encoding.BinaryMarshaler = f.Bloom
 		if f.Cuckoo != nil {
 			m = f.Cuckoo
 		}
-		if data, err = m.MarshalBinary(); err != nil {
+		data, err = m.MarshalBinary()
+		if err != nil {
 			return 0, nil, err
 		}
 	}
@@ -80,17 +82,20 @@ func (t *Tx) Dump(f *Filter, iter int64) (next int64, chunk []byte, err error) {
 	if start >= size {
 		return 0, nil, nil
 	}
-	if p.chunks, p.last = p.chunks+1, end == size; !p.last {
-		t.s.dumps.keep(key, data, t.s.maxFilterBytes)
+	p.chunks++
+	p.last = end == size
+	if !p.last {
+		t.s.dumps.put(key, data, t.s.maxFilterBytes)
 	}
 	return p.iter(), append(binary.BigEndian.AppendUint64(nil, uint64(size)), data[start:end]...), nil
 }
 
-// images holds a saved filter for each dump under way, so that writes cannot tear
-// it. A client's pool may fetch each chunk on another connection.
+// dumpCache holds a serialized copy of the filter for each dump in progress, so that
+// writes cannot make the dump inconsistent. It is shared, because a client's pool may
+// fetch each chunk on a different connection. It is safe for concurrent use.
 type dumpCache struct {
 	mu   sync.Mutex
-	list []*cachedDump // the longest unused first
+	list []*cachedDump // least recently used first
 }
 
 type dumpKey struct {
@@ -104,9 +109,9 @@ type cachedDump struct {
 	expiry *time.Timer
 }
 
-// take removes and returns one of the images with that key, or returns nil.
+// take removes and returns one of the copies with that key, or returns nil.
 func (m *dumpCache) take(key dumpKey) []byte {
-	return m.remove(func(im *cachedDump) bool { return im.key == key })
+	return m.remove(func(entry *cachedDump) bool { return entry.key == key })
 }
 
 func (m *dumpCache) remove(match func(*cachedDump) bool) []byte {
@@ -119,26 +124,26 @@ func (m *dumpCache) remove(match func(*cachedDump) bool) []byte {
 }
 
 func (m *dumpCache) removeAt(i int) []byte {
-	im := m.list[i]
-	im.expiry.Stop()
+	entry := m.list[i]
+	entry.expiry.Stop()
 	m.list = slices.Delete(m.list, i, i+1)
-	return im.data
+	return entry.data
 }
 
-// keep adds an image, and drops older ones until all fit in maxBytes.
-func (m *dumpCache) keep(key dumpKey, data []byte, maxBytes int64) {
+// put adds a copy, and evicts older ones until all fit in maxBytes.
+func (m *dumpCache) put(key dumpKey, data []byte, maxBytes int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	total := int64(len(data))
-	for _, im := range m.list {
-		total += int64(len(im.data))
+	for _, entry := range m.list {
+		total += int64(len(entry.data))
 	}
 	for len(m.list) >= maxCachedDumps || len(m.list) > 0 && total > maxBytes {
 		total -= int64(len(m.removeAt(0)))
 	}
-	im := &cachedDump{key: key, data: data}
-	im.expiry = time.AfterFunc(dumpIdleTimeout, func() { m.remove(func(other *cachedDump) bool { return other == im }) })
-	m.list = append(m.list, im)
+	entry := &cachedDump{key: key, data: data}
+	entry.expiry = time.AfterFunc(dumpIdleTimeout, func() { m.remove(func(other *cachedDump) bool { return other == entry }) })
+	m.list = append(m.list, entry)
 }
 
 func (m *dumpCache) clear() {

@@ -5,18 +5,18 @@ import (
 	"sync/atomic"
 )
 
-// durability counts commits, so that a Tx whose commits are synced already never
-// waits behind the sync of later ones.
+// durability counts commits and syncs. A Tx whose commits are already synced then
+// never waits for the sync of later ones.
 type durability struct {
 	committed, synced atomic.Uint64
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards syncing
 	changed sync.Cond
 	syncing bool
 }
 
-// awaitDurable returns once the first n commits are as durable as promised. After
-// a failed sync the store fails all later ones, so those commits are never shown.
+// awaitDurable returns once the first n commits are synced, unless syncing is off.
+// After a failed sync the store fails all later ones, so no client sees those commits.
 func (s *Space) awaitDurable(n uint64) error {
 	d := &s.durable
 	if s.noSync || d.synced.Load() >= n {
@@ -38,7 +38,8 @@ func (s *Space) awaitDurable(n uint64) error {
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.syncing = false; err == nil {
+	d.syncing = false
+	if err == nil {
 		d.synced.Store(covered)
 	}
 	d.changed.Broadcast()

@@ -88,7 +88,8 @@ func load(tx *Tx, name string, kind Kind, c chunk) error {
 	return tx.LoadChunk([]byte(name), c.iter, c.data)
 }
 
-// settle returns once upkeep has made a few whole passes, enough for all that was due.
+// awaitBackground returns once the background goroutine has made enough passes to
+// finish all queued work.
 func awaitBackground(s *Space) {
 	for range 5 {
 		s.wake <- struct{}{}

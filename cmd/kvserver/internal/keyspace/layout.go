@@ -12,10 +12,10 @@ import (
 // Every key outside the reserved prefix is a string. docs/formats.md describes
 // the records inside it.
 const (
-	reserved   = "\xffkvserver\x00"
-	versionKey = reserved + "v"
-	metaPrefix = reserved + "f" // + the filter's name
-	dataPrefix = reserved + "d" // + its id, a change count and a part number
+	reservedPrefix = "\xffkvserver\x00"
+	versionKey     = reservedPrefix + "v"
+	metaPrefix     = reservedPrefix + "f" // + the filter's name
+	dataPrefix     = reservedPrefix + "d" // + the filter's ID, a change count and a part number
 
 	layoutVersion = "1"
 
@@ -23,7 +23,7 @@ const (
 	partBytes = 1 << 20
 )
 
-// A record of changes is a list of these bytes, each followed by an item's hash.
+// A record of changes is a list of operations: one of these bytes, then an item's hasm.
 const (
 	opAdd    = '+'
 	opDelete = '-'
@@ -33,7 +33,7 @@ const (
 // Kind is what a key holds.
 type Kind byte
 
-// The kinds. Those of filters are stored.
+// The kinds of value. Bloom and Cuckoo are part of the stored format.
 const (
 	None   Kind = 0
 	String Kind = 's'
@@ -41,20 +41,21 @@ const (
 	Cuckoo Kind = 'c'
 )
 
-// Shape says what filter to make. BucketSize and MaxKicks are for Cuckoo only.
+// Params are the parameters of a new filter. BucketSize and MaxKicks are for Cuckoo only.
 type Params struct {
 	Rate                                      float64
 	Capacity, Expansion, BucketSize, MaxKicks int64
 }
 
-// What a filter's changes apply to.
+// The values of meta.From, which says what a filter's logged changes apply to.
 const (
-	fromParams      = 'n' // a new filter of its Shape
+	fromParams      = 'n' // an empty filter with its Params
 	fromSnapshot    = 's'
-	fromPartialDump = 'l' // it is a dump that has not all arrived
+	fromPartialDump = 'l' // nothing yet: a dump is still being loaded
 )
 
-// head is the record that makes a filter exist, in its stored order.
+// meta is a filter's metadata record. The filter exists as long as this record does.
+// The fields are in their stored order.
 type meta struct {
 	Kind         Kind
 	From         byte
@@ -64,29 +65,29 @@ type meta struct {
 	Params       Params
 }
 
-var errLayout = errors.New("kvserver's records are damaged")
+var errLayout = errors.New("kvserver's records are corrupt")
 
-func (h meta) encode() []byte {
-	data, _ := binary.Append(nil, binary.BigEndian, h) // fails only for a type of no fixed size
+func (m meta) encode() []byte {
+	data, _ := binary.Append(nil, binary.BigEndian, m) // fails only for a type of no fixed size
 	return data
 }
 
-func decodeMeta(data []byte) (h meta, err error) {
-	n, err := binary.Decode(data, binary.BigEndian, &h)
-	if err != nil || n != len(data) || h.Kind != Bloom && h.Kind != Cuckoo ||
-		h.From != fromParams && h.From != fromSnapshot && h.From != fromPartialDump {
-		return h, fmt.Errorf("%w: bad head", errLayout)
+func decodeMeta(data []byte) (m meta, err error) {
+	n, err := binary.Decode(data, binary.BigEndian, &m)
+	if err != nil || n != len(data) || m.Kind != Bloom && m.Kind != Cuckoo ||
+		m.From != fromParams && m.From != fromSnapshot && m.From != fromPartialDump {
+		return m, fmt.Errorf("%w: invalid filter metadata", errLayout)
 	}
-	return h, nil
+	return m, nil
 }
 
-func isReserved(key []byte) bool { return bytes.HasPrefix(key, []byte(reserved)) }
+func isReserved(key []byte) bool { return bytes.HasPrefix(key, []byte(reservedPrefix)) }
 
 func metaKey(name string) []byte { return []byte(metaPrefix + name) }
 
-// dataKey names part 0, the changes that end with number seq, or a later part,
-// which is of the snapshot taken then. So all that a snapshot replaces lies
-// before it.
+// dataKey returns the key of a data record. Part 0 holds the changes that end with
+// number seq. Parts from 1 up hold the snapshot taken after change seq. So all the
+// records that a snapshot replaces sort before it.
 func dataKey(id, seq, part uint64) []byte {
 	key := append(make([]byte, 0, len(dataPrefix)+24), dataPrefix...)
 	for _, n := range [...]uint64{id, seq, part} {
@@ -96,13 +97,14 @@ func dataKey(id, seq, part uint64) []byte {
 }
 
 func parseDataKey(key []byte) (id, seq, part uint64, err error) {
-	if key = key[len(dataPrefix):]; len(key) != 24 {
-		return 0, 0, 0, fmt.Errorf("%w: bad key", errLayout)
+	key = key[len(dataPrefix):]
+	if len(key) != 24 {
+		return 0, 0, 0, fmt.Errorf("%w: invalid record key", errLayout)
 	}
 	return binary.BigEndian.Uint64(key), binary.BigEndian.Uint64(key[8:]), binary.BigEndian.Uint64(key[16:]), nil
 }
 
-// live returns the range of the data records that the filter needs.
-func (h meta) live() kv.Range {
-	return kv.Range{Start: dataKey(h.ID, h.Base, 1), End: dataKey(h.ID+1, 0, 0)}
+// liveRecords returns the range of the data records that the filter needs.
+func (m meta) liveRecords() kv.Range {
+	return kv.Range{Start: dataKey(m.ID, m.Base, 1), End: dataKey(m.ID+1, 0, 0)}
 }

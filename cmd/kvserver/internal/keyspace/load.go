@@ -8,17 +8,17 @@ import (
 	"math"
 )
 
-// Why a dump is refused.
+// The reasons for refusing a dump.
 var (
 	ErrForeignDump = errors.New("not a kvserver dump")
 	ErrBadHeader   = errors.New("a dump of another kind of filter, or from a newer kvserver")
 	ErrChunkOrder  = errors.New("not the chunk that the filter needs next")
 	ErrChunkSize   = errors.New("the chunk does not fit the filter")
-	ErrBadDump     = errors.New("the dump is damaged, and its key was deleted")
+	ErrBadDump     = errors.New("the dump is corrupt, and its key was deleted")
 )
 
-// BeginLoad takes a dump's header for a key that holds nothing. The key then
-// exists, but its filter gives ErrLoading until the last chunk is in.
+// BeginLoad starts to load a dump, given its header, into a key that holds nothing.
+// The key then exists, but Filter returns ErrLoading until the last chunk arrives.
 func (t *Tx) BeginLoad(key []byte, kind Kind, header []byte) error {
 	if !bytes.HasPrefix(header, []byte(dumpMagic)) {
 		return ErrForeignDump
@@ -37,8 +37,8 @@ func (t *Tx) BeginLoad(key []byte, kind Kind, header []byte) error {
 	return nil
 }
 
-// LoadChunk takes the next chunk for a key that holds a filter. Chunks go
-// straight to the store as a snapshot's parts, so a load can outlast a restart.
+// LoadChunk loads the next chunk into a key that holds a filter. Chunks go straight
+// to the store as the parts of a snapshot, so a load can continue after a restart.
 func (t *Tx) LoadChunk(key []byte, iter int64, chunk []byte) error {
 	f := t.filters[string(key)]
 	if f.meta.From != fromPartialDump || uint64(parseDumpIterator(iter).chunks) != f.meta.Parts+1 {

@@ -2,18 +2,18 @@ package keyspace
 
 import "github.com/siftkv/siftkv/kv"
 
-// A pending that has held more than this gives its memory back.
-const keptPendingBytes = 4 << 20
+// maxRetainedBytes is the largest batch whose memory is kept for reuse.
+const maxRetainedBytes = 4 << 20
 
-// pending holds the writes of a Tx, which must be able to read them back.
+// pending holds the writes of a Tx until it commits, and lets it read them back.
 type pending struct {
 	batch  kv.Batch
 	writes []write
-	dirty  []*Filter // made, changed or dropped
+	dirty  []*Filter // created, changed or deleted
 
 	// Most pipelines never read what they wrote, so index is built on demand.
 	index   map[string][]byte
-	indexed int
+	indexed int // the number of writes in index
 }
 
 type write struct{ key, value []byte } // a nil value deletes
@@ -33,12 +33,13 @@ func (p *pending) delete(key []byte) {
 
 func (p *pending) markDirty(f *Filter) {
 	if !f.dirty {
-		f.dirty, p.dirty = true, append(p.dirty, f)
+		f.dirty = true
+		p.dirty = append(p.dirty, f)
 	}
 }
 
-// find returns the last write to a key. With none pending it changes nothing,
-// so readers may share it.
+// find returns the last write to a key. When no writes are pending it changes
+// nothing, so concurrent readers may call it.
 func (p *pending) find(key []byte) (value []byte, ok bool) {
 	if len(p.writes) == 0 {
 		return nil, false
@@ -55,12 +56,12 @@ func (p *pending) find(key []byte) (value []byte, ok bool) {
 }
 
 func (p *pending) reset() {
-	if p.batch.Size() > keptPendingBytes {
+	if p.batch.Size() > maxRetainedBytes {
 		*p = pending{}
 		return
 	}
 	p.batch.Reset()
 	clear(p.writes)
 	clear(p.dirty)
-	p.writes, p.dirty, p.index, p.indexed = p.writes[:0], p.dirty[:0], nil, 0
+	*p = pending{batch: p.batch, writes: p.writes[:0], dirty: p.dirty[:0]}
 }

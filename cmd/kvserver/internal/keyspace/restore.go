@@ -14,7 +14,7 @@ import (
 	"github.com/siftkv/siftkv/kv"
 )
 
-// restoreAll loads every filter, and lists what earlier runs left to sweep up.
+// restoreAll loads every filter, and queues the obsolete records of earlier runs for deletion.
 func (s *Space) restoreAll() (err error) {
 	if err := s.checkVersion(); err != nil {
 		return err
@@ -39,7 +39,7 @@ func (s *Space) restoreAll() (err error) {
 	start := []byte(dataPrefix)
 	byID := func(a, b *Filter) int { return cmp.Compare(a.meta.ID, b.meta.ID) }
 	for _, f := range slices.SortedFunc(maps.Values(s.filters), byID) {
-		live := f.meta.live()
+		live := f.meta.liveRecords()
 		s.garbage = append(s.garbage, kv.Range{Start: start, End: live.Start})
 		start = live.End
 		nextID = max(nextID, f.meta.ID+1)
@@ -53,7 +53,7 @@ func (s *Space) restoreAll() (err error) {
 func (s *Space) checkVersion() error {
 	version, err := s.db.Get([]byte(versionKey))
 	if errors.Is(err, kv.ErrNotFound) {
-		it := s.db.NewIterator(kv.Prefix([]byte(reserved)))
+		it := s.db.NewIterator(kv.Prefix([]byte(reservedPrefix)))
 		if it.First() {
 			return errors.Join(fmt.Errorf("another program wrote the key %q, and %w", it.Key(), ErrReserved), it.Close())
 		}
@@ -65,22 +65,22 @@ func (s *Space) checkVersion() error {
 	return err
 }
 
-// restore brings one filter into memory, with an iterator over all data records.
+// restore loads one filter into memory. The iterator data covers all data records.
 func (t *Tx) restore(name string, encodedMeta []byte, data *kv.Iterator) error {
-	h, err := decodeMeta(encodedMeta)
-	f := &Filter{name: name, meta: h, seq: h.Base}
+	m, err := decodeMeta(encodedMeta)
+	f := &Filter{name: name, meta: m, seq: m.Base}
 	switch {
 	case err != nil:
-	case h.From == fromParams:
+	case m.From == fromParams:
 		err = f.build(func(*Filter, int64) error { return nil })
-	case h.From == fromSnapshot:
+	case m.From == fromSnapshot:
 		err = f.readSnapshot(t.s.db.AppendValue)
 	}
-	if err == nil && h.From != fromPartialDump {
+	if err == nil && m.From != fromPartialDump {
 		err = f.replayAll(data)
 	}
 	if err != nil {
-		// Not wrapped: a missing part must not pass for a missing filter.
+		// The error is not wrapped, so that a missing part is not taken for a missing filter.
 		return fmt.Errorf("filter %q: %s", name, err.Error())
 	}
 	t.register(f)
@@ -88,10 +88,10 @@ func (t *Tx) restore(name string, encodedMeta []byte, data *kv.Iterator) error {
 }
 
 func (f *Filter) replayAll(data *kv.Iterator) error {
-	live := f.meta.live()
+	live := f.meta.liveRecords()
 	for ok := data.SeekGE(dataKey(f.meta.ID, f.meta.Base+1, 0)); ok && bytes.Compare(data.Key(), live.End) < 0; ok = data.Next() {
 		_, seq, part, err := parseDataKey(data.Key())
-		if err == nil && part == 0 { // other parts are of a snapshot that was never finished
+		if err == nil && part == 0 { // other parts belong to a snapshot that was never finished
 			err = f.replay(seq, data.Value())
 		}
 		if err != nil {
@@ -107,7 +107,8 @@ func (f *Filter) replay(seq uint64, changes []byte) error {
 		return fmt.Errorf("%w: changes are missing before number %d", errLayout, seq)
 	}
 	for change := range slices.Chunk(changes, opBytes) {
-		switch op, hash := change[0], binary.BigEndian.Uint64(change[1:]); {
+		op, hash := change[0], binary.BigEndian.Uint64(change[1:])
+		switch {
 		case op == opAdd && f.Bloom != nil:
 			f.Bloom.AddHash(hash)
 		case op == opAdd:
@@ -120,11 +121,12 @@ func (f *Filter) replay(seq uint64, changes []byte) error {
 			return fmt.Errorf("%w: unknown change %q", errLayout, op)
 		}
 	}
-	f.seq, f.loggedBytes = seq, f.loggedBytes+int64(len(changes))+recordOverheadBytes
+	f.seq = seq
+	f.loggedBytes += int64(len(changes)) + recordOverheadBytes
 	return nil
 }
 
-// readSnapshot gives f the filter in the parts that its head names.
+// readSnapshot loads f from the snapshot that its metadata names.
 func (f *Filter) readSnapshot(get func(dst, key []byte) ([]byte, error)) error {
 	var into io.ReaderFrom
 	if f.meta.Kind == Bloom {
@@ -155,7 +157,8 @@ func (r *partReader) Read(p []byte) (n int, err error) {
 			return 0, io.EOF
 		}
 		r.part++
-		if r.buf, err = r.get(r.buf[:0], dataKey(r.meta.ID, r.meta.Base, r.part)); err != nil {
+		r.buf, err = r.get(r.buf[:0], dataKey(r.meta.ID, r.meta.Base, r.part))
+		if err != nil {
 			return 0, fmt.Errorf("part %d: %w", r.part, err)
 		}
 		r.rest = r.buf

@@ -12,14 +12,15 @@ import (
 )
 
 const (
-	// A page of keys ends early at this size.
+	// maxPageBytes is the size of keys at which a page ends early.
 	maxPageBytes = 1 << 20
-	// Each generation of cursors holds this much, counting cursorCostBytes for each.
-	generationBytes = 8 << 20
-	cursorCostBytes = 64
+	// generationBytes is the capacity of one generation of a cursorCache. A cursor
+	// takes the length of its key plus cursorOverheadBytes.
+	generationBytes     = 8 << 20
+	cursorOverheadBytes = 64
 )
 
-// ErrCursor means that Scan never gave a cursor, or has forgotten it.
+// ErrCursor means that a cursor was never returned by Scan, or has been evicted.
 var ErrCursor = errors.New("invalid cursor")
 
 // Key is a key that Scan found.
@@ -79,7 +80,7 @@ type page struct {
 func (p *page) add(key string, value []byte) {
 	name, isFilter := strings.CutPrefix(key, metaPrefix)
 	switch {
-	case name < p.start || !strings.HasPrefix(name, p.prefix) || strings.HasPrefix(name, reserved):
+	case name < p.start || !strings.HasPrefix(name, p.prefix) || strings.HasPrefix(name, reservedPrefix):
 	case value == nil:
 		delete(p.kinds, name)
 	case isFilter:
@@ -99,7 +100,7 @@ func (t *Tx) addStoredKeys(p *page, namespace string) error {
 			return errors.Join(err, it.Close())
 		}
 		if namespace == "" && isReserved(it.Key()) {
-			ok = it.SeekGE(kv.Prefix([]byte(reserved)).End)
+			ok = it.SeekGE(kv.Prefix([]byte(reservedPrefix)).End)
 			continue
 		}
 		key := string(it.Key())
@@ -119,9 +120,9 @@ func (t *Tx) addStoredKeys(p *page, namespace string) error {
 	return it.Close()
 }
 
-// cursors stands numbers in for keys, since clients parse a cursor as one. Used
-// cursors are kept for retries, but apart, so that a fast scan never pushes out
-// the cursor of a slow one.
+// cursors maps cursor numbers to keys, because clients parse a cursor as a number.
+// Used cursors are kept for retries, but in a separate cache, so that a fast scan
+// never evicts the cursor of a slow one. It is safe for concurrent use.
 type cursors struct {
 	mu           sync.Mutex
 	last         uint64
@@ -132,7 +133,7 @@ func (c *cursors) add(key string) uint64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.last == 0 {
-		c.last = rand.Uint64N(1 << 52) // so that one from an earlier run is refused
+		c.last = rand.Uint64N(1 << 52) // so that a cursor from an earlier run is refused
 	}
 	c.last++
 	c.unused.put(c.last, key)
@@ -142,7 +143,8 @@ func (c *cursors) add(key string) uint64 {
 func (c *cursors) use(cursor uint64) (key string, ok bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if key, ok = c.unused.take(cursor); !ok {
+	key, ok = c.unused.take(cursor)
+	if !ok {
 		key, ok = c.used.take(cursor)
 	}
 	if ok {
@@ -151,7 +153,8 @@ func (c *cursors) use(cursor uint64) (key string, ok bool) {
 	return key, ok
 }
 
-// generations is a map that forgets its older half when the newer one is full.
+// cursorCache is a map with two generations. When the newer one is full, the older
+// one is evicted.
 type cursorCache struct {
 	newer, older map[uint64]string
 	newerBytes   int
@@ -159,16 +162,17 @@ type cursorCache struct {
 
 func (g *cursorCache) put(cursor uint64, key string) {
 	if g.newer == nil || g.newerBytes > generationBytes {
-		g.newer, g.older, g.newerBytes = map[uint64]string{}, g.newer, 0
+		*g = cursorCache{newer: map[uint64]string{}, older: g.newer}
 	}
 	g.newer[cursor] = key
-	g.newerBytes += len(key) + cursorCostBytes
+	g.newerBytes += len(key) + cursorOverheadBytes
 }
 
 func (g *cursorCache) take(cursor uint64) (key string, ok bool) {
-	if key, ok = g.newer[cursor]; ok {
+	key, ok = g.newer[cursor]
+	if ok {
 		delete(g.newer, cursor)
-		g.newerBytes -= len(key) + cursorCostBytes
+		g.newerBytes -= len(key) + cursorOverheadBytes
 		return key, true
 	}
 	key, ok = g.older[cursor]

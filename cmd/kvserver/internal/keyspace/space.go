@@ -26,7 +26,7 @@ var (
 	ErrNoMemory  = errors.New("filters have reached their memory limit")
 	ErrParams    = errors.New("invalid filter parameters")
 	ErrLoading   = errors.New("the filter is only partly loaded: send its remaining chunks, or delete it")
-	ErrReserved  = fmt.Errorf("keys that start with %q are reserved", reserved)
+	ErrReserved  = fmt.Errorf("keys that start with %q are reserved", reservedPrefix)
 )
 
 // Options configure Open.

@@ -55,7 +55,7 @@ func TestBadLoads(t *testing.T) {
 		want(Bloom, chunks[len(chunks)-1], ErrBadDump)
 	})
 	if awaitBackground(s); s.filters["copy"] != nil || records(t, s, dataPrefix) != 1 {
-		t.Error("a damaged dump left something behind")
+		t.Error("a corrupt dump left something behind")
 	}
 	must(t, s.Close())
 }
@@ -71,7 +71,7 @@ func TestAnAddWritesASmallRecord(t *testing.T) {
 }
 
 func TestOpenRefusesRecordsThatItDoesNotKnow(t *testing.T) {
-	for key, want := range map[string]string{versionKey: `layout "2"`, reserved + "x": "another program"} {
+	for key, want := range map[string]string{versionKey: `layout "2"`, reservedPrefix + "x": "another program"} {
 		fsys := vfs.NewMem()
 		db, err := kv.Open("store", &kv.Options{FS: fsys})
 		must(t, err)

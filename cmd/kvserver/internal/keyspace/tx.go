@@ -147,7 +147,7 @@ func (t *Tx) commit() error {
 		if t.filters[f.name] == f {
 			s.maybeQueueSnapshot(f)
 		} else {
-			s.garbage = append(s.garbage, f.meta.live())
+			s.garbage = append(s.garbage, f.meta.liveRecords())
 			s.wakeBackground()
 		}
 	}

@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	// MaxInlineBytes bounds a request that is typed as a line.
+	// MaxInlineBytes limits an inline request, which is a line of words.
 	MaxInlineBytes = 64 << 10
-	// MaxArgs bounds the words of a request.
+	// MaxArgs limits the words of a request.
 	MaxArgs = 1 << 20
 
 	minBufferBytes   = 4 << 10
-	keptBufferBytes  = 256 << 10 // a larger buffer is dropped once it is empty
+	maxRetainedBytes = 256 << 10 // a larger buffer is freed once it is nearly empty
 	sliceHeaderBytes = 24
 	maxLengthDigits  = 10
 )
@@ -27,19 +27,19 @@ type ProtocolError string
 func (e ProtocolError) Error() string { return "Protocol error: " + string(e) }
 
 // Reader splits a stream into requests. Only Fill waits for input, so the
-// caller knows when it has seen all of a pipeline. Its memory follows the bytes
-// that have arrived, never a length that they claim.
+// caller knows when it has seen all of a pipeline. It allocates memory for the bytes
+// that have arrived, never for a length that they announce.
 type Reader struct {
-	// MaxBytes bounds a request as it is sent. It may change between requests.
+	// MaxBytes limits the encoded size of a request. It may change between requests.
 	MaxBytes int
 
-	buf       []byte // what has arrived
+	buf       []byte // the input that has arrived
 	next      int    // where in buf the next request starts
 	args      [][]byte
-	wasInline bool // the last request
+	wasInline bool // the last request was inline
 
-	// How far an incomplete request has been checked, so that one that arrives
-	// in many pieces is not read again for each.
+	// These record how many bytes of an incomplete request have been parsed, and how
+	// many words are missing, so that parsing does not start over after each Fill.
 	checked, missing int
 	// announced is the size that it will reach with the argument that is arriving,
 	// if that argument is most of it. Otherwise it is 0.
@@ -62,7 +62,7 @@ func (r *Reader) nextBufferSize() int {
 	case len(r.buf)-r.next == size: // one request fills the buffer
 		limit := cmp.Or(r.announced, r.MaxBytes+minBufferBytes)
 		return max(minBufferBytes, size+1, min(2*size, limit))
-	case len(r.buf) == size && size < keptBufferBytes: // a long pipeline
+	case len(r.buf) == size && size < maxRetainedBytes:
 		return 2 * size
 	}
 	return size
@@ -73,7 +73,7 @@ func (r *Reader) nextBufferSize() int {
 func (r *Reader) Shrink(keep bool) {
 	limit := 4 * minBufferBytes
 	if keep {
-		limit = keptBufferBytes
+		limit = maxRetainedBytes
 	}
 	rest := r.buf[r.next:]
 	if cap(r.buf) > limit && cap(r.buf) > 4*r.Unfinished() {
@@ -103,7 +103,7 @@ func (r *Reader) Fill(src io.Reader) error {
 	n, err := src.Read(r.buf[len(r.buf):cap(r.buf)])
 	r.buf = r.buf[:len(r.buf)+n]
 	if n > 0 {
-		return nil // an error will come again
+		return nil // the next read repeats any error
 	}
 	return err
 }
@@ -116,7 +116,8 @@ func (r *Reader) Next() ([][]byte, error) {
 		var n int
 		var err error
 		data := r.buf[r.next:]
-		if r.wasInline = data[0] != '*'; r.wasInline {
+		r.wasInline = data[0] != '*'
+		if r.wasInline {
 			n, err = r.inline(data)
 		} else {
 			n, err = r.array(data)
@@ -124,7 +125,9 @@ func (r *Reader) Next() ([][]byte, error) {
 		if n == 0 {
 			return nil, err
 		}
-		if r.next, r.checked = r.next+n, 0; len(r.args) > 0 {
+		r.next += n
+		r.checked = 0
+		if len(r.args) > 0 {
 			return r.args, nil
 		}
 	}
@@ -134,7 +137,8 @@ func (r *Reader) Next() ([][]byte, error) {
 // Inline reports whether the last request was a line of words, and not an array.
 func (r *Reader) Inline() bool { return r.wasInline }
 
-// array parses an array of bulk strings into r.args and returns its size, or 0.
+// array parses an array of bulk strings into r.args and returns its size,
+// or 0 if it is incomplete or invalid.
 func (r *Reader) array(data []byte) (int, error) {
 	at, missing, resumed := r.checked, r.missing, r.checked > 0
 	if !resumed {
@@ -145,7 +149,8 @@ func (r *Reader) array(data []byte) (int, error) {
 		case n < 0 || count > MaxArgs:
 			return 0, ProtocolError("invalid multibulk length")
 		}
-		at, missing = n, int(count)
+		at = n
+		missing = int(count)
 	}
 	r.announced = 0
 	args := r.args[:0]
@@ -173,14 +178,16 @@ func (r *Reader) array(data []byte) (int, error) {
 		if data[end] != '\r' || data[end+1] != '\n' {
 			return 0, ProtocolError("a bulk string is longer than its length")
 		}
-		args, at = append(args, data[at+n:end:end]), end+2
+		args = append(args, data[at+n:end:end])
+		at = end + 2
 	}
 	r.args = args
 	if missing > 0 {
-		r.checked, r.missing = at, missing
+		r.checked = at
+		r.missing = missing
 		return 0, nil
 	}
-	if resumed { // the earlier words have moved since
+	if resumed { // Fill may have moved the earlier words, so parse them again
 		r.checked = 0
 		return r.array(data)
 	}
@@ -196,7 +203,8 @@ func (r *Reader) tooLarge() error {
 func length(data []byte) (value int64, n int) {
 	first, sign := 1, int64(1)
 	if len(data) > 1 && data[1] == '-' {
-		first, sign = 2, -1
+		first = 2
+		sign = -1
 	}
 	i := first
 	for ; i < len(data) && data[i]-'0' <= 9; i++ {
@@ -214,19 +222,22 @@ func length(data []byte) (value int64, n int) {
 	return sign * value, i + 2
 }
 
-// inline parses a line of words into r.args and returns its size, or 0.
+// inline parses a line of words into r.args and returns its size,
+// or 0 if it is incomplete or invalid.
 func (r *Reader) inline(data []byte) (int, error) {
 	limit := min(MaxInlineBytes, r.MaxBytes)
 	i := bytes.IndexByte(data[r.checked:min(len(data), limit)], '\n')
 	if i < 0 {
-		if r.checked = len(data); len(data) >= limit {
+		r.checked = len(data)
+		if len(data) >= limit {
 			return 0, ProtocolError("too big inline request")
 		}
 		return 0, nil
 	}
 	end := r.checked + i
 	var ok bool
-	if r.args, ok = splitWords(r.args[:0], data[:end]); !ok {
+	r.args, ok = splitWords(r.args[:0], data[:end])
+	if !ok {
 		return 0, ProtocolError("unbalanced quotes in request")
 	}
 	return end + 1, nil

@@ -16,7 +16,7 @@ import (
 func readAll(t *testing.T, src io.Reader, maxBytes int) (requests [][]string, problem string) {
 	r := Reader{MaxBytes: maxBytes}
 	for r.Fill(src) == nil {
-		if cap(r.buf) > max(maxBytes+minBufferBytes, 2*keptBufferBytes) {
+		if cap(r.buf) > max(maxBytes+minBufferBytes, 2*maxRetainedBytes) {
 			t.Fatalf("a buffer of %d bytes under a limit of %d", cap(r.buf), maxBytes)
 		}
 		for {

@@ -20,17 +20,19 @@ func splitWords(words [][]byte, line []byte) (_ [][]byte, ok bool) {
 		}
 		word, rest := line[:n], line[n:]
 		if len(rest) > 0 && !isSpace(rest[0]) {
-			if word, rest, ok = appendQuoted(word, rest); !ok {
+			word, rest, ok = appendQuoted(word, rest)
+			if !ok {
 				return words, false
 			}
 		}
-		words, line = append(words, word[:len(word):len(word)]), rest
+		words = append(words, word[:len(word):len(word)])
+		line = rest
 	}
 	return words, true
 }
 
 // appendQuoted appends the quoted text at the start of s, which must end a word.
-// Double quotes know C's escapes, and single ones only \'.
+// Double quotes allow C's escapes, and single quotes allow only \'.
 func appendQuoted(word, s []byte) (_, rest []byte, ok bool) {
 	quote := s[0]
 	for i := 1; i < len(s); i++ {

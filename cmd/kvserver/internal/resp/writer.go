@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Writer gathers replies in memory. The zero value writes RESP2.
+// Writer collects replies in memory. The zero value writes RESP2.
 type Writer struct {
 	Buf   []byte
 	RESP3 bool
@@ -13,7 +13,7 @@ type Writer struct {
 
 var oneLine = strings.NewReplacer("\r", " ", "\n", " ")
 
-// Simple writes a status, which must be one line.
+// Simple writes a simple string, which must be one line.
 func (w *Writer) Simple(s string) { w.Buf = append(append(append(w.Buf, '+'), s...), '\r', '\n') }
 
 // Error writes an error. The text may quote a client, so line breaks become spaces.
@@ -24,8 +24,8 @@ func (w *Writer) Error(text string) {
 // Int writes an integer.
 func (w *Writer) Int(n int64) { w.number(':', n) }
 
-// Flag writes a boolean, which in RESP2 is 1 or 0.
-func (w *Writer) Flag(b bool) {
+// Bool writes a boolean, which in RESP2 is 1 or 0.
+func (w *Writer) Bool(b bool) {
 	switch {
 	case w.RESP3 && b:
 		w.Buf = append(w.Buf, "#t\r\n"...)
@@ -47,7 +47,7 @@ func (w *Writer) Null() {
 	}
 }
 
-// Bulk writes a string of any bytes.
+// Bulk writes a bulk string, which may hold any bytes.
 func (w *Writer) Bulk(b []byte) {
 	w.number('$', int64(len(b)))
 	w.Buf = append(append(w.Buf, b...), '\r', '\n')

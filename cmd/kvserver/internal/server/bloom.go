@@ -33,24 +33,27 @@ func (c *conn) bloomReserve(args [][]byte) (err error) {
 		return errArity
 	}
 	params, options := defaultBloom, args[3:]
-	if params.Rate, err = parseRate(args[1], "ERR bad error rate", "ERR error rate must be in the range (0.000000, 1.000000)"); err != nil {
+	params.Rate, err = parseRate(args[1], "ERR bad error rate", "ERR error rate must be in the range (0.000000, 1.000000)")
+	if err != nil {
 		return err
 	}
-	if params.Capacity, err = intIn(args[2], 1, maxCapacity, "ERR bad capacity", "ERR capacity must be in the range [1, 1073741824]"); err != nil {
+	params.Capacity, err = intIn(args[2], 1, maxCapacity, "ERR bad capacity", "ERR capacity must be in the range [1, 1073741824]")
+	if err != nil {
 		return err
 	}
-	fixed := indexOf(options, "nonscaling") >= 0
-	if fixed {
+	nonScaling := indexOf(options, "nonscaling") >= 0
+	if nonScaling {
 		params.Expansion = 0
 	}
 	if i := indexOf(options, "expansion"); i >= 0 {
 		if i+1 == len(options) {
 			return replyError("ERR no expansion")
 		}
-		switch params.Expansion, err = intIn(options[i+1], math.MinInt64, math.MaxInt64, "ERR bad expansion", ""); {
+		params.Expansion, err = intIn(options[i+1], math.MinInt64, math.MaxInt64, "ERR bad expansion", "")
+		switch {
 		case err != nil:
 			return err
-		case fixed && params.Expansion != 0:
+		case nonScaling && params.Expansion != 0:
 			return replyError("Nonscaling filters cannot expand")
 		case params.Expansion < 0 || params.Expansion > maxExpansion:
 			return replyError("ERR expansion must be in the range [0, 32768]")
@@ -60,23 +63,23 @@ func (c *conn) bloomReserve(args [][]byte) (err error) {
 }
 
 func indexOf(args [][]byte, word string) int {
-	return slices.IndexFunc(args, func(arg []byte) bool { return is(arg, word) })
+	return slices.IndexFunc(args, func(arg []byte) bool { return isWord(arg, word) })
 }
 
 func (c *conn) bloomAdd(args [][]byte) error {
-	f, err := c.findOrCreate(args[0], keyspace.Bloom, &defaultBloom)
+	f, err := c.findOrCreateFilter(args[0], keyspace.Bloom, &defaultBloom)
 	if err == nil {
 		c.bloomAddItem(f, args[1])
 	}
 	return err
 }
 
-// bloomAddItem writes one item's reply, and reports whether the filter is full.
+// bloomAddItem adds an item, writes its reply, and reports whether the filter is full.
 func (c *conn) bloomAddItem(f *keyspace.Filter, item []byte) (full bool) {
 	stored, err := c.tx.Add(f, filter.Hash(item))
 	switch {
 	case err == nil:
-		c.out.Flag(stored)
+		c.out.Bool(stored)
 	case cannotGrow(err, f.Bloom.Options().Expansion):
 		c.fail(errBloomFull)
 		return true
@@ -91,7 +94,7 @@ func (c *conn) bloomMAdd(args [][]byte) error {
 }
 
 func (c *conn) bloomAddAll(key []byte, in insertion) error {
-	f, err := c.findOrCreate(key, keyspace.Bloom, in.params)
+	f, err := c.findOrCreateFilter(key, keyspace.Bloom, in.params)
 	if err != nil {
 		return err
 	}
@@ -102,7 +105,7 @@ func (c *conn) bloomAddAll(key []byte, in insertion) error {
 		if err := c.beforeAdd(f, in.items, i); err != nil {
 			return err
 		}
-		if c.bloomAddItem(f, item) { // the array ends here, so its length was wrong
+		if c.bloomAddItem(f, item) { // the reply ends early, so rewrite the array's length
 			elements := slices.Clone(c.out.Buf[first:])
 			c.out.Buf = c.out.Buf[:start]
 			c.out.Array(i + 1)
@@ -122,11 +125,11 @@ func (c *conn) bloomInsert(args [][]byte) error {
 }
 
 func parseBloomInsert(args [][]byte) (insertion, error) {
-	params, fixed := defaultBloom, false
+	params, nonScaling := defaultBloom, false
 	in, err := parseInsert(args[1:], &params, func(word string, rest [][]byte) (used int, err error) {
 		switch word {
 		case "nonscaling":
-			fixed = true
+			nonScaling = true
 			return 0, nil
 		case "capacity":
 			params.Capacity, err = intIn(rest[0], 1, maxCapacity, errBadCapacity, errBadCapacity)
@@ -139,14 +142,14 @@ func parseBloomInsert(args [][]byte) (insertion, error) {
 		}
 		return 1, err
 	})
-	if fixed {
+	if nonScaling {
 		params.Expansion = 0
 	}
 	return in, err
 }
 
 func (c *conn) bloomCard(args [][]byte) error {
-	f, err := c.find(args[0], keyspace.Bloom)
+	f, err := c.findFilter(args[0], keyspace.Bloom)
 	if f == nil {
 		c.out.Int(0)
 	} else {
@@ -159,7 +162,7 @@ func (c *conn) bloomInfo(args [][]byte) error {
 	if len(args) > 2 {
 		return errArity
 	}
-	f, err := c.findOrCreate(args[0], keyspace.Bloom, nil)
+	f, err := c.findOrCreateFilter(args[0], keyspace.Bloom, nil)
 	if err != nil {
 		return err
 	}

@@ -9,17 +9,17 @@ import (
 	"github.com/siftkv/siftkv/vfs"
 )
 
-func TestRepliesOutlastAGoodbye(t *testing.T) {
+func TestRepliesAreSentBeforeClosing(t *testing.T) {
 	const gets = 400 // more than the sockets hold
 	value := strings.Repeat("v", 50_000)
 	// With no time to linger, only waiting for the client gets the replies to it.
 	s := start(t, vfs.NewMem(), func(c *Config) { c.MaxUnreadBytes, c.LingerTimeout = 64<<20, time.Nanosecond })
 	ask := dial(t, s)
 	ask("SET k " + value)
-	for _, goodbye := range []string{"QUIT\n", ""} {
+	for _, lastCommand := range []string{"QUIT\n", ""} {
 		ask("DEL done")
 		socket := connect(t, s)
-		_, err := io.WriteString(socket, strings.Repeat("GET k\n", gets)+"SET done 1\n"+goodbye)
+		_, err := io.WriteString(socket, strings.Repeat("GET k\n", gets)+"SET done 1\n"+lastCommand)
 		must(t, err)
 		must(t, socket.CloseWrite())
 		for ask("EXISTS done") == ":0" {
@@ -27,7 +27,7 @@ func TestRepliesOutlastAGoodbye(t *testing.T) {
 		}
 		replies, err := io.ReadAll(socket)
 		if got := strings.Count(string(replies), value); err != nil || got != gets {
-			t.Errorf("after %q came %d of %d replies: %v", goodbye, got, gets, err)
+			t.Errorf("after %q came %d of %d replies: %v", lastCommand, got, gets, err)
 		}
 	}
 	// One that never reads does not hold up the server's Close.
@@ -35,7 +35,7 @@ func TestRepliesOutlastAGoodbye(t *testing.T) {
 	must(t, err)
 }
 
-func TestAStrangerIsDropped(t *testing.T) {
+func TestUnauthenticatedClientTimesOut(t *testing.T) {
 	s := start(t, vfs.NewMem(), func(c *Config) { c.Password, c.AuthTimeout = "secret", time.Millisecond })
 	if got, err := io.ReadAll(connect(t, s)); err != nil || len(got) > 0 {
 		t.Errorf("got %q, %v", got, err)

@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// redisVersion is what clients are told. They choose commands by it, and this is
-// the first with CLIENT SETINFO.
+// redisVersion is the version reported to clients, which choose their commands by it.
+// It is the first version that has CLIENT SETINFO.
 const redisVersion = "7.2.0"
 
 var connectionCommands = []command{
@@ -78,7 +78,7 @@ func (c *conn) auth(args [][]byte) error {
 }
 
 func (c *conn) logIn(user, password []byte) error {
-	// Comparing hashes keeps the password's length out of the timing too.
+	// Comparing hashes keeps the timing from revealing even the password's length.
 	got, want := sha256.Sum256(password), sha256.Sum256([]byte(c.server.Password))
 	if string(user) != "default" || c.server.Password != "" && subtle.ConstantTimeCompare(got[:], want[:]) == 0 {
 		return replyError("WRONGPASS invalid username-password pair or user is disabled.")
@@ -99,9 +99,10 @@ func (c *conn) hello(args [][]byte) (err error) {
 	}
 	for len(args) > 0 && err == nil {
 		switch {
-		case is(args[0], "auth") && len(args) >= 3:
-			err, args = c.logIn(args[1], args[2]), args[3:]
-		case is(args[0], "setname") && len(args) >= 2:
+		case isWord(args[0], "auth") && len(args) >= 3:
+			err = c.logIn(args[1], args[2])
+			args = args[3:]
+		case isWord(args[0], "setname") && len(args) >= 2:
 			name, err = clientName(args[1])
 			args = args[2:]
 		default:
@@ -114,7 +115,8 @@ func (c *conn) hello(args [][]byte) (err error) {
 	if !c.authenticated {
 		return errNoAuth
 	}
-	c.name, c.out.RESP3 = name, protocol == 3
+	c.name = name
+	c.out.RESP3 = protocol == 3
 	text := func(words ...string) {
 		for _, word := range words {
 			c.out.BulkString(word)
@@ -161,7 +163,7 @@ func (c *conn) clientSetName(args [][]byte) error {
 }
 
 func (c *conn) clientSetInfo(args [][]byte) error {
-	if !is(args[0], "lib-name") && !is(args[0], "lib-ver") {
+	if !isWord(args[0], "lib-name") && !isWord(args[0], "lib-ver") {
 		return replyError(fmt.Sprintf("ERR Unrecognized option '%s'", truncate(args[0])))
 	}
 	return c.ok()

@@ -22,7 +22,7 @@ var cuckooCommands = []command{
 	{name: "cf.info", minArgs: 1, maxArgs: 1, access: readsFilters, keys: filterKey, run: (*conn).cuckooInfo},
 }
 
-// No command sets a cuckoo filter's rate, so it has a Bloom filter's default.
+// No command sets a cuckoo filter's rate, so it uses the default rate of Bloom filters.
 var defaultCuckoo = keyspace.Params{Rate: 0.01, Capacity: 1024, Expansion: 1, BucketSize: 2, MaxKicks: 20}
 
 const maxCuckooLayers = 32
@@ -32,24 +32,26 @@ func (c *conn) cuckooReserve(args [][]byte) (err error) {
 		return errArity
 	}
 	params := defaultCuckoo
-	if params.Capacity, err = intIn(args[1], math.MinInt64, math.MaxInt64, errBadCapacity, ""); err != nil {
+	params.Capacity, err = intIn(args[1], math.MinInt64, math.MaxInt64, errBadCapacity, "")
+	if err != nil {
 		return err
 	}
 	for _, option := range []struct {
-		name             string
-		value            *int64
-		minArgs, maxArgs int64
+		name      string
+		value     *int64
+		low, high int64
 	}{
 		{"MAXITERATIONS", &params.MaxKicks, 1, 65535},
 		{"BUCKETSIZE", &params.BucketSize, 1, 255},
 		{"EXPANSION", &params.Expansion, 0, maxExpansion},
 	} {
 		for pair := range slices.Chunk(args[2:], 2) {
-			if !is(pair[0], option.name) {
+			if !isWord(pair[0], option.name) {
 				continue
 			}
-			outside := fmt.Sprintf("%s: value must be in the range [%d, %d]", option.name, option.minArgs, option.maxArgs)
-			if *option.value, err = intIn(pair[1], option.minArgs, option.maxArgs, replyError("Couldn't parse "+option.name), replyError(outside)); err != nil {
+			outOfRange := fmt.Sprintf("%s: value must be in the range [%d, %d]", option.name, option.low, option.high)
+			*option.value, err = intIn(pair[1], option.low, option.high, replyError("Couldn't parse "+option.name), replyError(outOfRange))
+			if err != nil {
 				return err
 			}
 			break
@@ -61,9 +63,9 @@ func (c *conn) cuckooReserve(args [][]byte) (err error) {
 	return c.reserveFilter(args[0], keyspace.Cuckoo, params)
 }
 
-// cuckooForAdding returns the filter that a command may add to.
+// cuckooForAdding returns the filter to add to, unless it has too many layers.
 func (c *conn) cuckooForAdding(key []byte, params *keyspace.Params) (*keyspace.Filter, error) {
-	f, err := c.findOrCreate(key, keyspace.Cuckoo, params)
+	f, err := c.findOrCreateFilter(key, keyspace.Cuckoo, params)
 	if err == nil && f.Cuckoo.Layers() >= maxCuckooLayers {
 		return nil, replyError("Maximum expansions reached")
 	}
@@ -84,9 +86,10 @@ func cuckooAdd(onlyNew bool) func(*conn, [][]byte) error {
 		if err != nil {
 			return err
 		}
-		switch stored, err := c.cuckooAddItem(f, args[1], onlyNew); {
+		stored, err := c.cuckooAddItem(f, args[1], onlyNew)
+		switch {
 		case err == nil:
-			c.out.Flag(stored)
+			c.out.Bool(stored)
 			return nil
 		case cannotGrow(err, f.Cuckoo.Options().Expansion):
 			return replyError("Filter is full")
@@ -122,9 +125,10 @@ func cuckooInsert(onlyNew bool) func(*conn, [][]byte) error {
 			if err := c.beforeAdd(f, in.items, i); err != nil {
 				return err
 			}
-			switch stored, err := c.cuckooAddItem(f, item, onlyNew); {
+			stored, err := c.cuckooAddItem(f, item, onlyNew)
+			switch {
 			case c.out.RESP3 && !onlyNew:
-				c.out.Flag(stored)
+				c.out.Bool(stored)
 			case err != nil:
 				c.out.Int(-1)
 			case stored:
@@ -145,7 +149,7 @@ func (c *conn) cuckooDel(args [][]byte) error {
 	if f == nil {
 		return replyError("Not found")
 	}
-	c.out.Flag(c.tx.Remove(f, filter.Hash(args[1])))
+	c.out.Bool(c.tx.Remove(f, filter.Hash(args[1])))
 	return nil
 }
 
@@ -160,7 +164,7 @@ func (c *conn) cuckooCount(args [][]byte) error {
 }
 
 func (c *conn) cuckooInfo(args [][]byte) error {
-	f, err := c.findOrCreate(args[0], keyspace.Cuckoo, nil)
+	f, err := c.findOrCreateFilter(args[0], keyspace.Cuckoo, nil)
 	if err != nil {
 		return err
 	}

@@ -76,7 +76,7 @@ func (c *conn) dispatch(r *request) bool {
 // isHTTP recognizes a refused inline request as a line of HTTP. A web page can make a
 // browser post to a local port, and the lines of the body would run as commands.
 func isHTTP(words [][]byte) bool {
-	return len(words) == 3 && bytes.HasPrefix(words[2], []byte("HTTP/")) || is(words[0], "post") || is(words[0], "host:")
+	return len(words) == 3 && bytes.HasPrefix(words[2], []byte("HTTP/")) || isWord(words[0], "post") || isWord(words[0], "host:")
 }
 
 // call runs a command in the current Tx, and writes its reply or its error.

@@ -16,7 +16,7 @@ var dumpCommands = []command{
 const errPosition = replyError("Invalid position")
 
 func (c *conn) bloomDump(args [][]byte) error {
-	f, err := c.findOrCreate(args[0], keyspace.Bloom, nil)
+	f, err := c.findOrCreateFilter(args[0], keyspace.Bloom, nil)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (c *conn) cuckooDump(args [][]byte) error {
 	if !ok || iter < 0 {
 		return errPosition
 	}
-	f, err := c.findOrCreate(args[0], keyspace.Cuckoo, nil)
+	f, err := c.findOrCreateFilter(args[0], keyspace.Cuckoo, nil)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (c *conn) dumpReply(next int64, chunk []byte, hasChunk bool) {
 	c.bulkOrNull(chunk, hasChunk)
 }
 
-// loader is LOADCHUNK for one kind of filter, with that kind's errors.
+// loader implements LOADCHUNK for one kind of filter, and holds that kind's errors.
 type loader struct {
 	kind                                              keyspace.Kind
 	unparsable, zero, exists, header, order, oversize replyError
@@ -72,7 +72,8 @@ var (
 	}
 )
 
-// A foreign header of this size may be RedisBloom's, and is worth explaining.
+// An unknown header of at least this size may be RedisBloom's, so its error explains
+// why such dumps cannot be loaded.
 const plausibleHeaderBytes = 20
 
 func (l loader) load(c *conn, args [][]byte) error {

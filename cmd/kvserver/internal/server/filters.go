@@ -8,8 +8,8 @@ import (
 	"github.com/siftkv/siftkv/filter"
 )
 
-// This file holds what the two kinds of filter share. Defaults, limits and the
-// texts of errors, odd as some are, are RedisBloom's.
+// This file holds what Bloom and cuckoo commands share. Defaults, limits and error
+// texts are RedisBloom's, including the errors that lack the ERR prefix.
 
 const (
 	maxCapacity  = 1 << 30
@@ -22,8 +22,8 @@ const (
 	errNoMemory      = replyError("ERR Insufficient memory to create filter")
 )
 
-// find returns a key's filter, or nil if the key holds nothing.
-func (c *conn) find(key []byte, kind keyspace.Kind) (*keyspace.Filter, error) {
+// findFilter returns a key's filter, or nil if the key holds nothing.
+func (c *conn) findFilter(key []byte, kind keyspace.Kind) (*keyspace.Filter, error) {
 	f, err := c.tx.Filter(key, kind)
 	if f != nil || err != nil {
 		return f, err
@@ -35,9 +35,10 @@ func (c *conn) find(key []byte, kind keyspace.Kind) (*keyspace.Filter, error) {
 	return nil, err
 }
 
-// findOrCreate makes a missing filter in that shape, or refuses if it is nil.
-func (c *conn) findOrCreate(key []byte, kind keyspace.Kind, params *keyspace.Params) (*keyspace.Filter, error) {
-	f, err := c.find(key, kind)
+// findOrCreateFilter creates a missing filter with params. If params is nil, a
+// missing filter is an error.
+func (c *conn) findOrCreateFilter(key []byte, kind keyspace.Kind, params *keyspace.Params) (*keyspace.Filter, error) {
+	f, err := c.findFilter(key, kind)
 	if f != nil || err != nil {
 		return f, err
 	}
@@ -55,16 +56,17 @@ func (c *conn) findOrCreate(key []byte, kind keyspace.Kind, params *keyspace.Par
 }
 
 func (c *conn) reserveFilter(key []byte, kind keyspace.Kind, params keyspace.Params) error {
-	if f, _ := c.tx.Filter(key, kind); f != nil { // an error comes again below
+	if f, _ := c.tx.Filter(key, kind); f != nil { // findOrCreateFilter reports any error
 		return errItemExists
 	}
-	if _, err := c.findOrCreate(key, kind, &params); err != nil {
+	if _, err := c.findOrCreateFilter(key, kind, &params); err != nil {
 		return err
 	}
 	return c.ok()
 }
 
-// existsCommand is BF.EXISTS and its like, to which any other key is an empty filter.
+// existsCommand implements EXISTS and MEXISTS for one kind of filter. They treat a
+// key that holds anything else as an empty filter.
 func existsCommand(kind keyspace.Kind, asArray bool) func(*conn, [][]byte) error {
 	return func(c *conn, args [][]byte) error {
 		f, err := c.tx.Filter(args[0], kind)
@@ -79,26 +81,27 @@ func existsCommand(kind keyspace.Kind, asArray bool) func(*conn, [][]byte) error
 				return err
 			}
 			for _, found := range c.mayContain(f, items) {
-				c.out.Flag(found)
+				c.out.Bool(found)
 			}
 		}
 		return nil
 	}
 }
 
-// insertion is what an INSERT command asks for.
+// insertion holds the parsed arguments of an INSERT command.
 type insertion struct {
 	params *keyspace.Params // nil for NOCREATE
 	items  [][]byte
 }
 
-// parseInsert reads the arguments after an INSERT command's key. It gives each
-// other word, and all that follows it, to option, which says how many it used.
+// parseInsert parses the arguments after an INSERT command's key. For each word other
+// than ITEMS and NOCREATE it calls option, which returns how many more words it used.
 func parseInsert(args [][]byte, params *keyspace.Params, option func(word string, rest [][]byte) (int, error)) (insertion, error) {
 	in := insertion{params: params}
 	for len(args) > 1 {
 		word := lower(args[0])
-		switch args = args[1:]; word {
+		args = args[1:]
+		switch word {
 		case "items":
 			in.items = args
 			return in, nil
@@ -133,7 +136,7 @@ var knownInsertWords = map[string]bool{
 	"items": true, "nocreate": true, "nonscaling": true, "capacity": true, "error": true, "expansion": true,
 }
 
-// cannotGrow reports whether an add failed because the filter was made that way.
+// cannotGrow reports whether an add failed because the filter is full and non-scaling.
 func cannotGrow(err error, expansion int) bool {
 	return errors.Is(err, filter.ErrFull) && expansion == 0
 }

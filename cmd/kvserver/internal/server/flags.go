@@ -48,10 +48,10 @@ func (s *size) Type() string { return "SIZE" }
 func (s *size) Set(text string) error {
 	n, ok := amount.Size(text, 1<<10, math.MaxInt64)
 	if !ok {
-		return errors.New("want a size such as 64MiB, and 1KiB at least")
+		return errors.New("want a size of at least 1KiB, such as 64MiB")
 	}
 	if n > s.limit {
-		return fmt.Errorf("the most is %s", &size{bytes: s.limit})
+		return fmt.Errorf("the maximum is %s", &size{bytes: s.limit})
 	}
 	s.bytes = n
 	return nil
@@ -66,15 +66,15 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 	f := pflag.NewFlagSet("kvserver", pflag.ContinueOnError)
 	f.SortFlags = false
 	f.SetOutput(io.Discard)
-	f.StringVar(&o.dir, "dir", "", "keep the store in `DIR`, which is made if it is missing")
-	listen := f.String("listen", "127.0.0.1:6379", "listen on `HOST:PORT`; any but loopback needs a password")
-	f.BoolVar(&o.space.Store.NoSync, "no-sync", false, "reply before the disk has a write: it survives a kill, but not a power cut")
+	f.StringVar(&o.dir, "dir", "", "keep the store in `DIR`, which is created if it is missing")
+	listen := f.String("listen", "127.0.0.1:6379", "listen on `HOST:PORT`; an address other than loopback needs a password")
+	f.BoolVar(&o.space.Store.NoSync, "no-sync", false, "reply without waiting for fsync; writes survive SIGKILL, but not a power failure")
 	passwordFile := f.String("password-file", "", "require the password in `FILE`")
-	certFile := f.String("tls-cert", "", "speak only TLS, with the certificate chain in the PEM `FILE`")
-	keyFile := f.String("tls-key", "", "the certificate's key, in the PEM `FILE`")
+	certFile := f.String("tls-cert", "", "accept only TLS, with the certificate chain in the PEM `FILE`")
+	keyFile := f.String("tls-key", "", "the certificate's private key, in the PEM `FILE`")
 	f.Var(&cache, "cache-size", "memory for the store's block cache")
 	f.Var(&filters, "max-filter-memory", "limit on the memory of all BF and CF filters")
-	f.Var(&request, "max-request", "limit on one request, and on all that one MULTI queues")
+	f.Var(&request, "max-request", "limit on the size of one request, and of the commands that one MULTI queues")
 	f.Var(&unread, "max-unread", "limit on the replies that one client has not read")
 	f.Var(&clientMemory, "max-client-memory", "limit on all clients' buffers together; the default rises with the two limits above")
 	f.IntVar(&o.config.MaxQueued, "max-queued", 100_000, "limit one MULTI to `N` commands")
@@ -92,9 +92,9 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 	case o.dir == "":
 		return nil, errors.New("--dir is required (see --help)")
 	case o.config.MaxQueued < 1 || o.config.MaxClients < 1:
-		return nil, errors.New("--max-queued and --max-clients must be 1 at least")
+		return nil, errors.New("--max-queued and --max-clients must be at least 1")
 	case (*certFile == "") != (*keyFile == ""):
-		return nil, errors.New("--tls-cert and --tls-key go together")
+		return nil, errors.New("--tls-cert and --tls-key must be given together")
 	case f.Changed("max-client-memory") && clientMemory.bytes < max(4*request.bytes, 4<<20):
 		return nil, errors.New("--max-client-memory must be at least 4MiB, and four times --max-request")
 	}
@@ -104,13 +104,17 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 		clientMemory.bytes = max(clientMemory.bytes, oneClient, 4*request.bytes)
 	}
 	o.config.MaxClientBytes = int(clientMemory.bytes)
-	o.space.Store.CacheSize, o.space.MaxFilterBytes = cache.bytes, filters.bytes
-	o.config.MaxRequestBytes, o.config.MaxUnreadBytes = int(request.bytes), int(unread.bytes)
+	o.space.Store.CacheSize = cache.bytes
+	o.space.MaxFilterBytes = filters.bytes
+	o.config.MaxRequestBytes = int(request.bytes)
+	o.config.MaxUnreadBytes = int(unread.bytes)
 
-	if o.config.Password, err = readPassword(*passwordFile); err != nil {
+	o.config.Password, err = readPassword(*passwordFile)
+	if err != nil {
 		return nil, err
 	}
-	if o.address, err = net.ResolveTCPAddr("tcp", *listen); err != nil {
+	o.address, err = net.ResolveTCPAddr("tcp", *listen)
+	if err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
 	if !o.address.IP.IsLoopback() && o.config.Password == "" {
@@ -126,7 +130,8 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 	return &o, nil
 }
 
-// readPassword takes no flag with the password itself, which any user could see.
+// readPassword reads a file or the environment. No flag takes the password itself,
+// because any user can see a process's arguments.
 func readPassword(file string) (string, error) {
 	if file == "" {
 		return os.Getenv(passwordVariable), nil

@@ -33,7 +33,7 @@ func (c *conn) info(args [][]byte) error {
 	var text strings.Builder
 	section := func(title string, fields ...field) {
 		if len(args) > 0 && !slices.ContainsFunc(args, func(arg []byte) bool {
-			return is(arg, title) || is(arg, "all") || is(arg, "default") || is(arg, "everything")
+			return isWord(arg, title) || isWord(arg, "all") || isWord(arg, "default") || isWord(arg, "everything")
 		}) {
 			return
 		}

@@ -25,7 +25,7 @@ var typeNames = map[keyspace.Kind]string{
 	keyspace.None: "none", keyspace.String: "string", keyspace.Bloom: "MBbloom--", keyspace.Cuckoo: "MBbloomCF",
 }
 
-// read leaves a string's value in c.value.
+// read reads a string's value into c.value.
 func (c *conn) read(key []byte) (found bool, err error) {
 	c.value, found, err = c.tx.Get(c.value[:0], key)
 	return found, err
@@ -179,7 +179,8 @@ func (c *conn) incr(args [][]byte) error {
 	var ok bool
 	n, step := int64(0), int64(1)
 	if len(args) == 2 {
-		if step, ok = parseInt(args[1]); !ok {
+		step, ok = parseInt(args[1])
+		if !ok {
 			return errNotInteger
 		}
 	}
@@ -191,7 +192,8 @@ func (c *conn) incr(args [][]byte) error {
 		return err
 	}
 	if found {
-		if n, ok = parseInt(c.value); !ok {
+		n, ok = parseInt(c.value)
+		if !ok {
 			return errNotInteger
 		}
 	}

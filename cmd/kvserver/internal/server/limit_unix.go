@@ -9,14 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// clientRoom returns how many clients the limit on open files allows. More
-// would take the descriptors for the store's next files, and writes would fail.
+// maxClientsForFileLimit returns how many clients the limit on open files allows. More
+// would use up the descriptors that the store needs, and writes would fail.
 func maxClientsForFileLimit() int {
 	limit := unix.Rlimit{Cur: math.MaxInt32}
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // if it fails, --max-clients stands
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // if this fails, only --max-clients applies
 	files := int(min(limit.Cur, math.MaxInt32))
 	// The store takes up to a quarter. The spare ones are for the runtime, the
-	// listener, the loops, and sockets on their way to or from a loop.
+	// listener, the event loops, and sockets that are moving to or from a loop.
 	spare := 32 + 2*runtime.GOMAXPROCS(0)
 	return max(1, files-files/4-maxRejections-spare)
 }

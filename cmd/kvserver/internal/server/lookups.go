@@ -73,7 +73,7 @@ func (c *conn) answerLookups() {
 		}
 	} else {
 		for _, found := range c.mayContain(l.filter, l.items) {
-			c.out.Flag(found)
+			c.out.Bool(found)
 			c.endReply(true)
 		}
 		c.slice.spend(keyCost + done)

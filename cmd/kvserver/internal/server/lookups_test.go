@@ -14,8 +14,8 @@ import (
 	"github.com/siftkv/siftkv/vfs"
 )
 
-// converse sends inline commands at once, and returns all the replies.
-func converse(t *testing.T, s *Server, commands ...string) string {
+// roundTrip sends inline commands at once, and returns all the replies.
+func roundTrip(t *testing.T, s *Server, commands ...string) string {
 	socket := connect(t, s)
 	_, err := io.WriteString(socket, strings.Join(commands, "\n")+"\n")
 	must(t, errors.Join(err, socket.CloseWrite()))
@@ -54,9 +54,9 @@ func TestAPipelineAnswersAsSingleRequestsDo(t *testing.T) {
 	var singly strings.Builder
 	s := start(t, vfs.NewMem(), roomy)
 	for _, command := range commands {
-		singly.WriteString(converse(t, s, command))
+		singly.WriteString(roundTrip(t, s, command))
 	}
-	if got := converse(t, start(t, vfs.NewMem(), roomy), commands...); got != singly.String() {
+	if got := roundTrip(t, start(t, vfs.NewMem(), roomy), commands...); got != singly.String() {
 		t.Errorf("%d bytes of replies differ from the %d to single requests", len(got), singly.Len())
 	}
 }
@@ -67,14 +67,14 @@ func TestAnUnreadableKeyFailsOnlyItsOwnGet(t *testing.T) {
 	must(t, err)
 	must(t, errors.Join(db.Put([]byte("disk"), nil), db.Flush(), db.Close()))
 	s := start(t, fsys)
-	converse(t, s, "SET memory v")
+	roundTrip(t, s, "SET memory v")
 	fsys.SetHook(func(call faultfs.Call) error {
 		if call.Kind == faultfs.Read {
 			return errors.New("the disk is gone")
 		}
 		return nil
 	})
-	got := strings.Split(converse(t, s, "GET memory", "GET disk", "GET memory", "GET memory"), "$1\r\nv\r\n")
+	got := strings.Split(roundTrip(t, s, "GET memory", "GET disk", "GET memory", "GET memory"), "$1\r\nv\r\n")
 	if len(got) != 4 || got[0]+got[2]+got[3] != "" || !strings.Contains(got[1], "the disk is gone") {
 		t.Errorf("got %q", got)
 	}
@@ -83,10 +83,10 @@ func TestAnUnreadableKeyFailsOnlyItsOwnGet(t *testing.T) {
 func TestMGETStopsAtTheLimit(t *testing.T) {
 	s := start(t, vfs.NewMem(), func(c *Config) { c.MaxRequestBytes = 2 << 20 })
 	const size = 600_000
-	converse(t, s, fmt.Sprintf("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$%d\r\n%s\r", size, strings.Repeat("v", size)))
+	roundTrip(t, s, fmt.Sprintf("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$%d\r\n%s\r", size, strings.Repeat("v", size)))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	got := converse(t, s, "MGET"+strings.Repeat(" k", 300))
+	got := roundTrip(t, s, "MGET"+strings.Repeat(" k", 300))
 	runtime.ReadMemStats(&after)
 	if used := after.TotalAlloc - before.TotalAlloc; !strings.HasPrefix(got, "-ERR unread replies") || used > 10*size {
 		t.Errorf("%.40q took %d bytes", got, used)

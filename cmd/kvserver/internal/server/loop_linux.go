@@ -14,21 +14,21 @@ import (
 )
 
 const (
-	// roundConns bounds the connections that share one round.
-	roundConns = 256
-	// pollTime is how long a loop looks for the next request before it sleeps,
-	// after a round in which nobody pipelined. Such a client is about to send
-	// again, and waking a thread would cost it as much as its request does.
-	pollTime = 20 * time.Microsecond
+	// maxRoundConns limits the connections that share one round.
+	maxRoundConns = 256
+	// busyPollTime is how long a loop polls for the next request before it sleeps,
+	// after a round in which no client pipelined. Such a client is about to send
+	// again, and waking a thread would take as long as its request does.
+	busyPollTime = 20 * time.Microsecond
 )
 
-// loop serves many connections in rounds: read all that are ready, run their
-// requests in one Tx, write all the replies. For clients that do not pipeline,
-// that saves a failed read, a goroutine switch and a log record a request.
+// eventLoop serves many connections in rounds. It reads from all that are ready, runs
+// their requests in one Tx, and writes all the replies. For clients that do not
+// pipeline, that saves a failed read, a goroutine switch and a log record per request.
 //
-// It takes only the common case. A connection that closes, or that has more to
-// run or to send than one round allows, goes back to its own goroutine.
-type loop struct {
+// It handles only the common case. A connection goes back to its own goroutine if it
+// closes, has to wait, or has more to run or to send than one round allows.
+type eventLoop struct {
 	tx          *keyspace.Tx
 	epoll, wake int
 	pipelined   bool // in the last round
@@ -37,22 +37,23 @@ type loop struct {
 	conns map[int32]*loopConn // nil once the loop has ended
 }
 
-// guest is a connection while a loop has it.
+// loopConn is a connection while an event loop serves it.
 type loopConn struct {
 	*conn
-	fd      int
-	leaving bool
-	left    chan struct{}
+	fd       int
+	leaving  bool
+	released chan struct{}
 }
 
-// newLoop returns nil if it cannot make one, since connections can do without.
-func newLoop(tx *keyspace.Tx) *loop {
+// newEventLoop returns nil if it fails, since connections also work without a loop.
+func newEventLoop(tx *keyspace.Tx) *eventLoop {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil
 	}
-	l := &loop{tx: tx, epoll: epoll, conns: map[int32]*loopConn{}}
-	if l.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err == nil {
+	l := &eventLoop{tx: tx, epoll: epoll, conns: map[int32]*loopConn{}}
+	l.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err == nil {
 		if l.watch(l.wake) == nil {
 			return l
 		}
@@ -62,17 +63,18 @@ func newLoop(tx *keyspace.Tx) *loop {
 	return nil
 }
 
-func (l *loop) watch(fd int) error {
+func (l *eventLoop) watch(fd int) error {
 	return unix.EpollCtl(l.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)})
 }
 
-// host lends c to the loop, and returns when the loop gives it back.
-func (l *loop) serve(c *conn) {
-	g, own := &loopConn{conn: c, fd: -1, left: make(chan struct{})}, c.tx
+// serve hands c to the loop, and returns when the loop releases it.
+func (l *eventLoop) serve(c *conn) {
+	lc := &loopConn{conn: c, fd: -1, released: make(chan struct{})}
+	ownTx := c.tx
 	if raw := c.socket.direct.raw; raw != nil {
-		_ = raw.Control(func(fd uintptr) { g.fd, _ = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
+		_ = raw.Control(func(fd uintptr) { lc.fd, _ = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
 	}
-	if g.fd < 0 {
+	if lc.fd < 0 {
 		return
 	}
 	// Only closing takes the socket out of Go's own poller, which would otherwise
@@ -80,44 +82,45 @@ func (l *loop) serve(c *conn) {
 	_ = c.socket.Close()
 	c.tx = l.tx
 	c.inLoop = true
-	if l.add(g) {
-		<-g.left
+	if l.add(lc) {
+		<-lc.released
 	}
-	c.tx = own
+	c.tx = ownTx
 	c.inLoop = false
 
-	file := os.NewFile(uintptr(g.fd), "client")
+	file := os.NewFile(uintptr(lc.fd), "client")
 	socket, err := net.FileConn(file)
-	if _ = file.Close(); err != nil {
-		c.server.Logger.Error("lost a connection", "error", err)
+	_ = file.Close() // FileConn has made its own descriptor
+	if err != nil {
+		c.server.Logger.Error("cannot take a connection back from the event loop", "error", err)
 		c.closing = true
 		return
 	}
-	c.server.mu.Lock() // against interrupt
+	c.server.mu.Lock() // Close and evictStalledClient use the socket
 	defer c.server.mu.Unlock()
 	c.socket.attach(socket)
 }
 
-func (l *loop) add(g *loopConn) bool {
+func (l *eventLoop) add(lc *loopConn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.conns == nil || l.watch(g.fd) != nil {
+	if l.conns == nil || l.watch(lc.fd) != nil {
 		return false
 	}
-	l.conns[int32(g.fd)] = g
+	l.conns[int32(lc.fd)] = lc
 	return true
 }
 
-func (l *loop) release(g *loopConn) {
+func (l *eventLoop) release(lc *loopConn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_DEL, g.fd, nil) // fails only if it is not there
-	delete(l.conns, int32(g.fd))
-	close(g.left)
+	_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_DEL, lc.fd, nil) // fails only if it is not there
+	delete(l.conns, int32(lc.fd))
+	close(lc.released)
 }
 
 // stop makes run return after its round.
-func (l *loop) stop() {
+func (l *eventLoop) stop() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.conns != nil {
@@ -125,17 +128,17 @@ func (l *loop) stop() {
 	}
 }
 
-func (l *loop) run() {
-	events := make([]unix.EpollEvent, roundConns)
+func (l *eventLoop) run() {
+	events := make([]unix.EpollEvent, maxRoundConns)
 	var ready []*loopConn
 	for stopped := false; !stopped; {
 		n, err := l.wait(events)
 		stopped = err != nil && !errors.Is(err, unix.EINTR)
 		l.mu.Lock()
 		for _, event := range events[:max(n, 0)] {
-			if g := l.conns[event.Fd]; g != nil {
-				ready = append(ready, g)
-			} else {
+			if lc := l.conns[event.Fd]; lc != nil {
+				ready = append(ready, lc)
+			} else { // the event is from l.wake
 				stopped = true
 			}
 		}
@@ -147,16 +150,18 @@ func (l *loop) run() {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, g := range l.conns {
-		close(g.left)
+	for _, lc := range l.conns {
+		close(lc.released)
 	}
 	l.conns = nil
-	_, _ = unix.Close(l.epoll), unix.Close(l.wake)
+	_ = unix.Close(l.epoll)
+	_ = unix.Close(l.wake)
 }
 
-func (l *loop) wait(events []unix.EpollEvent) (int, error) {
-	for start := time.Now(); !l.pipelined && time.Since(start) < pollTime; {
-		if n, err := unix.EpollWait(l.epoll, events, 0); n != 0 {
+func (l *eventLoop) wait(events []unix.EpollEvent) (int, error) {
+	for start := time.Now(); !l.pipelined && time.Since(start) < busyPollTime; {
+		n, err := unix.EpollWait(l.epoll, events, 0)
+		if n != 0 {
 			return n, err
 		}
 	}
@@ -164,18 +169,18 @@ func (l *loop) wait(events []unix.EpollEvent) (int, error) {
 }
 
 // round makes its system calls outside the Tx, which holds a lock.
-func (l *loop) round(ready []*loopConn) {
-	for _, g := range ready {
-		if g.reserveInput() {
-			g.closing = g.in.Fill(g) != nil
+func (l *eventLoop) round(ready []*loopConn) {
+	for _, lc := range ready {
+		if lc.reserveInput() {
+			lc.closing = lc.in.Fill(lc) != nil
 		}
 	}
 	first := 0
 	l.pipelined = false
-	for i, g := range ready {
-		g.leaving = g.memory.exhausted || g.runBatch()
-		l.pipelined = l.pipelined || len(g.replies) > 1
-		if g.leaving || i == len(ready)-1 {
+	for i, lc := range ready {
+		lc.leaving = lc.memory.exhausted || lc.runBatch()
+		l.pipelined = l.pipelined || len(lc.replies) > 1
+		if lc.leaving || i == len(ready)-1 {
 			l.finish(ready[first : i+1])
 			first = i + 1
 		}
@@ -183,29 +188,30 @@ func (l *loop) round(ready []*loopConn) {
 }
 
 // finish ends the Tx, and sends the replies of the connections that shared it.
-func (l *loop) finish(conns []*loopConn) {
+func (l *eventLoop) finish(conns []*loopConn) {
 	err := l.tx.End()
-	for _, g := range conns {
-		g.finishBatch(err)
-		if !g.sendAtOnce() {
-			l.release(g)
+	for _, lc := range conns {
+		lc.finishBatch(err)
+		if !lc.trySend() {
+			l.release(lc)
 			continue
 		}
-		g.releaseMemory()
+		lc.releaseMemory()
 		// Only a connection outside the loop can be evicted for holding memory.
-		if g.unfinishedBytes() > freeBytes {
-			g.leaving = true
-			g.rejoinLoop = time.Now().Add(loopPause)
+		if lc.unfinishedBytes() > freeBytes {
+			lc.leaving = true
+			lc.rejoinLoop = time.Now().Add(loopPause)
 		}
-		if g.leaving || g.closing {
-			l.release(g)
+		if lc.leaving || lc.closing {
+			l.release(lc)
 		}
 	}
 }
 
-// Read never waits.
-func (g *loopConn) Read(p []byte) (int, error) {
-	switch n, err := unix.Read(g.fd, p); {
+// Read never blocks. It returns 0 and nil if there is no input.
+func (lc *loopConn) Read(p []byte) (int, error) {
+	n, err := unix.Read(lc.fd, p)
+	switch {
 	case n > 0:
 		return n, nil
 	case err == nil:
@@ -217,17 +223,17 @@ func (g *loopConn) Read(p []byte) (int, error) {
 	}
 }
 
-// sendAtOnce reports whether the socket took all the replies. What it did not
-// take stays, and so does any error, for the connection's goroutine.
-func (g *loopConn) sendAtOnce() bool {
-	if len(g.out.Buf) == 0 {
+// trySend reports whether the socket accepted all the replies. The connection's
+// goroutine sends the rest, and handles any error.
+func (lc *loopConn) trySend() bool {
+	if len(lc.out.Buf) == 0 {
 		return true
 	}
-	n, _ := unix.Write(g.fd, g.out.Buf)
-	if n < len(g.out.Buf) {
-		g.out.Buf = g.out.Buf[max(n, 0):]
+	n, _ := unix.Write(lc.fd, lc.out.Buf)
+	if n < len(lc.out.Buf) {
+		lc.out.Buf = lc.out.Buf[max(n, 0):]
 		return false
 	}
-	g.out.Buf = resetBuffer(g.out.Buf)
+	lc.out.Buf = resetBuffer(lc.out.Buf)
 	return true
 }

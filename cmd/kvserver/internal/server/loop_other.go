@@ -4,11 +4,11 @@ package server
 
 import "github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
 
-// loop exists only on Linux. Here every connection stays with its goroutine.
-type loop struct{}
+// eventLoop exists only on Linux. Here every connection stays on its own goroutine.
+type eventLoop struct{}
 
-func newLoop(*keyspace.Tx) *loop { return nil }
+func newEventLoop(*keyspace.Tx) *eventLoop { return nil }
 
-func (*loop) serve(*conn) {}
-func (*loop) run()        {}
-func (*loop) stop()       {}
+func (*eventLoop) serve(*conn) {}
+func (*eventLoop) run()        {}
+func (*eventLoop) stop()       {}

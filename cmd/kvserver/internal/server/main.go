@@ -28,7 +28,8 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	}
 	status := 2
 	if err == nil {
-		status, err = 1, run(o, stderr)
+		status = 1
+		err = run(o, stderr)
 	}
 	if err == nil {
 		return 0
@@ -42,13 +43,13 @@ func run(o *options, stderr io.Writer) error {
 	defer stop()
 	log := slog.New(slog.NewTextHandler(stderr, nil))
 	o.config.Logger = log
-	// The store tells of every flush, which is too much for a server's log.
+	// The store logs every flush at the info level, which is too much for a server's log.
 	o.space.Store.Logger = slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 
 	// Listening comes first, so that a busy port leaves no new store behind.
 	network := "tcp"
 	if o.address.IP.To4() != nil {
-		network = "tcp4" // or 0.0.0.0 would take in IPv6 too
+		network = "tcp4" // otherwise 0.0.0.0 would include IPv6
 	}
 	listener, err := net.ListenTCP(network, o.address)
 	if err != nil {

@@ -35,13 +35,13 @@ func parseScanOptions(words [][]byte) (o scanOptions, err error) {
 		switch {
 		case len(option) == 1:
 			err = errSyntax
-		case is(option[0], "match") && len(option[1]) > maxPatternBytes:
+		case isWord(option[0], "match") && len(option[1]) > maxPatternBytes:
 			err = errLongPattern
-		case is(option[0], "match"):
+		case isWord(option[0], "match"):
 			o.pattern = string(option[1])
-		case is(option[0], "count"):
+		case isWord(option[0], "count"):
 			o.count, err = intIn(option[1], 1, math.MaxInt64, errNotInteger, errSyntax)
-		case is(option[0], "type"):
+		case isWord(option[0], "type"):
 			o.typeName = option[1]
 		default:
 			err = errSyntax
@@ -78,7 +78,7 @@ func (c *conn) scan(args [][]byte) error {
 		if err := c.tx.Interrupted(); err != nil {
 			return err
 		}
-		if match(o.pattern, key.Name) && (o.typeName == nil || is(o.typeName, typeNames[key.Kind])) {
+		if match(o.pattern, key.Name) && (o.typeName == nil || isWord(o.typeName, typeNames[key.Kind])) {
 			names = append(names, key.Name)
 		}
 	}
@@ -91,19 +91,24 @@ func (c *conn) scan(args [][]byte) error {
 	return nil
 }
 
-// match reports whether text fits a pattern with *, ?, [sets] and \escapes. It
-// goes back only to the last star, so no pattern takes exponential time.
+// match reports whether text matches a glob pattern with *, ?, [sets] and \escapes.
+// It backtracks only to the last star, so no pattern takes exponential time.
+// path.Match does not serve, because it treats slashes and invalid UTF-8 specially.
 func match(pattern, text string) bool {
 	starred, afterStar, resumeAt := false, "", ""
 	for text != "" {
 		if strings.HasPrefix(pattern, "*") {
 			pattern = pattern[1:]
-			starred, afterStar, resumeAt = true, pattern, text
+			starred = true
+			afterStar = pattern
+			resumeAt = text
 		} else if rest, ok := matchByte(pattern, text[0]); ok {
-			pattern, text = rest, text[1:]
+			pattern = rest
+			text = text[1:]
 		} else if starred {
 			resumeAt = resumeAt[1:]
-			pattern, text = afterStar, resumeAt
+			pattern = afterStar
+			text = resumeAt
 		} else {
 			return false
 		}
@@ -111,7 +116,7 @@ func match(pattern, text string) bool {
 	return strings.Trim(pattern, "*") == ""
 }
 
-// matchByte tries the pattern's first element, which is no star, on one byte.
+// matchByte matches one byte against the pattern's first element, which is not a star.
 func matchByte(pattern string, b byte) (rest string, ok bool) {
 	switch {
 	case pattern == "":
@@ -127,11 +132,14 @@ func matchByte(pattern string, b byte) (rest string, ok bool) {
 	for set != "" && set[0] != ']' {
 		switch {
 		case set[0] == '\\' && len(set) > 1:
-			ok, set = ok || set[1] == b, set[2:]
+			ok = ok || set[1] == b
+			set = set[2:]
 		case len(set) > 2 && set[1] == '-' && set[2] != ']':
-			ok, set = ok || min(set[0], set[2]) <= b && b <= max(set[0], set[2]), set[3:]
+			ok = ok || min(set[0], set[2]) <= b && b <= max(set[0], set[2])
+			set = set[3:]
 		default:
-			ok, set = ok || set[0] == b, set[1:]
+			ok = ok || set[0] == b
+			set = set[1:]
 		}
 	}
 	return strings.TrimPrefix(set, "]"), ok != negated

@@ -1,9 +1,12 @@
-// Package server is kvserver: it serves a keyspace to Redis clients.
+// Package server serves a keyspace to Redis clients.
 //
-// Each connection has a goroutine, which runs all the requests that have arrived
-// in one keyspace.Tx and only then sends their replies. So a pipeline costs one
-// log record, one sync and one write to the socket. On Linux a loop does the
-// same for many connections at once.
+// Each connection has a goroutine, which runs all the requests that have arrived as
+// one batch in a keyspace.Tx, and only then sends their replies. So a pipeline costs
+// one log record, one sync and one write to the socket. On Linux an event loop does
+// the same for many connections at once.
+//
+// To follow a request, start at conn.runBatch, and go on to conn.dispatch and
+// conn.execute. Each group of commands has a table at the top of its file.
 package server
 
 import (
@@ -19,7 +22,7 @@ import (
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
 )
 
-// Config says how to serve. Every limit must be positive.
+// Config configures a Server. Every limit must be positive.
 type Config struct {
 	Password string      // none if empty
 	TLS      *tls.Config // none if nil
@@ -38,21 +41,22 @@ type Config struct {
 	TimeSlice     time.Duration // for one batch of a client's requests
 }
 
-// maxRefusals bounds the connections over MaxClients that are being told so.
+// maxRejections limits the connections beyond MaxClients that are kept open to
+// receive their error.
 const maxRejections = 64
 
-// Server serves one keyspace.
+// Server serves one keyspace. It owns the listener and the connections.
 type Server struct {
 	Config
 	space   *keyspace.Space
-	loops   []*loop
+	loops   []*eventLoop
 	started time.Time
 	stop    chan struct{}
 	expired atomic.Bool // requests have had their time to finish since stop was closed
 	running sync.WaitGroup
 	budget  budget
 
-	mu           sync.Mutex
+	mu           sync.Mutex // guards the fields below
 	listener     net.Listener
 	clients      map[*conn]bool // false once it is closing
 	rejections   int
@@ -67,9 +71,10 @@ func Start(listener net.Listener, space *keyspace.Space, config Config) *Server 
 		started: time.Now(), stop: make(chan struct{}), clients: map[*conn]bool{},
 	}
 	// Half of the cores are left for flushes, compactions and the kernel. TLS
-	// needs reads that wait, so it gets no loops.
+	// needs blocking reads, so it gets no event loops.
 	for i := 0; config.TLS == nil && i < max(1, runtime.GOMAXPROCS(0)/2); i++ {
-		if l := newLoop(space.NewTx()); l != nil {
+		l := newEventLoop(space.NewTx())
+		if l != nil {
 			s.loops = append(s.loops, l)
 			s.running.Go(l.run)
 		}
@@ -78,8 +83,8 @@ func Start(listener net.Listener, space *keyspace.Space, config Config) *Server 
 	return s
 }
 
-// Close stops taking requests, answers those that are running, and returns when
-// every connection is closed. It leaves the keyspace open.
+// Close stops reading requests, gives the running ones abandonTimeout to finish, and
+// returns when every connection is closed. It leaves the keyspace open.
 func (s *Server) Close() error {
 	s.mu.Lock()
 	close(s.stop)
@@ -118,7 +123,7 @@ func (s *Server) accept() {
 			s.admit(socket)
 			continue
 		}
-		// Most likely the process is out of descriptors, which passes.
+		// Most likely the process is out of descriptors, which is temporary.
 		s.Logger.Error("cannot accept a connection", "error", err)
 		select {
 		case <-s.stop:
@@ -142,20 +147,24 @@ func (s *Server) admit(socket net.Conn) {
 	} else {
 		s.clients[c] = true
 	}
-	s.running.Go(func() {
-		if full {
-			c.reject("ERR max number of clients reached") // clients recognize this error by its text
-		} else {
-			c.serve()
-			s.mu.Lock()
-			s.clients[c] = false
-			s.mu.Unlock()
-		}
-		c.close(!full)
+	s.running.Go(func() { s.handle(c, full) })
+}
+
+// handle is a connection's goroutine.
+func (s *Server) handle(c *conn, rejected bool) {
+	if rejected {
+		c.reject("ERR max number of clients reached") // clients recognize this error by its text
+	} else {
+		c.serve()
 		s.mu.Lock()
-		defer s.mu.Unlock()
-		if delete(s.clients, c); full {
-			s.rejections--
-		}
-	})
+		s.clients[c] = false
+		s.mu.Unlock()
+	}
+	c.close(!rejected)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.clients, c)
+	if rejected {
+		s.rejections--
+	}
 }
