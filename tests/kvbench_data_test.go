@@ -121,7 +121,7 @@ func (b kvbench) testExistingStore(t *testing.T) {
 	if !strings.Contains(screen, "no block was needed") || !strings.Contains(warning, `the first is "\"key0000\""`) {
 		t.Errorf("want to be told that no lookup was near the store: %s%s", warning, screen)
 	}
-	if screen := b.succeeds(t, "--db", dir, "--ops=100"); !strings.Contains(screen, "Ribbon filters avoided") {
+	if screen := b.succeeds(t, "--db", dir, "--ops=100"); !strings.Contains(screen, "without Ribbon filters") {
 		t.Errorf("want the store's own kind of filter:\n%s", screen)
 	}
 	b.refuses(t, 2, "inside the store", "--db", dir, "--html", filepath.Join(dir, "page.html"))
@@ -160,20 +160,24 @@ func (b kvbench) testOddStores(t *testing.T) {
 	must(t, db.Close())
 }
 
-func (b kvbench) testSweep(t *testing.T) {
-	var s struct {
-		Cheapest string
-		Trials   []struct {
-			Filter   string
-			Expected float64   `json:"expected_false_positives"`
-			Measured float64   `json:"measured_false_positives"`
-			Avoided  []float64 `json:"reads_avoided_shares"`
-		}
-		NoHelp []struct {
-			Off float64 `json:"reads_per_op_filters_off"`
-			On  float64 `json:"reads_per_op_filters_on"`
-		} `json:"no_help"`
+type kvbenchSweep struct {
+	Settings     struct{ Keys, Ops int64 }
+	AbsentShares []float64 `json:"absent_shares"`
+	Cheapest     string
+	Trials       []struct {
+		Filter   string
+		Expected float64   `json:"expected_false_positives"`
+		Measured float64   `json:"measured_false_positives"`
+		Avoided  []float64 `json:"reads_avoided_shares"`
 	}
+	NoHelp []struct {
+		Off float64 `json:"reads_per_op_filters_off"`
+		On  float64 `json:"reads_per_op_filters_on"`
+	} `json:"no_help"`
+}
+
+func (b kvbench) testSweep(t *testing.T) {
+	var s kvbenchSweep
 	const data = "--count 10k --ops 20k "
 	must(t, json.Unmarshal([]byte(b.succeeds(t, strings.Fields("sweep --json --bits 12,8,4 --absent 0,1 --target 10% "+data)...)), &s))
 	if !strings.HasSuffix(s.Cheapest, ":8") || len(s.Trials) != 6 || s.Trials[0].Filter != "bloom:4" || len(s.NoHelp) != 3 {
@@ -209,6 +213,56 @@ func (b kvbench) testSweep(t *testing.T) {
 	}
 }
 
+func (b kvbench) testSweepOfStore(t *testing.T) {
+	dir := b.store(t, filterblock.None(), func(db *kv.DB) {
+		for i := range 5000 {
+			must(t, db.Put(fmt.Appendf(nil, "key%04d", 2*i), fmt.Append(nil, "value ", i)))
+		}
+		// The second of these would be taken for a key beyond the last, if keys had to be text.
+		must(t, db.Put([]byte("\xff"), nil))
+		must(t, db.Put([]byte("\xff\xff"), nil))
+		must(t, db.Flush())
+		must(t, db.Delete([]byte("key0000")))
+	})
+	before := b.contents(t, dir)
+	sweep := func(args ...string) (s kvbenchSweep) {
+		args = append(strings.Fields("sweep --json --filter bloom --bits 4,12"), args...)
+		must(t, json.Unmarshal([]byte(b.succeeds(t, args...)), &s))
+		return s
+	}
+	s := sweep("--db", dir, "--ops=10k", "--dir", t.TempDir())
+	if s.Settings.Keys != 5001 || s.Cheapest != "bloom:12" || math.Abs(s.Trials[0].Measured/s.Trials[0].Expected-1) > 0.3 {
+		t.Errorf("want 12 bits for 5,001 keys, and the expected rate: %+v", s)
+	}
+
+	var stored, lookups strings.Builder
+	for i := range 4000 {
+		fmt.Fprintf(&stored, "key%04d\n", 2*i+2)
+		fmt.Fprintf(&lookups, "key%04d\n", 2*i+2-min(1, i%4))
+	}
+	replay := b.file(t, lookups.String())
+	keys := b.file(t, stored.String())
+	for _, data := range [][]string{{"--db", dir}, {"--keys", keys}} {
+		s = sweep(append(data, "--lookups", replay)...)
+		if s.Settings.Ops != 4000 || !slices.Equal(s.AbsentShares, []float64{0.75}) || s.Cheapest != "bloom:12" {
+			t.Errorf("%s: want 4,000 lookups, three in four of them absent: %+v", data[0], s)
+		}
+	}
+	r := b.report(t, "--bits 4 --cache 0", "--keys", keys, "--lookups", replay).Replayed
+	if want := 1 - float64(r.On.BlockReads)/float64(r.Off.BlockReads); math.Abs(s.Trials[0].Avoided[0]-want) > 1e-9 {
+		t.Errorf("the sweep says %v of reads were avoided, and a plain run %v", s.Trials[0].Avoided[0], want)
+	}
+
+	_, warning, code := b.run(t, "sweep", "--bits=8", "--db", dir, "--lookups", keys)
+	if code != 0 || !strings.Contains(warning, "expected rates") {
+		t.Errorf("exit code %d and %q; want to be told that no false positive was measured", code, warning)
+	}
+	b.refuses(t, 1, "has no keys", "sweep", "--db", b.store(t, filterblock.None(), func(*kv.DB) {}))
+	if !maps.Equal(before, b.contents(t, dir)) {
+		t.Error("the store changed")
+	}
+}
+
 func (b kvbench) testPage(t *testing.T) {
 	dir := t.TempDir()
 	name := filepath.Join(dir, "page.html")
@@ -221,9 +275,12 @@ func (b kvbench) testPage(t *testing.T) {
 	if strings.Contains(page, "<script") || !strings.Contains(page, "&lt;script&gt;alert(1)") {
 		t.Error("the key is not in the page as text")
 	}
-	if charts := strings.Count(page, `src="data:image/svg`); charts != 4 || strings.Count(page, "src=") != charts ||
+	if charts := strings.Count(page, "<svg"); charts != 4 || strings.Contains(page, "src=") || strings.Contains(page, "NaN") ||
 		strings.Contains(page, "href=") || strings.Contains(page, "ZgotmplZ") {
 		t.Errorf("want four charts and nothing from outside:\n%s", page)
+	}
+	if bars := strings.Count(page, "<rect"); bars < 8 || strings.Count(page, `class="value"`) != bars {
+		t.Errorf("want a label on each of %d bars:\n%s", bars, page)
 	}
 
 	mine := filepath.Join(dir, "mine.html")

@@ -17,8 +17,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/siftkv/siftkv/kv"
 )
 
@@ -68,7 +66,7 @@ func TestKvbench(t *testing.T) {
 		"existing store": b.testExistingStore, "odd stores": b.testOddStores, "sweep": b.testSweep, "page": b.testPage,
 		"joined key files": b.testJoinedKeyFiles, "bad encodings": b.testBadEncodings, "key bytes": b.testKeyBytes,
 		"skipped arguments": b.testSkippedArguments, "new volume": b.testNewVolume,
-		"page through a link": b.testPageThroughLink, "stores through a link": b.testStoresThroughLink,
+		"sweep of a store": b.testSweepOfStore, "page through a link": b.testPageThroughLink, "stores through a link": b.testStoresThroughLink,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -176,14 +174,36 @@ func (b kvbench) testScreen(t *testing.T) {
 	const flags = "--count 10,000 --ops 5k --cache 1MiB --distribution zipf"
 	r := b.report(t, flags)
 	lines := slices.Collect(strings.Lines(b.succeeds(t, strings.Fields(flags)...)))
-	want := fmt.Sprintf("Bloom filters avoided %s of %s disk reads (",
-		humanize.Comma(r.ReadsAvoided), humanize.Comma(r.Absent.Off.BlockReads+r.Present.Off.BlockReads))
-	tooWide := func(line string) bool { return utf8.RuneCountInString(line) > 80+len("\n") }
-	if !strings.HasPrefix(lines[0], want) || len(lines) > 23 || slices.ContainsFunc(lines, tooWide) {
-		t.Errorf("want one screen that starts with %q:\n%s", want, strings.Join(lines, ""))
+	for i, c := range []kvbenchPair{r.Absent, r.Present} {
+		off := float64(c.Off.BlockReads)
+		on := float64(c.On.BlockReads)
+		want := fmt.Sprintf("Reads per %s %.3f without Bloom filters, %.3f with (%.1f%% avoided)\n",
+			[]string{"absent key: ", "present key:"}[i], off/2500, on/2500, math.Floor(1000*((off-on)/off))/10)
+		if lines[i] != want {
+			t.Errorf("line %d is %q, want %q", i+1, lines[i], want)
+		}
+	}
+	fitsOneScreen(t, lines)
+	// The block cache is blamed for present keys' small gain only if there is one.
+	for cache, want := range map[string]bool{"1MiB": true, "0": false} {
+		screen := b.succeeds(t, "--count=20k", "--ops=5k", "--cache", cache)
+		head, _, _ := strings.Cut(screen, "Store:")
+		if strings.Contains(head, "Present keys gain little") != want || !strings.Contains(head, "page cache") {
+			t.Errorf("with --cache %s, want the caches explained next to the headline:\n%s", cache, screen)
+		}
+		fitsOneScreen(t, slices.Collect(strings.Lines(screen)))
 	}
 	if help := b.succeeds(t, "--help"); !strings.Contains(help, "--cold") {
 		t.Errorf("--help printed %q", help)
+	}
+}
+
+// fitsOneScreen leaves room for the next prompt on a terminal of 80 by 24.
+func fitsOneScreen(t *testing.T, lines []string) {
+	t.Helper()
+	tooWide := func(line string) bool { return utf8.RuneCountInString(line) > 80+len("\n") }
+	if len(lines) > 23 || slices.ContainsFunc(lines, tooWide) {
+		t.Errorf("want one screen:\n%s", strings.Join(lines, ""))
 	}
 }
 
@@ -210,11 +230,14 @@ func (b kvbench) testBadFlags(t *testing.T) {
 		fields := strings.Fields(args)
 		b.refuses(t, 2, strings.TrimSuffix(fields[0], "="), fields...)
 	}
-	for _, args := range []string{"--bits 8,,10", "--bits 0", "--filter none", "--target 5", "--absent 50", "--db x"} {
+	for _, args := range []string{
+		"--bits 8,,10", "--bits 0", "--filter none", "--target 5", "--absent 50", "--db x --count 5",
+		"--lookups x", "--lookups x --db x --absent 1",
+	} {
 		b.refuses(t, 2, strings.Fields(args)[0], strings.Fields("sweep "+args)...)
 	}
 	b.refuses(t, 2, "before the flags", "--json", "sweep")
-	b.refuses(t, 2, "--keys-only", "sweep", "--db", "store")
+	b.refuses(t, 1, "no store", "sweep", "--db", t.TempDir())
 	if runtime.GOOS == "linux" {
 		b.refuses(t, 1, "free", "--count=1e9", "--value-size=16MiB")
 	}

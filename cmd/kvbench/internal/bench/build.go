@@ -21,6 +21,10 @@ const memtablesPerStore = 80
 // would get extra bits per key, which would make a setting look better than it is.
 const minTableKeys = 1024
 
+// A batch is cut short at this size, which it reaches only where a user's store
+// has a stretch of unusually large values.
+const maxBatchBytes = 256 << 20
+
 // build writes the dataset to a new store in dir.
 func build(ctx context.Context, dir string, policy filterblock.Policy, d *dataset, title string, p *progress) (err error) {
 	total := d.dataBytes()
@@ -32,27 +36,42 @@ func build(ctx context.Context, dir string, policy filterblock.Policy, d *datase
 	defer func() { err = errors.Join(err, db.Close()) }()
 
 	var batch kv.Batch
-	var written int64
-	var key []byte
+	var written, batchBytes int64
+	write := func() error {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		p.show(title, written, d.Keys)
+		err := writeAndCompact(db, &batch)
+		written += int64(batch.Len())
+		batch.Reset()
+		batchBytes = 0
+		return err
+	}
 	for phase, share := range loadPhases {
 		// The batches are of equal size, or a small last one would get a level of its own.
 		batches := max(1, int64(share*float64(total))/memtable)
-		for n := range batches {
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			p.show(title, written, d.Keys)
-			batch.Reset()
-			for i := d.Keys * n / batches; i < d.Keys*(n+1)/batches; i++ {
-				if phaseOf(d.hash(i)) == phase {
-					key = d.keys.appendStored(key[:0], i)
-					batch.Put(key, d.value(i))
+		current := int64(1)
+		inPhase := func(i int64) bool { return phaseOf(d.hash(i)) == phase }
+		err := d.eachEntry(inPhase, func(i int64, key, value []byte) error {
+			for i >= d.Keys*current/batches {
+				current++
+				if err := write(); err != nil {
+					return err
 				}
 			}
-			if err := writeAndCompact(db, &batch); err != nil {
-				return err
+			batch.Put(key, value)
+			batchBytes += int64(len(key) + len(value))
+			if batchBytes > maxBatchBytes {
+				return write()
 			}
-			written += int64(batch.Len())
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if err := write(); err != nil {
+			return err
 		}
 	}
 	return nil

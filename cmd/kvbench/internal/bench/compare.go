@@ -26,7 +26,7 @@ func runCompare(args []string, stdout io.Writer, p *progress) error {
 	f.addData(c, "2M")
 	f.add("filter", "bloom", kind(&c.Filter), "kind of filter: bloom or ribbon")
 	f.add("bits", "10", bits(&c.BitsPerKey), "filter bits per key, on average")
-	f.add("lookups", "", path(&c.LookupFile, "file"), "replay the lookups in this file, one key per line")
+	f.exclude("db", "filter", "bits", "dir")
 	f.add("ops", "", count(&c.Ops, 1, maxCount), "number of lookups to generate (default 2M; 40k with --cold)")
 	f.add("absent", "50%", share(&c.AbsentShare), "share of the lookups that are for absent keys")
 	f.add("distribution", "uniform", choice(&c.Distribution, "uniform", "zipfian"), "key distribution: uniform or zipfian")
@@ -37,20 +37,13 @@ func runCompare(args []string, stdout io.Writer, p *progress) error {
 	if err := f.parse(args); err != nil {
 		return err
 	}
-	if c.LookupFile != "" && c.DB == "" && c.KeyFile == "" {
-		return usagef("--lookups replays a file against --db or --keys; for a number of lookups, use --ops")
-	}
 	if err := c.check(); err != nil {
 		return err
 	}
 
-	var lookups [][]byte
-	var err error
-	if c.LookupFile != "" {
-		lookups, err = readKeys("--lookups", c.LookupFile, p)
-		if err != nil {
-			return err
-		}
+	lookups, err := c.readLookups(p)
+	if err != nil {
+		return err
 	}
 	compare := compareBuilt
 	if c.DB != "" {
@@ -79,7 +72,7 @@ func compareBuilt(c *config, lookups [][]byte, p *progress) (_ *report, err erro
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, remove()) }()
-	if err := checkDisk(dir, c); err != nil {
+	if err := checkDisk(dir, c, c.dataBytes()); err != nil {
 		return nil, err
 	}
 	if err := build(ctx, dir, newPolicy(c.Filter, c.BitsPerKey), data, "Building the store", p); err != nil {
@@ -90,7 +83,7 @@ func compareBuilt(c *config, lookups [][]byte, p *progress) (_ *report, err erro
 		return nil, err
 	}
 	if lookups != nil {
-		return e.replay(ctx, data.withAnswers(lookups))
+		return e.replay(ctx, data, lookups)
 	}
 	return e.compare(ctx, data)
 }
@@ -112,19 +105,12 @@ func (e *experiment) compare(ctx context.Context, data *dataset) (_ *report, err
 
 // replay keeps absent and present keys together, since what the cache holds
 // depends on their order.
-func (e *experiment) replay(ctx context.Context, queries []query) (_ *report, err error) {
-	var absent int64
-	for _, q := range queries {
-		if !q.present {
-			absent++
-		}
+func (e *experiment) replay(ctx context.Context, data *dataset, lookups [][]byte) (*report, error) {
+	queries, err := data.withAnswers(ctx, lookups, e.progress)
+	if err != nil {
+		return nil, err
 	}
-	if absent == int64(len(queries)) {
-		e.progress.warn(fmt.Sprintf("no key of %s is in the store; the first is %.60q", e.LookupFile, queries[0].key))
-	}
-	e.Ops = int64(len(queries))
-	e.Distribution = ""
-	e.AbsentShare = ratio(absent, e.Ops)
+	e.describeReplay(queries, e.progress)
 	r := &report{Settings: e.config, tables: e.tables}
 	r.Replayed, err = e.offAndOn(ctx, replayed(queries))
 	if err != nil {
@@ -132,6 +118,22 @@ func (e *experiment) replay(ctx context.Context, queries []query) (_ *report, er
 	}
 	r.summarize()
 	return r, nil
+}
+
+// describeReplay replaces the settings of generated lookups with those of a file's.
+func (c *config) describeReplay(queries []query, p *progress) {
+	var absent int64
+	for _, q := range queries {
+		if !q.present {
+			absent++
+		}
+	}
+	if absent == int64(len(queries)) {
+		p.warn(fmt.Sprintf("no key of %s is in the store; the first is %.60q", c.LookupFile, queries[0].key))
+	}
+	c.Ops = int64(len(queries))
+	c.Distribution = ""
+	c.AbsentShare = ratio(absent, c.Ops)
 }
 
 // offAndOn runs a workload twice: with filters off, then with them on.

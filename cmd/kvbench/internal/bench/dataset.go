@@ -2,11 +2,15 @@ package bench
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
+	"errors"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/siftkv/siftkv/kv"
 )
 
 // A generated value is a slice of the pool that starts at one of this many offsets.
@@ -15,9 +19,10 @@ const valueOffsets = 64 << 10
 // dataset describes the contents of a store, so that its answers can be checked.
 type dataset struct {
 	*config
-	keys keySet
-	pool []byte   // the bytes of generated values
-	sums []uint64 // with --db, the hashes of the store's values
+	keys  keySet
+	pool  []byte   // the bytes of generated values
+	sums  []uint64 // with --db, the hashes of the store's values
+	store *kv.DB   // with --db, the store that keys is a sample of
 }
 
 // newDataset generates values, and also the keys unless --keys gives them.
@@ -74,8 +79,32 @@ func (d *dataset) sum(i int64) uint64 {
 	return xxhash.Sum64(d.value(i))
 }
 
-// withAnswers pairs each lookup with the answer that the key file implies.
-func (d *dataset) withAnswers(lookups [][]byte) []query {
+// eachEntry visits the keys whose positions are wanted, in order, with their values.
+func (d *dataset) eachEntry(wanted func(i int64) bool, visit func(i int64, key, value []byte) error) (err error) {
+	if d.store == nil {
+		var key []byte
+		for i := int64(0); i < d.Keys && err == nil; i++ {
+			if wanted(i) {
+				key = d.keys.appendStored(key[:0], i)
+				err = visit(i, key, d.value(i))
+			}
+		}
+		return err
+	}
+	it := d.store.NewIterator(kv.Range{})
+	for i := int64(0); err == nil && it.Next(); i++ {
+		if wanted(i) {
+			err = visit(i, it.Key(), it.Value())
+		}
+	}
+	return errors.Join(err, it.Close())
+}
+
+// withAnswers pairs each lookup with the answer that the store or the key file implies.
+func (d *dataset) withAnswers(ctx context.Context, lookups [][]byte, p *progress) ([]query, error) {
+	if d.store != nil {
+		return seekAnswers(ctx, d.store, lookups, p)
+	}
 	stored := d.keys.(listedKeys).keys
 	queries := make([]query, len(lookups))
 	for n, key := range lookups {
@@ -85,5 +114,5 @@ func (d *dataset) withAnswers(lookups [][]byte) []query {
 			queries[n].sum = d.sum(int64(i))
 		}
 	}
-	return queries
+	return queries, nil
 }

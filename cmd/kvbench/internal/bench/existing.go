@@ -15,18 +15,27 @@ import (
 // A long scan updates the progress bar and checks for Ctrl-C once in this many keys.
 const stepsPerCheck = 1 << 10
 
+// openExisting opens the store of --db.
+func openExisting(dir string) (*kv.DB, error) {
+	db, err := kv.Open(dir, &kv.Options{ReadOnly: true, CacheSize: 1})
+	switch {
+	case errors.Is(err, kv.ErrLocked):
+		return nil, fmt.Errorf("--db: %s is locked by a program that writes to it; stop that, or measure a backup", dir)
+	case errors.Is(err, fs.ErrNotExist) && !errors.Is(err, kv.ErrCorrupt):
+		return nil, fmt.Errorf("--db: there is no store at %s", dir)
+	case err != nil:
+		return nil, fmt.Errorf("--db: %w", err)
+	}
+	return db, nil
+}
+
 // compareExisting measures the user's store. The expected answers come from an
 // iterator, which uses no filter and shares little code with a lookup.
 func compareExisting(c *config, lookups [][]byte, p *progress) (_ *report, err error) {
 	// The store stays open, to keep writers out between the passes.
-	db, err := kv.Open(c.DB, &kv.Options{ReadOnly: true, CacheSize: 1})
-	switch {
-	case errors.Is(err, kv.ErrLocked):
-		return nil, fmt.Errorf("--db: %s is locked by a program that writes to it; stop that, or measure a backup", c.DB)
-	case errors.Is(err, fs.ErrNotExist) && !errors.Is(err, kv.ErrCorrupt):
-		return nil, fmt.Errorf("--db: there is no store at %s", c.DB)
-	case err != nil:
-		return nil, fmt.Errorf("--db: %w", err)
+	db, err := openExisting(c.DB)
+	if err != nil {
+		return nil, err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	stats := db.Stats()
@@ -36,7 +45,7 @@ func compareExisting(c *config, lookups [][]byte, p *progress) (_ *report, err e
 	c.ValueSize = 0
 	c.Filter = stats.Filter.Kind()
 	c.BitsPerKey = stats.Filter.BitsPerKey()
-	if err := checkDisk(c.DB, c); err != nil {
+	if err := checkDisk(c.DB, c, 0); err != nil {
 		return nil, err
 	}
 	e, err := newExperiment(c.DB, c, p)
@@ -47,12 +56,8 @@ func compareExisting(c *config, lookups [][]byte, p *progress) (_ *report, err e
 	defer stop()
 
 	if lookups != nil {
-		queries, err := seekAnswers(ctx, db, lookups, p)
-		if err != nil {
-			return nil, err
-		}
 		c.fitDefaults(stats.TableBytes)
-		return e.replay(ctx, queries)
+		return e.replay(ctx, &dataset{config: c, store: db}, lookups)
 	}
 	data, err := scanDataset(ctx, db, c, p)
 	if err != nil {
@@ -107,5 +112,5 @@ func scanDataset(ctx context.Context, db *kv.DB, c *config, p *progress) (_ *dat
 	c.KeySize = average(keyBytes, s.seen)
 	c.ValueSize = average(valueBytes, s.seen)
 	keys, sums := s.finish()
-	return &dataset{config: c, keys: keys, sums: sums}, nil
+	return &dataset{config: c, keys: keys, sums: sums, store: db}, nil
 }

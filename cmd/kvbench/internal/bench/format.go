@@ -57,6 +57,11 @@ func byteSize(n int64) string { return humanize.IBytes(uint64(n)) }
 // percent rounds down, so that it claims 100% only when that is true.
 func percent(share float64) string { return fmt.Sprintf("%.1f%%", math.Floor(1000*share)/10) }
 
+// mean formats a count per lookup.
+func mean(x float64) string { return fmt.Sprintf("%.3f", x) }
+
+func wholeNumber(x float64) string { return humanize.Comma(int64(x)) }
+
 func rate(share float64) string {
 	if share > 0 && share < 1e-6 {
 		return "<0.0001%"

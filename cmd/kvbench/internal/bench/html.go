@@ -3,59 +3,80 @@ package bench
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/siftkv/siftkv/cmd/kvbench/internal/page"
+	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/manifest"
 )
 
 func (r *report) page() *page.Page {
-	reads := page.Chart{Title: "Blocks read", Y: "reads per lookup", Series: []page.Series{{Name: "filters off"}, {Name: "filters on"}}}
-	speed := page.Chart{Title: "Throughput", Y: "thousand lookups per second", Series: []page.Series{{Name: "filters off"}, {Name: "filters on"}}}
-	passes := page.Table{Title: "The same lookups, with filters off and on", Rows: r.passRows(), Note: r.note()}
+	passes := page.Table{Title: "The same lookups, with filters off and on", Rows: r.passRows(true)}
 	for _, c := range r.comparisons() {
 		passes.Groups = append(passes.Groups, page.Group{Title: c.title(), Span: 2})
-		reads.Groups = append(reads.Groups, c.noun+"s")
-		speed.Groups = append(speed.Groups, c.noun+"s")
-		for i, p := range []pass{c.Off, c.On} {
-			reads.Series[i].Y = append(reads.Series[i].Y, ratio(p.BlockReads, p.Lookups))
-			speed.Series[i].Y = append(speed.Series[i].Y, p.LookupsPerSecond/1000)
-		}
 	}
 	p := &page.Page{
-		Headline: r.headline(), Setup: r.setup(), Charts: []page.Chart{reads, speed}, Tables: []page.Table{passes},
-		TreeTitle: "The LSM tree", Tree: tree(r.Levels, r.tables),
+		Title: "Disk reads without and with filters", Lead: r.findings(), Setup: r.setup(),
+		Charts: []page.Chart{
+			offAndOnChart("Blocks read per lookup", r.comparisons(), (*pass).readsPerLookup, mean),
+			offAndOnChart("Lookups per second", r.comparisons(), func(p *pass) float64 { return p.LookupsPerSecond }, wholeNumber),
+		},
+		Tables: []page.Table{passes}, TreeTitle: "The LSM tree", Tree: tree(r.Levels, r.tables),
 	}
 	if len(r.Levels) > 0 {
-		p.Charts = append(p.Charts, levelCharts(r.Levels)...)
+		p.Charts = append(p.Charts, bitsChart(r.Levels), ratesChart(r.Levels))
 		p.Tables = append(p.Tables, page.Table{Title: "Levels", Rows: r.levelRows()})
 	}
 	return p
 }
 
-func levelCharts(levels []level) []page.Chart {
-	var names []string
-	var bits, expected, measured []float64
+func offAndOnChart(name string, comparisons []*comparison, value func(*pass) float64, label func(float64) string) page.Chart {
+	off := page.Series{Name: "filters off", Color: page.Orange}
+	on := page.Series{Name: "filters on", Color: page.Blue}
+	var groups []string
+	for _, c := range comparisons {
+		groups = append(groups, c.title())
+		off.Y = append(off.Y, value(&c.Off))
+		on.Y = append(on.Y, value(&c.On))
+	}
+	return page.Chart{Title: name, Groups: groups, Series: []page.Series{off, on}, Label: label}
+}
+
+func (l level) name() string { return "Level " + strconv.Itoa(l.Level) }
+
+func bitsChart(levels []level) page.Chart {
+	var groups []string
+	bits := page.Series{Color: page.Blue}
 	for _, l := range levels {
-		names = append(names, "level "+strconv.Itoa(l.Level))
-		bits = append(bits, l.BitsPerKey)
-		expected = append(expected, 100*l.ExpectedRate)
-		measured = append(measured, 100*l.MeasuredRate)
+		groups = append(groups, l.name()+", "+plural(l.Keys, "key"))
+		bits.Y = append(bits.Y, l.BitsPerKey)
 	}
-	return []page.Chart{
-		{Title: "Filter bits per key, by level", Y: "bits per key", Groups: names, Series: []page.Series{{Name: "filters", Y: bits}}},
-		{Title: "False positives by level", Y: "% of tables without the key", Groups: names,
-			Series: []page.Series{{Name: "expected", Y: expected}, {Name: "measured", Y: measured}}},
+	label := func(bits float64) string { return fmt.Sprintf("%.1f", bits) }
+	return page.Chart{Title: "Filter bits per key, by level", Groups: groups, Series: []page.Series{bits}, Label: label}
+}
+
+func ratesChart(levels []level) page.Chart {
+	var groups []string
+	expected := page.Series{Name: "expected", Color: page.Gray}
+	measured := page.Series{Name: "measured", Color: page.Blue}
+	for _, l := range levels {
+		groups = append(groups, l.name())
+		expected.Y = append(expected.Y, l.ExpectedRate)
+		measured.Y = append(measured.Y, l.MeasuredRate)
 	}
+	return page.Chart{Title: "False-positive rate by level", Groups: groups, Series: []page.Series{expected, measured}, Label: rate}
 }
 
 func (s *sweep) page() *page.Page {
 	featured := s.featured()
+	shares := s.shareNames()
 	rates := page.Chart{Title: "Measured and expected false positives", X: "bits per key", Y: "false positives per absent key, %", Log: true}
 	memory := page.Chart{
-		Title: "Reads avoided by filter memory, with " + exactPercent(s.AbsentShares[len(s.AbsentShares)-1]) + " absent keys",
+		Title: "Reads avoided by filter memory, with " + shares[len(shares)-1] + " absent keys",
 		X:     "filter memory, KiB", Y: "reads avoided, %",
 	}
-	for i, kind := range s.kinds {
+	colors := map[filterblock.Kind]page.Color{filterblock.KindBloom: page.Orange, filterblock.KindRibbon: page.Blue}
+	for _, kind := range s.kinds {
 		var bits, expected, measured, kib, avoided []float64
 		for _, t := range s.trialsOf(kind) {
 			bits = append(bits, t.BitsPerKey)
@@ -66,26 +87,26 @@ func (s *sweep) page() *page.Page {
 		}
 		name := title(string(kind))
 		rates.Series = append(rates.Series,
-			page.Series{Name: name + ", expected", X: bits, Y: expected, Color: i, Line: true},
-			page.Series{Name: name + ", measured", X: bits, Y: measured, Color: i, Dots: true})
-		memory.Series = append(memory.Series, page.Series{Name: name, X: kib, Y: avoided, Color: i, Line: true, Dots: true})
+			page.Series{Name: name + ", expected", X: bits, Y: expected, Color: colors[kind], Line: true},
+			page.Series{Name: name + ", measured", X: bits, Y: measured, Color: colors[kind], Dots: true})
+		memory.Series = append(memory.Series, page.Series{Name: name, X: kib, Y: avoided, Color: colors[kind], Line: true, Dots: true})
 	}
 	rates.Series = append(rates.Series, page.Series{
 		Name: "target", X: []float64{s.bits[0], s.bits[len(s.bits)-1]}, Y: []float64{100 * s.Target, 100 * s.Target},
-		Color: len(s.kinds), Line: true,
+		Color: page.Gray, Line: true,
 	})
-	shares := page.Chart{
-		Title: fmt.Sprintf("Reads that %v avoids, by share of absent keys", featured.Policy), Y: "reads avoided, %",
-		Series: []page.Series{{Name: featured.Policy.String()}},
+	byShare := page.Chart{
+		Title: fmt.Sprintf("Reads that %v avoids", featured.Policy), Label: percent,
+		Series: []page.Series{{Y: featured.Avoided, Color: page.Blue}},
 	}
-	for i, share := range s.AbsentShares {
-		shares.Groups = append(shares.Groups, exactPercent(share))
-		shares.Series[0].Y = append(shares.Series[0].Y, 100*featured.Avoided[i])
+	for _, share := range shares {
+		byShare.Groups = append(byShare.Groups, share+" absent keys")
 	}
-	byLevel := levelCharts(featured.levels)[1]
+	byLevel := ratesChart(featured.levels)
 	byLevel.Title += fmt.Sprintf(", with %v", featured.Policy)
 	return &page.Page{
-		Headline: s.headline(), Setup: s.setup(), Charts: []page.Chart{rates, memory, shares, byLevel},
+		Title: "Choosing a filter setting", Lead: strings.Split(s.headline(), "\n"), Setup: s.setup(),
+		Charts:    []page.Chart{rates, memory, byShare, byLevel},
 		TreeTitle: fmt.Sprintf("The LSM tree with %v", featured.Policy), Tree: tree(featured.levels, featured.tables),
 		Tables: []page.Table{
 			{Title: "Settings", Rows: s.trialRows(), Note: targetNote, Groups: []page.Group{
@@ -100,7 +121,7 @@ func (s *sweep) page() *page.Page {
 func tree(levels []level, tables []manifest.Table) (runs []page.Run) {
 	for _, l := range levels {
 		run := page.Run{
-			Name:   "Level " + strconv.Itoa(l.Level),
+			Name:   l.name(),
 			Detail: fmt.Sprintf("%s, %s, %.1f bits per key", plural(l.Tables, "table"), plural(l.Keys, "key"), l.BitsPerKey),
 		}
 		for _, t := range tables {

@@ -1,11 +1,14 @@
 package bench
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/manifest"
 )
 
 // These cases cost the same each time, so a few operations show it.
@@ -19,7 +22,11 @@ type noBenefit struct {
 }
 
 // measureNoBenefit counts the reads of each such operation. It compacts the store in dir.
-func measureNoBenefit(ctx context.Context, dir string, data *dataset, p *progress) (results []noBenefit, err error) {
+func measureNoBenefit(ctx context.Context, dir string, data *dataset, tables []manifest.Table, p *progress) (results []noBenefit, err error) {
+	last := slices.MaxFunc(tables, func(a, b manifest.Table) int { return bytes.Compare(a.Largest, b.Largest) }).Largest
+	getBeyond := func(db *kv.DB, q *query) error {
+		return get(db, &query{key: slices.Concat(last, []byte{0}, q.key)})
+	}
 	cases := []struct {
 		name    string
 		compact bool
@@ -51,11 +58,6 @@ func measureNoBenefit(ctx context.Context, dir string, data *dataset, p *progres
 }
 
 func get(db *kv.DB, q *query) error { return q.check(db.Get(q.key)) }
-
-// getBeyond looks up a key after the last one. The keys are UTF-8, which never has the byte 0xff.
-func getBeyond(db *kv.DB, q *query) error {
-	return get(db, &query{key: append([]byte{0xff}, q.key...)})
-}
 
 func seek(db *kv.DB, q *query) error {
 	it := db.NewIterator(kv.Range{})

@@ -27,16 +27,6 @@ type report struct {
 	hasMemtable bool
 }
 
-// source is where the kernel got the blocks that the store read.
-type source string
-
-const (
-	fromUnknown   source = "unknown"
-	fromPageCache source = "page cache"
-	fromDevice    source = "device"
-	fromBoth      source = "both"
-)
-
 // comparison is the same lookups run twice.
 type comparison struct {
 	Off pass `json:"filters_off"`
@@ -68,6 +58,8 @@ type pass struct {
 	stats kv.Stats // at the end, but with the levels' outcomes of this pass alone
 }
 
+func (p *pass) readsPerLookup() float64 { return ratio(p.BlockReads, p.Lookups) }
+
 // level describes a level's filters, and their outcomes in the passes with filters on.
 type level struct {
 	Level          int     `json:"level"`
@@ -78,20 +70,6 @@ type level struct {
 	FalsePositives int64   `json:"false_positives"`
 	ExpectedRate   float64 `json:"expected_false_positive_rate"`
 	MeasuredRate   float64 `json:"measured_false_positive_rate"`
-}
-
-// kernelCounts is the kernel's account of this process's reads, or nil if it gives none.
-type kernelCounts struct {
-	ReadCalls   int64 `json:"read_calls"`
-	DeviceBytes int64 `json:"device_bytes"`
-}
-
-func (k *kernelCounts) since(before *kernelCounts) *kernelCounts {
-	if k == nil || before == nil {
-		return nil
-	}
-	// Fetching the earlier counts took one read call.
-	return &kernelCounts{k.ReadCalls - before.ReadCalls - 1, k.DeviceBytes - before.DeviceBytes}
 }
 
 func newPass(before, after kv.Stats, kernel *kernelCounts, t timing) pass {
@@ -164,7 +142,7 @@ func (r *report) summarize() {
 		on = append(on, &c.On)
 	}
 	r.ReadsAvoidedShare = ratio(r.ReadsAvoided, r.readsWithoutFilters())
-	r.ServedBy = r.source()
+	r.ServedBy = sourceOf(r.passes(), r.Settings.Cold)
 	stats := on[0].stats
 	r.Store = stats.Shape
 	r.Levels = levelsOf(on...)
@@ -202,27 +180,6 @@ func levelsOf(passes ...*pass) []level {
 		})
 	}
 	return levels
-}
-
-// source is decided by the kernel's counts, because --cold may not have worked.
-func (r *report) source() source {
-	var asked, fetched int64
-	for _, p := range r.passes() {
-		if p.Kernel == nil {
-			return fromUnknown
-		}
-		asked += p.BytesRead
-		fetched += p.Kernel.DeviceBytes
-	}
-	switch {
-	case fetched <= asked/100:
-		return fromPageCache
-	case r.Settings.Cold && fetched >= asked:
-		// The device delivers whole pages, so without --cold this proves nothing.
-		return fromDevice
-	default:
-		return fromBoth
-	}
 }
 
 func ratio(a, b int64) float64 {

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,34 +16,58 @@ func (r *report) screen() string {
 	for _, c := range r.comparisons() {
 		groups = append(groups, c.title())
 	}
-	return r.headline() + "\n  " + strings.Join(r.setup(), "\n  ") + "\n" +
-		columns([][]string{groups}, -26, 25) + columns(r.passRows(), -26, 12) + "\n" +
-		columns(r.levelRows(), 5, 7, 13, 13, 26, 10) + r.note() + "\n"
+	return strings.Join(r.findings(), "\n") + "\n  " + strings.Join(r.setup(), "\n  ") + "\n" +
+		columns([][]string{groups}, -26, 25) + columns(r.passRows(false), -26, 12) +
+		columns(r.levelRows(), 5, 7, 13, 13, 26, 10)
 }
 
-func (r *report) headline() string {
-	reads := humanize.Comma(r.readsWithoutFilters())
+// findings gives the reads per lookup, and what is needed to judge them. Absent
+// and present keys are never added up, since their sum would only reflect --absent.
+func (r *report) findings() (lines []string) {
 	switch {
 	case r.Store.Tables == 0:
-		return "This store has no tables yet, so lookups read nothing from disk."
+		return []string{
+			"This store has no tables yet, so lookups read nothing from disk.",
+			"A store writes its first table when its memtable is full, or on a flush.",
+		}
 	case !r.filtered():
-		return "This store uses no filters, so they avoided none of " + reads + " disk reads."
+		return []string{
+			"This store uses no filters, so they avoided none of " + plural(r.readsWithoutFilters(), "disk read") + ".",
+			"Both passes ran without filters. Try kvbench sweep to see what they would save.",
+		}
 	}
-	text := fmt.Sprintf("%s filters avoided %s of %s disk reads (%s)", r.filterKind(),
-		humanize.Comma(r.ReadsAvoided), reads, percent(r.ReadsAvoidedShare))
-	if r.Replayed == nil && r.Absent.Off.BlockReads > 0 && r.Present.Off.BlockReads > 0 {
-		text += fmt.Sprintf(":\n%s for absent keys, and %s for present keys, which still need a block",
-			percent(r.Absent.avoidedShare()), percent(r.Present.avoidedShare()))
+	for _, c := range r.comparisons() {
+		if c.On.Lookups > 0 {
+			lines = append(lines, r.headline(c))
+		}
 	}
-	return text + "."
+	lines = append(lines, r.note())
+	if r.cacheHidesGain() {
+		lines = append(lines, "Present keys gain little: each needs its own block, and the block cache already\n"+
+			"holds most of the other blocks, which filters would skip. Try --cache 0.")
+	}
+	return lines
 }
 
-// filterKind names the filters that the tables have, which may differ from the store's policy.
-func (r *report) filterKind() string {
-	if len(r.kinds) == 1 {
-		return title(string(r.kinds[0]))
+func (r *report) headline(c *comparison) string {
+	return fmt.Sprintf("%-22s %s without %s, %s with (%s avoided)", "Reads per "+c.noun+":",
+		mean(c.Off.readsPerLookup()), r.filterName(), mean(c.On.readsPerLookup()), percent(c.avoidedShare()))
+}
+
+// cacheHidesGain reports whether most of the tables that filters ruled out for
+// present keys cost no read without filters either.
+func (r *report) cacheHidesGain() bool {
+	c := r.Present
+	return c != nil && c.avoided() < c.On.RuledOut/2 && c.avoidedShare() < 0.5
+}
+
+// filterName goes by the store's policy, unless no table has that kind of filter yet.
+func (r *report) filterName() string {
+	kind := r.Settings.Filter
+	if !slices.Contains(r.kinds, kind) {
+		kind = r.kinds[0]
 	}
-	return "Bloom and Ribbon"
+	return title(string(kind)) + " filters"
 }
 
 // setup says what was stored and what was looked up.
@@ -79,7 +104,8 @@ func (c *config) inputs() (lines []string) {
 	return lines
 }
 
-func (r *report) passRows() [][]string {
+// passRows leaves the bytes out unless there is room for them.
+func (r *report) passRows(withBytes bool) [][]string {
 	rows := [][]string{{""}}
 	for range r.comparisons() {
 		rows[0] = append(rows[0], "filters off", "filters on")
@@ -106,8 +132,10 @@ func (r *report) passRows() [][]string {
 	if r.ServedBy != fromUnknown {
 		row("  kernel read calls", func(p *pass) string { return humanize.Comma(p.Kernel.ReadCalls) })
 	}
-	row("Bytes read", func(p *pass) string { return byteSize(p.BytesRead) })
-	row("Lookups per second", func(p *pass) string { return humanize.Comma(int64(p.LookupsPerSecond)) })
+	if withBytes {
+		row("Bytes read", func(p *pass) string { return byteSize(p.BytesRead) })
+	}
+	row("Lookups per second", func(p *pass) string { return wholeNumber(p.LookupsPerSecond) })
 	row("Latency, median (p50)", func(p *pass) string { return duration(p.P50) })
 	row("Latency, p99", func(p *pass) string { return duration(p.P99) })
 	return rows
@@ -131,26 +159,14 @@ func (r *report) levelRows() [][]string {
 	return rows
 }
 
-// note says what the reader most needs to know to judge the figures.
+// note says where the blocks came from.
 func (r *report) note() string {
 	switch {
-	case r.Store.Tables == 0:
-		return "A store writes its first table when its memtable is full, or on a flush."
-	case !r.filtered():
-		return "Both passes ran without filters. Try kvbench sweep to see what they would save."
 	case r.readsWithoutFilters() == 0 && r.cacheHitsWithoutFilters() == 0:
 		return "Key ranges and the memtable answered every lookup, so no block was needed."
 	case r.readsWithoutFilters() == 0 || r.Settings.CacheSize > r.Store.TableBytes:
 		return "The block cache is large for this store and avoids most reads. Try --cache 0."
-	case r.ServedBy == fromUnknown:
-		return "This system does not say whether the page cache or the device served the reads."
-	case r.ServedBy == fromDevice:
-		return "The device served these reads: the kernel fetched all their bytes from it."
-	case r.Settings.Cold:
-		return "Despite --cold, the kernel did not count every read as coming from a device."
-	case r.ServedBy == fromBoth:
-		return "Some reads came from the device, the rest from the page cache. Try --cold."
 	default:
-		return "The page cache served these reads. Use --cold to make them come from the device."
+		return r.ServedBy.note(r.Settings.Cold)
 	}
 }

@@ -15,7 +15,8 @@ import (
 )
 
 const sweepUsage = `kvbench sweep builds the same store with each filter setting, and names the
-setting that meets the target false-positive rate in the least memory.
+setting that meets the target false-positive rate in the least memory. With
+--db, it builds copies of an existing store.
 
 Usage: kvbench sweep [flags]
 `
@@ -32,6 +33,9 @@ type sweep struct {
 
 	kinds []filterblock.Kind
 	bits  []float64
+
+	data            *dataset
+	absent, present workload
 }
 
 // trial is one filter setting. Its rates are false positives per absent key,
@@ -58,6 +62,7 @@ func runSweep(args []string, stdout io.Writer, p *progress) error {
 	f.add("bits", "4,6,8,10,12,14,16", sortedList(&s.bits, bits), "bits per key to try")
 	f.add("absent", "0%,50%,90%,100%", sortedList(&s.AbsentShares, share), "shares of absent keys to try")
 	f.add("ops", "300k", count(&c.Ops, 1, maxCount), "number of absent keys to look up for each setting")
+	f.add("db", "", path(&c.DB, "directory"), "copy the keys and values of this store, without changing it")
 	f.addData(c, "300k")
 	f.addOutput(&c.output)
 	if err := f.parse(args); err != nil {
@@ -66,7 +71,15 @@ func runSweep(args []string, stdout io.Writer, p *progress) error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	err := s.run(p)
+	lookups, err := c.readLookups(p)
+	if err != nil {
+		return err
+	}
+	run := s.runBuilt
+	if c.DB != "" {
+		run = s.runExisting
+	}
+	err = run(lookups, p)
 	p.clear()
 	if err != nil {
 		return err
@@ -74,19 +87,68 @@ func runSweep(args []string, stdout io.Writer, p *progress) error {
 	return c.publish(s, stdout)
 }
 
-func (s *sweep) run(p *progress) (err error) {
-	data, err := newDataset(s.Settings, p)
+func (s *sweep) runBuilt(lookups [][]byte, p *progress) (err error) {
+	s.data, err = newDataset(s.Settings, p)
 	if err != nil {
 		return err
 	}
 	ctx, stop := catchSignals()
 	defer stop()
+	return s.tryAll(ctx, lookups, p)
+}
+
+func (s *sweep) runExisting(lookups [][]byte, p *progress) (err error) {
+	db, err := openExisting(s.Settings.DB)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	ctx, stop := catchSignals()
+	defer stop()
+	s.data, err = scanDataset(ctx, db, s.Settings, p)
+	if err != nil {
+		return err
+	}
+	if s.Settings.Keys == 0 {
+		return fmt.Errorf("--db: the store at %s has no keys", s.Settings.DB)
+	}
+	return s.tryAll(ctx, lookups, p)
+}
+
+// chooseLookups generates the lookups, or else splits those of --lookups into
+// absent and present keys. Their order does not matter without a block cache.
+func (s *sweep) chooseLookups(ctx context.Context, lookups [][]byte, p *progress) error {
+	c := s.Settings
+	if lookups == nil {
+		s.absent = s.data.absent(c.Ops)
+		// Present keys always cost a read, so fewer lookups give a stable figure.
+		s.present = s.data.present(max(1, c.Ops/10))
+		return nil
+	}
+	queries, err := s.data.withAnswers(ctx, lookups, p)
+	if err != nil {
+		return err
+	}
+	c.describeReplay(queries, p)
+	if c.AbsentShare == 0 {
+		p.warn(fmt.Sprintf("every key of %s is in the store, so the settings are judged by their expected rates", c.LookupFile))
+	}
+	s.AbsentShares = []float64{c.AbsentShare}
+	s.absent = replayed(slices.DeleteFunc(slices.Clone(queries), func(q query) bool { return q.present }))
+	s.present = replayed(slices.DeleteFunc(queries, func(q query) bool { return !q.present }))
+	return nil
+}
+
+func (s *sweep) tryAll(ctx context.Context, lookups [][]byte, p *progress) (err error) {
+	if err := s.chooseLookups(ctx, lookups, p); err != nil {
+		return err
+	}
 	tempDir, remove, err := makeTempDir(s.Settings.dir)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, remove()) }()
-	if err := checkDisk(tempDir, s.Settings); err != nil {
+	if err := checkDisk(tempDir, s.Settings, s.Settings.dataBytes()); err != nil {
 		return err
 	}
 	dir := vfs.Join(tempDir, "store")
@@ -95,7 +157,7 @@ func (s *sweep) run(p *progress) (err error) {
 			if err := os.RemoveAll(dir); err != nil {
 				return err
 			}
-			t, err := s.try(ctx, dir, newPolicy(kind, bits), data, p)
+			t, err := s.try(ctx, dir, newPolicy(kind, bits), p)
 			if err != nil {
 				return err
 			}
@@ -105,28 +167,27 @@ func (s *sweep) run(p *progress) (err error) {
 	if best := cheapest(s.Trials); best != nil {
 		s.Cheapest = &best.Policy
 	}
-	s.NoHelp, err = measureNoBenefit(ctx, dir, data, p)
+	s.NoHelp, err = measureNoBenefit(ctx, dir, s.data, s.Trials[0].tables, p)
 	return err
 }
 
 // try builds a store in dir and measures it without a block cache. Each table
 // searched then costs one read, so the tables ruled out are the reads avoided,
 // and any mix of absent and present keys follows from one pass of each.
-func (s *sweep) try(ctx context.Context, dir string, policy filterblock.Policy, data *dataset, p *progress) (*trial, error) {
+func (s *sweep) try(ctx context.Context, dir string, policy filterblock.Policy, p *progress) (*trial, error) {
 	step := fmt.Sprintf("%d/%d %v: ", len(s.Trials)+1, len(s.kinds)*len(s.bits), policy)
-	if err := build(ctx, dir, policy, data, step+"building", p); err != nil {
+	if err := build(ctx, dir, policy, s.data, step+"building", p); err != nil {
 		return nil, err
 	}
 	e, err := newExperiment(dir, s.Settings, p)
 	if err != nil {
 		return nil, err
 	}
-	absent, err := e.measure(ctx, data.absent(e.Ops), policy, step+"absent")
+	absent, err := e.measure(ctx, s.absent, policy, step+"absent")
 	if err != nil {
 		return nil, err
 	}
-	// Present keys always cost a read, so fewer lookups give a stable figure.
-	present, err := e.measure(ctx, data.present(max(1, e.Ops/10)), policy, step+"present")
+	present, err := e.measure(ctx, s.present, policy, step+"present")
 	if err != nil {
 		return nil, err
 	}

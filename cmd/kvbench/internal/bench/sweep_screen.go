@@ -34,19 +34,35 @@ func (s *sweep) headline() string {
 
 func (s *sweep) setup() []string {
 	c := s.Settings
+	lookups := plural(c.Ops, "absent key")
+	if c.LookupFile != "" {
+		lookups = plural(c.Ops, "replayed key")
+	}
 	return append(c.inputs(),
 		fmt.Sprintf("Store:   %s of %s + %s, on %s", plural(c.Keys, "key"), byteSize(c.KeySize), byteSize(c.ValueSize),
 			plural(int64(len(s.featured().levels)), "level")),
-		fmt.Sprintf("Lookups: %s per setting, no block cache, every answer checked", plural(c.Ops, "absent key")))
+		fmt.Sprintf("Lookups: %s per setting, no block cache, every answer checked", lookups))
+}
+
+func (s *sweep) shareNames() (names []string) {
+	if s.Settings.LookupFile != "" {
+		return []string{percent(s.Settings.AbsentShare)}
+	}
+	for _, share := range s.AbsentShares {
+		names = append(names, exactPercent(share))
+	}
+	return names
 }
 
 func (s *sweep) trialRows() [][]string {
 	rows := [][]string{{"Setting", "Memory", "expected", "measured"}}
-	for _, share := range s.AbsentShares {
-		rows[0] = append(rows[0], exactPercent(share))
-	}
+	rows[0] = append(rows[0], s.shareNames()...)
 	for _, t := range s.Trials {
-		row := []string{t.Policy.String(), byteSize(t.FilterBytes), rate(t.Expected), rate(t.Measured)}
+		measured := "-"
+		if s.absent.ops > 0 {
+			measured = rate(t.Measured)
+		}
+		row := []string{t.Policy.String(), byteSize(t.FilterBytes), rate(t.Expected), measured}
 		if t.MeetsTarget {
 			row[0] += " *"
 		}

@@ -22,18 +22,19 @@ func readKernelCounts() *kernelCounts {
 	if err != nil {
 		return nil
 	}
-	var k kernelCounts
+	k := kernelCounts{textBytes: int64(n)}
 	var other int64
 	_, err = fmt.Sscanf(string(text[:n]), "rchar: %d\nwchar: %d\nsyscr: %d\nsyscw: %d\nread_bytes: %d",
-		&other, &other, &k.ReadCalls, &other, &k.DeviceBytes)
+		&k.ReadBytes, &other, &k.ReadCalls, &other, &k.DeviceBytes)
 	if err != nil || k.ReadCalls == 0 { // some sandboxes show only zeros
 		return nil
 	}
 	return &k
 }
 
-// checkDisk refuses a run if the file system of dir is too small, or has no device for --cold.
-func checkDisk(dir string, c *config) error {
+// checkDisk refuses a run if the file system of dir has no room for need bytes,
+// or has no device for --cold.
+func checkDisk(dir string, c *config, need int64) error {
 	var fs unix.Statfs_t
 	if err := unix.Statfs(dir, &fs); err != nil {
 		return &os.PathError{Op: "statfs", Path: dir, Err: err}
@@ -45,7 +46,6 @@ func checkDisk(dir string, c *config) error {
 		}
 		return fmt.Errorf("--cold needs a device, but %s is in memory; name a place on a disk with --dir", parent)
 	}
-	need := c.dataBytes()
 	free := int64(fs.Bavail * uint64(fs.Bsize))
 	if fs.Blocks > 0 && need > free { // a file system without a limit reports no blocks
 		return fmt.Errorf("the data is %s, but %s has %s free; store less or use --dir", byteSize(need), parent, byteSize(free))

@@ -10,7 +10,7 @@ import (
 
 func readKernelCounts() *kernelCounts { return nil }
 
-func checkDisk(_ string, c *config) error {
+func checkDisk(_ string, c *config, _ int64) error {
 	if c.Cold {
 		return errors.New("--cold works only on Linux")
 	}

@@ -4,7 +4,7 @@ package page
 
 import (
 	"bytes"
-	_ "embed" // for the template
+	"embed"
 	"errors"
 	"fmt"
 	"html/template"
@@ -12,12 +12,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"strconv"
 )
 
-// Page is a headline, charts, a picture of the tree, and tables.
+// Page is some findings, charts, a picture of the tree, and tables.
 type Page struct {
-	Headline  string // its first line is the title
+	Title     string
+	Lead      []string // paragraphs that give the findings
 	Setup     []string
 	Charts    []Chart
 	TreeTitle string
@@ -42,10 +43,13 @@ type Group struct {
 // signature starts every page. A file without it is not ours, and is never replaced.
 const signature = "<!DOCTYPE html>\n<!-- Written by kvbench, which may replace it. -->\n"
 
-//go:embed page.html
-var source string
+//go:embed *.html
+var templates embed.FS
 
-var layout = template.Must(template.New("page").Funcs(template.FuncMap{"svg": svg, "draw": draw, "split": strings.Split}).Parse(source))
+var layout = template.Must(template.New("page.html").Funcs(template.FuncMap{
+	"drawBars": drawBars, "drawLines": drawLines, "drawTree": drawTree,
+	"round": func(x float64) string { return strconv.FormatFloat(x, 'f', 1, 64) },
+}).ParseFS(templates, "*.html"))
 
 // Check reports whether Write would be able to write a page at name.
 func Check(name string) error {

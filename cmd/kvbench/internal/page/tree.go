@@ -29,9 +29,9 @@ type drawnBox struct {
 	First, Last, Size string
 }
 
-// draw places the tables along the key order. Keys have no distance, so the
+// drawTree places the tables along the key order. Keys have no distance, so the
 // scale takes one step at each table's first key.
-func draw(runs []Run) (drawn []drawnRun) {
+func drawTree(runs []Run) (drawn []drawnRun) {
 	var steps [][]byte
 	for _, run := range runs {
 		for _, b := range run.Boxes {
