@@ -5,6 +5,7 @@ package kvserver_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -32,6 +33,9 @@ func TestWritesFollowAMovedStore(t *testing.T) {
 	second := launch(t, command(dir))
 	for name, s := range map[string]*server{"first": first, "second": second} {
 		w := s.dial(t)
+		for range 2 { // more than a memtable, so that the store needs new files
+			w.set("large", strings.Repeat("v", 20<<20))
+		}
 		w.expect("SET k "+name, "+OK")
 		must(t, w.Close())
 		s.stop(syscall.SIGTERM)

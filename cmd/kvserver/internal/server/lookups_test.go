@@ -92,3 +92,24 @@ func TestMGETStopsAtTheLimit(t *testing.T) {
 		t.Errorf("%.40q took %d bytes", got, used)
 	}
 }
+
+func TestPipelinedCommandsDoNotAllocate(t *testing.T) {
+	s := start(t, vfs.NewMem())
+	roundTrip(t, s, "SET k v", "BF.ADD f x")
+	for _, command := range []string{"GET k\n", "EXISTS k\n", "SET k v\n", "BF.EXISTS f x\n", "BF.ADD f x\n"} {
+		const requests = 200
+		c, pipeline := newConn(s, connect(t, s), 1), strings.Repeat(command, requests)
+		allocations := testing.AllocsPerRun(20, func() {
+			must(t, c.in.Fill(strings.NewReader(pipeline)))
+			c.runBatch()
+			if len(c.replies) != requests {
+				t.Fatalf("%d replies to %q", len(c.replies), command)
+			}
+			c.finishBatch(c.tx.End())
+			c.out.Buf = c.out.Buf[:0]
+		})
+		if allocations > requests/10 {
+			t.Errorf("%d of %q made %v allocations", requests, command, allocations)
+		}
+	}
+}
