@@ -10,9 +10,13 @@ import (
 //
 //	kind (1) | key length (uvarint) | value length (uvarint) | key | value
 func Append(dst []byte, kind Kind, key, value []byte) []byte {
+	return append(AppendHeader(dst, kind, key, len(value)), value...)
+}
+
+// AppendHeader encodes all of an entry but its value.
+func AppendHeader(dst []byte, kind Kind, key []byte, valueBytes int) []byte {
 	dst = binary.AppendUvarint(append(dst, byte(kind)), uint64(len(key)))
-	dst = binary.AppendUvarint(dst, uint64(len(value)))
-	return append(append(dst, key...), value...)
+	return append(binary.AppendUvarint(dst, uint64(valueBytes)), key...)
 }
 
 // Decode reads into e the entry that Append put at the start of data, and

@@ -30,10 +30,25 @@ type Entry struct {
 	// to 0 for a key's oldest version once every reader can see that version.
 	Seq  uint64
 	Kind Kind
+	// Large, if set, stands in for Value: a table's iterator reads no large value
+	// until it is asked to.
+	Large LargeValue
+}
+
+// LargeValue is a value that is still in its table.
+type LargeValue interface {
+	Len() int
+	// AppendTo reads the value. On an error it returns dst unchanged.
+	AppendTo(dst []byte) ([]byte, error)
 }
 
 // Size is the length of the key and the value together.
-func (e *Entry) Size() int64 { return int64(len(e.Key)) + int64(len(e.Value)) }
+func (e *Entry) Size() int64 {
+	if e.Large != nil {
+		return int64(len(e.Key)) + int64(e.Large.Len())
+	}
+	return int64(len(e.Key)) + int64(len(e.Value))
+}
 
 // Follows reports whether e sorts after another entry: by key, and then newest first.
 func (e *Entry) Follows(other *Entry) bool {

@@ -19,6 +19,7 @@ const (
 type Batch struct {
 	data        []byte
 	count, size int
+	hasPuts     bool
 	err         error // for the first entry that was too large
 }
 
@@ -50,6 +51,7 @@ func (b *Batch) add(kind entry.Kind, key, value []byte) {
 		b.err = fmt.Errorf("the batch is %w: the limit is 1 GiB", ErrTooLarge)
 	default:
 		b.data = entry.Append(b.data, kind, key, value)
+		b.hasPuts = b.hasPuts || kind == entry.Put
 	}
 	// A loop that fills a batch up to some size must end even after an error.
 	b.size = int(min(int64(b.size)+int64(size), 1<<31-1))

@@ -29,7 +29,7 @@ func (l *lookup) count(source version.Source, outcome Outcome) {
 	}
 	l.predict(source, outcome)
 	if l.trace != nil {
-		l.trace.add(source, outcome, l.Hash, &l.counters.blocks)
+		l.trace.add(source, outcome, l)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv/internal/compaction"
 	"github.com/siftkv/siftkv/kv/internal/version"
+	"github.com/siftkv/siftkv/sstable"
 )
 
 // cursor is the reusable inside of an Iterator. It turns the merged stream of
@@ -18,18 +19,25 @@ type cursor struct {
 	bounds  Range
 	merged  version.Iterator
 
-	key, value []byte       // current; they may point into the merged entry
-	lastOfKey  bool         // going forward, no older version of key can follow
-	behind     *entry.Entry // going backward, the entry before the current key
+	key, value []byte           // current; they may point into the merged entry
+	large      entry.LargeValue // in place of value
+	lastOfKey  bool             // going forward, no older version of key can follow
+	behind     *entry.Entry     // going backward, the entry before the current key
 
-	skipped            int // the dead entries that this move has passed over
+	// The dead entries that this move has passed over, and the first and last key of those.
+	skipped            int
 	skipStart, skipEnd []byte
+	firstDead          []byte // the first key of this move that had no value, if anyDead
+	anyDead, jumped    bool
 
 	boundsBuf, keyBuf, valueBuf []byte
 }
 
 // A buffer that a huge value has grown beyond this is not kept for reuse.
 const maxPooledBytes = 1 << 20
+
+// A seek takes about as long as passing over this many entries.
+const versionsPerSeek = 32
 
 var cursorPool = sync.Pool{New: func() any { return &cursor{boundsBuf: []byte{}} }}
 
@@ -44,21 +52,25 @@ func newCursor(db *DB, v *version.Version, at entry.ReadPoint, r Range) *cursor 
 	}
 	counters := db.counters.local()
 	counters.iterators.Add(1)
-	scan := version.Scan{Span: c.bounds.span(), Blocks: &counters.blocks, Prefixes: &counters.prefixes}
-	if db.useFilters {
-		scan.Prefix = c.bounds.sharedStart()
-	}
 	if !r.isEmpty() {
-		c.merged.Reset(v.Memtables, v.Runs, scan)
+		c.merged.Reset(v.Memtables, v.Runs, db.scanOf(c.bounds, &counters.blocks, &counters.prefixes))
 	}
 	return c
+}
+
+func (db *DB) scanOf(r Range, blocks *sstable.Counters, prefixes *version.PrefixCounters) version.Scan {
+	scan := version.Scan{Span: r.span(), Blocks: blocks, Prefixes: prefixes}
+	if db.use.prefixes {
+		scan.Prefix = r.sharedStart()
+	}
+	return scan
 }
 
 func (c *cursor) close() {
 	c.merged.Close()
 	c.version.Release()
 	c.db.counters.local().iterators.Add(-1)
-	c.db, c.version, c.key, c.value, c.behind = nil, nil, nil, nil, nil
+	c.db, c.version, c.key, c.value, c.large, c.behind = nil, nil, nil, nil, nil, nil
 	if cap(c.valueBuf) <= maxPooledBytes {
 		cursorPool.Put(c)
 	}
@@ -67,11 +79,13 @@ func (c *cursor) close() {
 // forward finds the first live key from e on. A key's newest version comes
 // first. With pastKey, the versions of c.key are passed over.
 func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
-	for ; e != nil && (c.bounds.End == nil || bytes.Compare(e.Key, c.bounds.End) < 0); e = c.merged.Next() {
+	for versions := 0; e != nil && c.bounds.isAbove(e.Key); {
 		visibility := c.at.Judge(e)
-		if visibility != entry.TooNew && (!pastKey || !bytes.Equal(e.Key, c.key)) {
+		if pastKey && bytes.Equal(e.Key, c.key) {
+			versions++
+		} else if visibility != entry.TooNew {
 			found = visibility == entry.Live
-			c.key, c.value = e.Key, e.Value
+			c.key, c.value, c.large = e.Key, e.Value, e.Large
 			c.lastOfKey = found && e.Seq == 0
 			if !c.lastOfKey {
 				c.keepKey()
@@ -79,28 +93,46 @@ func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 			if found {
 				break
 			}
-			pastKey = true
+			c.noteDead(e.Key)
+			pastKey, versions = true, 0
 		}
 		c.skip(e)
+		if dead, ok := c.deadSpanAt(e.Key); ok {
+			e = nil
+			if dead.End != nil {
+				e = c.merged.SeekGE(dead.End)
+			}
+		} else if versions == versionsPerSeek {
+			e, versions = c.merged.SeekGE(append(c.keyBuf, 0)), 0
+		} else {
+			e = c.merged.Next()
+		}
 	}
-	c.reportSkips()
+	if c.isWorthRemembering() {
+		dead := Range{Start: c.firstDead, End: c.bounds.End}
+		if found {
+			dead.End = c.key
+		}
+		c.db.deadSpans.add(dead, c.at, c.skipped)
+	}
+	c.endMove()
 	return found
 }
 
 // takeSoleVersion is forward's fast path, for most entries of a long scan: those
 // that compaction has left as their key's only version.
 func (c *cursor) takeSoleVersion(e *entry.Entry) bool {
-	if e == nil || e.Seq != 0 || e.Kind != entry.Put || !c.lastOfKey || c.bounds.End != nil && string(e.Key) >= string(c.bounds.End) {
+	if e == nil || e.Seq != 0 || e.Kind != entry.Put || !c.lastOfKey || !c.bounds.isAbove(e.Key) {
 		return false
 	}
-	c.key, c.value = e.Key, e.Value
+	c.key, c.value, c.large = e.Key, e.Value, e.Large
 	return true
 }
 
 // backward finds the first live key from e back. A key's newest version comes
 // last, so a key is known only when the one before it turns up.
 func (c *cursor) backward(e *entry.Entry) (found bool) {
-	for ; e != nil; e = c.merged.Prev() {
+	for e != nil {
 		if len(c.bounds.Start) > 0 && bytes.Compare(e.Key, c.bounds.Start) < 0 {
 			e = nil
 			break
@@ -109,18 +141,37 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 			break
 		}
 		visibility := c.at.Judge(e)
-		if found || visibility != entry.Live {
-			c.skip(e)
-		}
+		skipped := found || visibility != entry.Live
 		if visibility != entry.TooNew {
 			found = visibility == entry.Live
-			c.key = e.Key
+			c.key, c.large = e.Key, e.Large
 			c.keepKey()
 			c.valueBuf = append(c.valueBuf[:0], e.Value...)
 		}
+		if visibility == entry.Deleted {
+			c.noteDead(e.Key)
+		}
+		if !skipped {
+			e = c.merged.Prev()
+			continue
+		}
+		c.skip(e)
+		if dead, ok := c.deadSpanAt(e.Key); ok {
+			found, e = false, c.merged.SeekLT(dead.Start)
+		} else {
+			e = c.merged.Prev()
+		}
+	}
+	// If firstDead is the key found, it only had an older tombstone.
+	if c.isWorthRemembering() && (!found || bytes.Compare(c.key, c.firstDead) < 0) {
+		dead := Range{Start: c.bounds.Start, End: append(c.firstDead, 0)}
+		if found {
+			dead.Start = append(c.keyBuf, 0)
+		}
+		c.db.deadSpans.add(dead, c.at, c.skipped)
 	}
 	c.value, c.behind = c.valueBuf, e
-	c.reportSkips()
+	c.endMove()
 	return found && c.merged.Err() == nil
 }
 
@@ -140,10 +191,36 @@ func (c *cursor) skip(e *entry.Entry) {
 	}
 }
 
-func (c *cursor) reportSkips() {
+func (c *cursor) noteDead(key []byte) {
+	if !c.anyDead {
+		c.anyDead = true
+		c.firstDead = append(c.firstDead[:0], key...)
+	}
+}
+
+// deadSpanAt returns a span around key that is known to have no value. It looks after
+// a few skips, and again each time that their number has doubled.
+func (c *cursor) deadSpanAt(key []byte) (dead Range, ok bool) {
+	if c.skipped < 2 || c.skipped&(c.skipped-1) != 0 || !c.anyDead {
+		return dead, false
+	}
+	dead, ok = c.db.deadSpans.find(key, c.at, c.version)
+	if ok {
+		c.jumped = true
+		c.skipStart = append(c.skipStart[:0], dead.Start...)
+		c.skipEnd = append(c.skipEnd[:0], dead.End...)
+	}
+	return dead, ok
+}
+
+func (c *cursor) isWorthRemembering() bool {
+	return c.anyDead && (c.jumped || c.skipped >= versionsPerSeek) && c.merged.Err() == nil
+}
+
+func (c *cursor) endMove() {
 	// No compaction can help an iterator that holds on to an old version.
-	if c.skipped >= compaction.LongSkip && c.version == c.db.versions.Current() {
+	if (c.jumped || c.skipped >= compaction.LongSkip) && c.version == c.db.versions.Current() {
 		c.db.scheduler.Skips.Add(c.skipped, c.skipStart, c.skipEnd)
 	}
-	c.skipped = 0
+	c.skipped, c.anyDead, c.jumped = 0, false, false
 }

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/kv/internal/commit"
 	"github.com/siftkv/siftkv/kv/internal/compaction"
 	"github.com/siftkv/siftkv/kv/internal/version"
@@ -26,9 +25,10 @@ type DB struct {
 	pipeline  *commit.Pipeline      // writes
 	scheduler *compaction.Scheduler // flushes and compactions
 
-	fs         vfs.FS
-	useFilters bool
-	counters   counterShards
+	fs        vfs.FS
+	use       filterUse
+	counters  counterShards
+	deadSpans deadSpans
 }
 
 // Open opens the store in dir, and creates it if there is none and the options
@@ -50,11 +50,11 @@ func Open(dir string, opts *Options) (*DB, error) {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
 	db := &DB{
-		versions:   versions,
-		scheduler:  compaction.NewScheduler(versions),
-		fs:         config.FS,
-		useFilters: versions.Settings.Filter.Kind() != filterblock.KindNone,
-		counters:   newCounterShards(),
+		versions:  versions,
+		scheduler: compaction.NewScheduler(versions),
+		fs:        config.FS,
+		use:       opts.filterUse(versions.Settings.Filter),
+		counters:  newCounterShards(),
 	}
 	db.pipeline = commit.New(versions, db.scheduler, !opts.NoSync)
 	if !opts.ReadOnly {
@@ -67,6 +67,11 @@ func Open(dir string, opts *Options) (*DB, error) {
 // and gives ErrClosed to writers that are waiting. It waits for reads in flight, but
 // not for iterators or snapshots, which give ErrClosed from then on. So does a second Close.
 func (db *DB) Close() error {
+	// A long log would slow the next Open. If the flush fails, the log still has it all.
+	const longLog = 1 << 20
+	if v := db.versions.Current(); v != nil && v.Active().LogEnd().Offset > longLog {
+		_ = db.scheduler.Flush()
+	}
 	if !db.versions.BeginClose() {
 		return ErrClosed
 	}

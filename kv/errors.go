@@ -7,6 +7,7 @@ import (
 	"github.com/siftkv/siftkv/kv/internal/filepool"
 	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/vfs"
+	"github.com/siftkv/siftkv/wal"
 )
 
 // Errors to test for with errors.Is. A store written by a newer Sift gives one
@@ -20,6 +21,9 @@ var (
 	ErrCorrupt = corruption.ErrCorrupt
 	// ErrLocked means that the store is open elsewhere.
 	ErrLocked = vfs.ErrLocked
+	// ErrNoSpace means that the disk is too full for a write, which did nothing.
+	// Deletes go on for longer than puts, and all writes resume when there is space.
+	ErrNoSpace = wal.ErrNoSpace
 	// ErrReadOnly means that the store was opened with Options.ReadOnly.
 	ErrReadOnly = version.ErrReadOnly
 	// ErrTooLarge means that a key, value or batch is over its limit.

@@ -1,6 +1,8 @@
 package kv
 
 import (
+	"cmp"
+
 	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/sstable"
 )
@@ -77,7 +79,7 @@ func (t *tracer) reset() {
 }
 
 // add records a visit, and passes its counts of blocks on to the store's.
-func (t *tracer) add(source version.Source, outcome Outcome, hash uint64, total *sstable.Counters) {
+func (t *tracer) add(source version.Source, outcome Outcome, l *lookup) {
 	if m := source.Memtable; m != nil {
 		t.Steps = append(t.Steps, Step{Memtable: true, Level: -1, File: m.LogName(), Outcome: outcome})
 		return
@@ -87,14 +89,70 @@ func (t *tracer) add(source version.Source, outcome Outcome, hash uint64, total 
 		BlockReads: t.blocks.BlockReads.Load(), BytesRead: t.blocks.BytesRead.Load(), CacheHits: t.blocks.CacheHits.Load(),
 	}
 	t.blocks = sstable.Counters{}
-	total.BlockReads.Add(step.BlockReads)
-	total.BytesRead.Add(step.BytesRead)
-	total.CacheHits.Add(step.CacheHits)
+	l.counters.blocks.BlockReads.Add(step.BlockReads)
+	l.counters.blocks.BytesRead.Add(step.BytesRead)
+	l.counters.blocks.CacheHits.Add(step.CacheHits)
 	if outcome == RuledOut {
-		f, _ := source.Table.KeyFilter() // it is loaded: it has just answered
-		step.Why = f.Why(hash)
+		step.Why = whyRuledOut(source.Table, l)
 		t.ReadsSaved++
 	}
 	t.BlockReads += step.BlockReads
 	t.Steps = append(t.Steps, step)
+}
+
+func whyRuledOut(t *version.Table, l *lookup) string {
+	if l.use.keys {
+		// It is loaded, since it has just been asked.
+		if f, _ := t.KeyFilter(); f != nil && !f.MayContain(l.Hash) {
+			return f.Why(l.Hash)
+		}
+	}
+	return "its prefix filter says no"
+}
+
+// ExplainScan reads a range from each table that overlaps it, as an iterator does, and
+// returns a step for each: RuledOut by its prefix filter, a FalsePositive that has no
+// key in the range, or Found. Trace.Found says whether any table or memtable has an
+// entry in the range. The blocks count in Stats like any others.
+func (db *DB) ExplainScan(r Range) (Trace, error) {
+	v, _, err := db.acquire(nil)
+	if err != nil {
+		return Trace{}, err
+	}
+	defer v.Release()
+	t := &tracer{}
+	l := &lookup{counters: db.counters.local()}
+	var prefixes version.PrefixCounters
+	scan := db.scanOf(r, &t.blocks, &prefixes)
+	visit := func(source version.Source, memtables []*version.Memtable, runs []*version.Run) error {
+		var it version.Iterator
+		it.Reset(memtables, runs, scan)
+		defer it.Close()
+		outcome, ruledOut := FalsePositive, prefixes.RuledOut.Load()
+		for e := it.SeekGE(r.Start); e != nil && r.isAbove(e.Key); e = it.Next() {
+			outcome, t.Found = Found, true
+		}
+		if prefixes.RuledOut.Load() > ruledOut {
+			outcome = RuledOut
+		}
+		if outcome == Found || source.Table != nil {
+			t.add(source, outcome, l)
+		}
+		return it.Err()
+	}
+	for i, m := range v.Memtables {
+		err = cmp.Or(err, visit(version.Source{Memtable: m}, v.Memtables[i:i+1], nil))
+	}
+	for _, run := range v.Runs {
+		for _, table := range run.Overlapping(r.span()) {
+			if r.isAbove(table.Smallest) && !r.isEmpty() {
+				alone := version.NewRun(run.RunID, []*version.Table{table})
+				err = cmp.Or(err, visit(version.Source{Run: run, Table: table}, nil, []*version.Run{alone}))
+			}
+		}
+	}
+	if err != nil {
+		return Trace{}, closedOr(err)
+	}
+	return t.Trace, nil
 }

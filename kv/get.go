@@ -27,7 +27,7 @@ func (db *DB) Has(key []byte) (bool, error) {
 type lookup struct {
 	sstable.Query
 	snapshot   *Snapshot // nil for the present
-	useFilters bool
+	use        filterUse
 	counters   *counters
 	trace      *tracer        // set by Explain
 	prefetched version.Source // the table that prefetching has located
@@ -57,7 +57,7 @@ func (db *DB) get(dst, key []byte, l *lookup) ([]byte, error) {
 // begin hashes the key, once for all filters and blocks.
 func (db *DB) begin(l *lookup, key []byte, c *counters) {
 	l.Hash = filter.Hash(key)
-	l.useFilters = db.useFilters
+	l.use = db.use
 	l.counters = c
 	if l.trace == nil {
 		l.Counters = &c.blocks
@@ -91,13 +91,24 @@ func (l *lookup) search(v *version.Version, dst, key []byte) (value []byte, err 
 // searchTable is the idea that Sift is built on: ask the filter, which is in
 // memory, and read one block only if it says "maybe".
 func (l *lookup) searchTable(t *version.Table, dst, key []byte) ([]byte, Outcome, error) {
-	if l.useFilters {
-		if maybe, err := t.MayContain(l.Hash); !maybe || err != nil {
-			return dst, RuledOut, err
-		}
+	if maybe, err := l.askFilters(t, key); !maybe || err != nil {
+		return dst, RuledOut, err
 	}
 	value, visibility, err := t.Get(dst, key, &l.Query)
 	return value, outcomeOf[visibility], err
+}
+
+// askFilters asks the table's filter over keys and, if it has one, that over prefixes.
+func (l *lookup) askFilters(t *version.Table, key []byte) (bool, error) {
+	if l.use.keys {
+		if maybe, err := t.MayContain(l.Hash); !maybe || err != nil {
+			return false, err
+		}
+	}
+	if l.use.prefixes && t.PrefixRule.Active() {
+		return t.MayHavePrefixOf(key)
+	}
+	return true, nil
 }
 
 // searchMemtable does the same in memory, where the filter saves a cache miss.

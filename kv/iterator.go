@@ -156,10 +156,20 @@ func (it *Iterator) Key() []byte {
 	return it.key
 }
 
-// Value returns the current value, valid until the next move, or nil if there is none.
+// Value returns the current value, valid until the next move, or nil if there is
+// none. A large value is read only now. If that fails, Value returns nil and the
+// iteration ends with the error.
 func (it *Iterator) Value() []byte {
 	if !it.onKey() {
 		return nil
+	}
+	if large := it.cursor.large; large != nil {
+		value, err := large.AppendTo(it.value[:0])
+		it.value, it.err = value, closedOr(err)
+		if err != nil {
+			return nil
+		}
+		return value
 	}
 	it.value = append(it.value[:0], it.cursor.value...)
 	return it.value
@@ -170,7 +180,7 @@ func (it *Iterator) Value() []byte {
 // what Close returns, after the loop.
 func (it *Iterator) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		for ok := it.First(); ok && yield(it.Key(), it.Value()); {
+		for ok := it.First(); ok && it.yieldTo(yield); {
 			ok = it.Next()
 		}
 	}
@@ -179,10 +189,15 @@ func (it *Iterator) All() iter.Seq2[[]byte, []byte] {
 // Backward is All from the last key down.
 func (it *Iterator) Backward() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		for ok := it.Last(); ok && yield(it.Key(), it.Value()); {
+		for ok := it.Last(); ok && it.yieldTo(yield); {
 			ok = it.Prev()
 		}
 	}
+}
+
+func (it *Iterator) yieldTo(yield func(key, value []byte) bool) bool {
+	value := it.Value()
+	return it.err == nil && yield(it.Key(), value)
 }
 
 // Err returns the error that stopped the iterator, if one did.

@@ -10,10 +10,10 @@ import (
 // Flush returns once all earlier writes are in tables.
 func (db *DB) Flush() error { return db.scheduler.Flush() }
 
-// Compact flushes, then merges every table that overlaps r into the last level
-// under the current filter policy, and returns when that is done. It needs room
-// for a second copy of those tables. The store compacts by itself, so this is
-// for applying a new policy at once, or for the fewest possible reads.
+// Compact flushes, then merges all that the tables have in r into the last level,
+// and returns when that is done. It rewrites only the tables that overlap r, a few
+// at a time. The store compacts by itself, so this is for applying a new filter
+// policy or compression at once, or for the fewest possible reads.
 func (db *DB) Compact(r Range) error {
 	if r.isEmpty() {
 		return db.versions.Writable()

@@ -68,29 +68,20 @@ func prefetchMany(v *version.Version, lookups []batchedLookup, keys [][]byte) {
 // fetches the key's part of its index.
 func (l *batchedLookup) prefetchIndex(v *version.Version, key []byte) error {
 	for source := range v.Walk(key, l.prefetched) {
-		maybe, err := l.askFilter(source)
-		if err != nil {
-			return err
+		if m := source.Memtable; m != nil && m.MayContain(l.Hash) {
+			l.likely = source
+			m.PrefetchSlot(key)
+			return nil
 		}
-		if !maybe {
+		if source.Table == nil || !source.InRange {
 			continue
 		}
-		l.likely = source
-		if source.Table != nil {
+		if maybe, err := l.askFilters(source.Table, key); err != nil {
+			return err
+		} else if maybe {
+			l.likely = source
 			return source.Table.PrefetchIndex(key, &l.Query)
 		}
-		source.Memtable.PrefetchSlot(key)
-		break
 	}
 	return nil
-}
-
-func (l *batchedLookup) askFilter(source version.Source) (bool, error) {
-	if source.Memtable != nil {
-		return source.Memtable.MayContain(l.Hash), nil
-	}
-	if !source.InRange || !l.useFilters {
-		return source.InRange, nil
-	}
-	return source.Table.MayContain(l.Hash)
 }

@@ -24,6 +24,11 @@ func Prefix(p []byte) Range {
 
 func (r Range) isEmpty() bool { return r.End != nil && bytes.Compare(r.Start, r.End) >= 0 }
 
+// isAbove reports whether the range's end is above key.
+func (r Range) isAbove(key []byte) bool { return r.End == nil || string(key) < string(r.End) }
+
+func (r Range) contains(key []byte) bool { return string(key) >= string(r.Start) && r.isAbove(key) }
+
 func (r Range) span() version.Span {
 	return version.Span{Low: r.Start, High: r.End, Endless: r.End == nil}
 }

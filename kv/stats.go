@@ -15,15 +15,17 @@ type Stats struct {
 	Filter       filterblock.Policy     `json:"filter"`
 	Prefix       filterblock.PrefixRule `json:"prefix"`
 	MemtableSize int64                  `json:"memtable_size"`
+	Compaction   Compaction             `json:"compaction"`
+	Compression  Compression            `json:"compression"`
 
 	Shape                 // of all levels together
 	Outcomes              // likewise
 	Levels   []LevelStats `json:"levels"` // every level, by number
 
 	MemtableBytes int64 `json:"memtable_bytes"`
-	CacheBytes    int64 `json:"cache_bytes"`
-	Snapshots     int64 `json:"snapshots"` // that are open
-	Iterators     int64 `json:"iterators"` // likewise
+	CacheBytes    int64 `json:"cache_bytes"` // of all stores, in a shared cache
+	Snapshots     int64 `json:"snapshots"`   // that are open
+	Iterators     int64 `json:"iterators"`   // likewise
 	// DiskBytes is the length of the manifest, the logs and all finished tables. Of
 	// that, PinnedBytes is obsolete, but still in use by an iterator or other work.
 	DiskBytes   int64 `json:"disk_bytes"`
@@ -42,15 +44,23 @@ type Stats struct {
 	BlockReads int64 `json:"block_reads"`
 	BytesRead  int64 `json:"bytes_read"`
 
+	// Writes counts puts and deletes, and Commits the log records that they shared.
+	Writes   int64         `json:"writes"`
+	Commits  int64         `json:"commits"`
+	Syncs    int64         `json:"syncs"` // of logs
+	SyncTime time.Duration `json:"sync_ns"`
+
 	Flushes     int64 `json:"flushes"`
-	Compactions int64 `json:"compactions"`
+	Compactions int64 `json:"compactions"` // steps, each of a few tables
+	// CompactionBacklog is the table bytes that compactions under way have yet to reach.
+	CompactionBacklog int64 `json:"compaction_backlog"`
 	// The bytes written to logs, and to tables by flushes and by compactions.
 	LogBytes        int64 `json:"log_bytes"`
 	FlushBytes      int64 `json:"flush_bytes"`
 	CompactionBytes int64 `json:"compaction_bytes"`
 	// WriteAmplification is all bytes written to tables for each one flushed.
 	WriteAmplification float64 `json:"write_amplification"`
-	// How often, and how long, writers waited for a flush or a compaction.
+	// How often, and how long, writers were slowed or stopped for a flush or a compaction.
 	Stalls    int64         `json:"stalls"`
 	StallTime time.Duration `json:"stall_ns"`
 
@@ -69,6 +79,7 @@ type LevelStats struct {
 
 // Shape describes a set of tables.
 type Shape struct {
+	Runs       int64 `json:"runs"` // sorted runs, each of tables that do not overlap
 	Tables     int64 `json:"tables"`
 	Entries    int64 `json:"entries"` // keys, their old versions and tombstones
 	Tombstones int64 `json:"tombstones"`
@@ -110,14 +121,17 @@ func ratio(a, b int64) float64 {
 
 // Stats returns the statistics. After Close it has only the counters.
 func (db *DB) Stats() Stats {
-	settings, work := db.versions.Settings, &db.scheduler.Counters
+	settings, writes, work := db.versions.Settings, &db.pipeline.Counters, &db.scheduler.Counters
 	s := Stats{
 		Filter: settings.Filter, Prefix: settings.Prefix, MemtableSize: settings.MemtableSize,
+		Compaction: settings.Compaction, Compression: settings.Compression,
 		Levels:     make([]LevelStats, version.Levels),
 		CacheBytes: db.versions.Cache.Size(),
 		Snapshots:  int64(len(db.versions.Snapshots.Readers()) - 1),
-		LogBytes:   db.pipeline.LogBytes.Load(),
-		Flushes:    work.Flushes.Load(), FlushBytes: work.FlushBytes.Load(),
+		Writes:     writes.Writes.Load(), Commits: writes.Commits.Load(), LogBytes: writes.LogBytes.Load(),
+		Syncs: writes.Syncs.Load(), SyncTime: time.Duration(writes.SyncNanoseconds.Load()),
+		CompactionBacklog: work.Backlog.Load(),
+		Flushes:           work.Flushes.Load(), FlushBytes: work.FlushBytes.Load(),
 		Compactions: work.Compactions.Load(), CompactionBytes: work.CompactionBytes.Load(),
 		Stalls: work.Stalls.Load(), StallTime: time.Duration(work.StallNanoseconds.Load()),
 	}
@@ -135,8 +149,8 @@ func (db *DB) Stats() Stats {
 			s.MemtableBytes += m.Size()
 		}
 		for _, run := range v.Runs {
-			s.add(run, db.useFilters)
-			s.Levels[run.Level].addRun(run, db.useFilters)
+			s.add(run, db.use.keys)
+			s.Levels[run.Level].addRun(run, db.use.keys)
 		}
 		for t := range v.Tables() {
 			err = cmp.Or(err, t.Corruption())
@@ -159,6 +173,7 @@ func (l *LevelStats) addRun(run *version.Run, useFilters bool) {
 
 func (s *Shape) add(run *version.Run, useFilters bool) {
 	before, unnecessary := s.Entries, 0.0
+	s.Runs++
 	for _, t := range run.Tables {
 		s.Tables++
 		s.Entries += t.Entries

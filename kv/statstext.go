@@ -14,6 +14,9 @@ func (s Stats) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "filter %v, prefix filter %v, memtable %s of %s\n\n",
 		s.Filter, s.Prefix, sizeText(s.MemtableBytes), sizeText(s.MemtableSize))
+	if s.Compaction == Tiered || s.Compression != Snappy && s.Compression != "" {
+		fmt.Fprintf(&b, "compaction %v with %d runs, compression %v\n\n", s.Compaction, s.Runs, s.Compression)
+	}
 	b.WriteString(s.shapeText())
 	if s.Tables > 0 {
 		fmt.Fprintf(&b, "\n1000 lookups of absent keys should read at most about %.1f blocks\n", 1000*s.ExpectedFalsePositives)
@@ -33,6 +36,10 @@ func (s Stats) String() string {
 			sizeText(s.LogBytes), s.Flushes, sizeText(s.FlushBytes), s.Compactions, sizeText(s.CompactionBytes))
 		fmt.Fprintf(&b, "write amplification: %.2f, stalls: %d (%v)\n",
 			s.WriteAmplification, s.Stalls, s.StallTime.Round(time.Millisecond))
+	}
+	if s.Writes > 0 {
+		fmt.Fprintf(&b, "writes: %d in %d commits, syncs: %d (%v), compaction backlog: %s\n",
+			s.Writes, s.Commits, s.Syncs, s.SyncTime.Round(time.Millisecond), sizeText(s.CompactionBacklog))
 	}
 	if s.Snapshots > 0 {
 		fmt.Fprintf(&b, "\nopen snapshots: %d\n", s.Snapshots)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv/internal/commit"
+	"github.com/siftkv/siftkv/memtable"
 )
 
 // Put sets a key's value. Both are copied, and either may be empty.
@@ -18,13 +19,15 @@ func (db *DB) Delete(key []byte) error { return db.writeOne(entry.Delete, key, n
 var batchPool = sync.Pool{New: func() any { return new(Batch) }}
 
 func (db *DB) writeOne(kind entry.Kind, key, value []byte, lock *commit.KeyLock) error {
+	if len(value) > maxPooledBytes && len(value) <= MaxValueSize && len(key) <= MaxKeySize {
+		size := memtable.EntryOverhead + len(key) + len(value)
+		return db.pipeline.Write(commit.Batch{Data: entry.AppendHeader(nil, kind, key, len(value)), Value: value, Size: size, HasPuts: true}, lock)
+	}
 	b := batchPool.Get().(*Batch)
 	b.add(kind, key, value)
 	err := db.write(b, lock)
-	if b.Size() <= maxPooledBytes {
-		b.Reset()
-		batchPool.Put(b)
-	}
+	b.Reset()
+	batchPool.Put(b)
 	return err
 }
 
@@ -38,7 +41,7 @@ func (db *DB) write(b *Batch, lock *commit.KeyLock) error {
 	if b.err != nil {
 		return b.err
 	}
-	return db.pipeline.Write(commit.Batch{Data: b.data, Size: b.size}, lock)
+	return db.pipeline.Write(commit.Batch{Data: b.data, Size: b.size, HasPuts: b.hasPuts}, lock)
 }
 
 // Update atomically replaces a key's value with what f returns for it. Nil

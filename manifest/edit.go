@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/sstable"
 )
 
 // Edit is one change to a store, and one record of its manifest. A zero field
@@ -17,6 +18,7 @@ import (
 // A store always has a log, and a flush deletes that log. So if the manifest
 // ever loses synced edits, it names a file that is gone, and the loss is noticed.
 type Edit struct {
+	Requires   []string `json:"requires,omitempty"` // the features that a reader of the store must know
 	Settings   Settings `json:"settings,omitzero"`
 	FlushedSeq uint64   `json:"flushed_seq,omitempty"` // the logs go on from the next sequence number
 	OldestLog  uint64   `json:"oldest_log,omitempty"`  // the logs below it are obsolete
@@ -30,6 +32,57 @@ type Settings struct {
 	Filter       filterblock.Policy     `json:"filter"`
 	Prefix       filterblock.PrefixRule `json:"prefix"`
 	MemtableSize int64                  `json:"memtable_size"`
+	Compaction   Compaction             `json:"compaction,omitempty"`
+	Compression  sstable.Compression    `json:"compression,omitempty"`
+}
+
+// Compaction is a compaction style.
+type Compaction string
+
+// The compaction styles.
+const (
+	Leveled Compaction = "leveled"
+	Tiered  Compaction = "tiered"
+)
+
+func (c Compaction) String() string { return string(c) }
+
+// MarshalText returns what String does.
+func (c Compaction) MarshalText() ([]byte, error) { return []byte(c), nil }
+
+// UnmarshalText reads what String returns.
+func (c *Compaction) UnmarshalText(text []byte) error {
+	*c = Compaction(text)
+	return c.Validate()
+}
+
+// Validate reports a style that is neither known nor empty.
+func (c Compaction) Validate() error {
+	if c == "" || c == Leveled || c == Tiered {
+		return nil
+	}
+	return fmt.Errorf("compaction style %q: want leveled or tiered", string(c))
+}
+
+// The features that an edit can require.
+const (
+	FeatureRuns       = "level-0-runs" // the order of level 0 follows Table.Run, and not the file numbers
+	featureTiered     = "tiered-compaction"
+	featurePrefixOnly = "prefix-only-filters"
+)
+
+// Requires returns the features that these settings use.
+func (s Settings) Requires() (features []string) {
+	if s.Compaction == Tiered {
+		features = append(features, featureTiered)
+	}
+	if s.Compression == sstable.Zstd {
+		features = append(features, sstable.FeatureZstd)
+	}
+	if s.Filter.Kind().Known() && !s.Filter.FiltersKeys() {
+		features = append(features, featurePrefixOnly)
+	}
+	return features
 }
 
 // Or returns s with each of its zero fields taken from other.
@@ -38,6 +91,8 @@ func (s Settings) Or(other Settings) Settings {
 		Filter:       cmp.Or(s.Filter, other.Filter),
 		Prefix:       cmp.Or(s.Prefix, other.Prefix),
 		MemtableSize: cmp.Or(s.MemtableSize, other.MemtableSize),
+		Compaction:   cmp.Or(s.Compaction, other.Compaction),
+		Compression:  cmp.Or(s.Compression, other.Compression),
 	}
 }
 
@@ -49,7 +104,7 @@ func (s Settings) Validate() error {
 	if s.Filter.Kind() == "" {
 		return errors.New("no filter policy")
 	}
-	return errors.Join(s.Filter.Validate(), s.Prefix.Validate())
+	return errors.Join(s.Filter.Validate(), s.Prefix.Validate(), s.Compaction.Validate(), s.Compression.Validate())
 }
 
 // Log is a live write-ahead log. A file with less than this has been cut short.
@@ -61,8 +116,10 @@ type Log struct {
 
 // Table is a live table.
 type Table struct {
-	Number      uint64 `json:"number"`
-	Level       int    `json:"level"`
+	Number uint64 `json:"number"`
+	Level  int    `json:"level"`
+	// Run orders the runs of level 0, the newest highest. If it is 0, Number does.
+	Run         uint64 `json:"run,omitempty"`
 	Size        int64  `json:"size"`
 	Fingerprint uint32 `json:"fingerprint"`
 	Smallest    []byte `json:"smallest"`

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/siftkv/siftkv/internal/corruption"
+	"github.com/siftkv/siftkv/sstable"
 	"github.com/siftkv/siftkv/vfs"
 	"github.com/siftkv/siftkv/wal"
 )
@@ -67,15 +68,12 @@ func Load(fsys vfs.FS, dir string) (m *Manifest, store *Edit, err error) {
 
 // ParseEdit decodes the record at an offset of the named manifest.
 func ParseEdit(name string, offset int64, record []byte) (Edit, error) {
-	var e struct {
-		corruption.Features
-		Edit
-	}
+	var e Edit
 	if len(record) == 0 {
-		return Edit{}, nil
+		return e, nil
 	}
-	err := corruption.ParseJSON(name, offset, record, &e)
-	return e.Edit, err
+	err := corruption.ParseJSON(name, offset, record, &e, &e.Requires, FeatureRuns, featureTiered, featurePrefixOnly, sstable.FeatureZstd)
+	return e, err
 }
 
 // Create durably writes the manifest of a new store, whose files must be durable.
@@ -102,7 +100,7 @@ func (m *Manifest) Resume() (err error) {
 	if m.log != nil {
 		return nil
 	}
-	if err := wal.Repair(m.fs, m.Path, m.end); err != nil {
+	if err := wal.Repair(m.fs, m.Path, m.end, 0); err != nil {
 		return err
 	}
 	if !m.sealed {

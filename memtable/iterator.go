@@ -1,6 +1,8 @@
 package memtable
 
 import (
+	"slices"
+
 	"github.com/siftkv/siftkv/entry"
 )
 
@@ -11,8 +13,10 @@ func (m *Memtable) AppendIterators(dst []entry.Iterator) []entry.Iterator {
 		return dst
 	}
 	a, runs := m.sortedRuns()
-	for i := len(runs) - 1; i >= 0; i-- {
-		dst = append(dst, &iterator{arena: a, run: runs[i]})
+	iterators := make([]iterator, len(runs))
+	for i, run := range slices.Backward(runs) {
+		iterators[i] = iterator{arena: a, run: run}
+		dst = append(dst, &iterators[i])
 	}
 	return dst
 }

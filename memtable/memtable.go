@@ -1,18 +1,17 @@
 // Package memtable holds the store's newest writes in memory, until they are
 // flushed to a table.
 //
-// Entries are appended to one byte array. A hash table finds a key's newest
-// entry, behind a Bloom filter that is small enough to stay in the processor's
-// cache. Nothing is sorted until an iterator or a flush asks, so writes and
-// point lookups never pay for order.
+// Entries are appended to an arena. A hash table finds a key's newest entry,
+// behind a Bloom filter that is small enough to stay in the processor's cache.
+// For iterators, the writer sorts the entries a few thousand at a time, which
+// costs far less than inserting each into a skip list.
 package memtable
 
 import (
 	"bytes"
-	"encoding/binary"
 	"hash/maphash"
 	"iter"
-	"sync"
+	"sort"
 	"sync/atomic"
 
 	"github.com/siftkv/siftkv/entry"
@@ -20,165 +19,83 @@ import (
 	"github.com/siftkv/siftkv/internal/cpu"
 )
 
-// EntryOverhead is what an entry takes beyond its key and value: its sequence
-// number and kind (8 bytes), the key's previous entry, and two lengths (4 each).
-const EntryOverhead = 20
-
 const (
-	firstArenaBytes = 64 << 10
-	firstSlots      = 256
 	// A lookup at an old snapshot follows this many versions of a key, and then
 	// turns to binary search.
 	maxSteps = 256
-	// The filter has this many bits for each typical entry of a full memtable.
-	filterBits, typicalEntryBytes = 8, 96
+	// The filter has a byte for each typical entry of a full memtable.
+	typicalEntryBytes = 96
 )
 
-var le = binary.LittleEndian
-
-// ref is where an entry starts in the arena, plus one, so that zero means none.
-type ref uint32
-
-// arena holds entries back to back. Bytes, once written, never change.
-type arena []byte
-
-func (a arena) key(r ref) []byte {
-	record := a[r-1:]
-	return record[EntryOverhead:][:le.Uint32(record[12:])]
-}
-
-// prefetch starts fetching as much of an entry as a typical one has.
-func (a arena) prefetch(r ref) {
-	const prefetchBytes = 160
-	record := a[r-1:]
-	cpu.Prefetch(record[:min(len(record), prefetchBytes)])
-}
-
-func (a arena) older(r ref) ref { return ref(le.Uint32(a[r-1+8:])) }
-
-// read fills e and returns the entry that was added after it.
-func (a arena) read(r ref, e *entry.Entry) (next ref) {
-	record := a[r-1:]
-	keyEnd := EntryOverhead + le.Uint32(record[12:])
-	end := keyEnd + le.Uint32(record[16:])
-	e.Seq, e.Kind = entry.Unpack(le.Uint64(record))
-	e.Key, e.Value = record[EntryOverhead:keyEnd], record[keyEnd:end]
-	return r + ref(end)
-}
-
-// Memtable holds less than 2 GiB of entries. One goroutine at a time may Add,
-// while any number read without locks.
+// Memtable holds less than 3 GiB of entries. One goroutine at a time may Add,
+// while any number look keys up without locks.
 type Memtable struct {
 	filter *filter.LineBloom
 	// The hash table has a random seed of its own, so that keys chosen to
 	// collide under the filters' fixed hash cannot make it slow.
 	seed maphash.Seed
 
-	// Both grow by being copied. A reader loads a ref first and the arena
-	// after it, so that the arena is new enough to hold that entry.
-	arena atomic.Pointer[arena]
-	slots atomic.Pointer[[]atomic.Uint64] // 32 bits of hash, then a ref; linear probing
+	// These are replaced as they grow. A reader loads a ref or the count first
+	// and these after it, so that they are new enough to hold that entry.
+	arena   atomic.Pointer[arena]
+	slots   atomic.Pointer[[]atomic.Uint64] // 32 bits of hash, then a ref; linear probing
+	inOrder atomic.Pointer[[]ref]           // of arrival
 
-	size     atomic.Int64
-	capacity int64
-	keys     int
-	lastSeq  uint64
+	count, size atomic.Int64
+	capacity    int64
 
-	sortMu     sync.Mutex
-	sorted     [][]ref // oldest first; each is immutable
-	sortedSize int64
+	// These belong to the writer.
+	keys        int
+	recordBytes int64
+	free        ref // the start of what is left of the newest shared chunk
+	freeBytes   int
+
+	sorted sortedRuns
 }
 
-// New returns a memtable that expects to hold capacity bytes, and can hold more.
+// New returns a memtable that expects to take capacity bytes, and can take more.
 func New(capacity int64) *Memtable {
-	m := &Memtable{
-		filter:   filter.NewLineBloom(int(capacity/typicalEntryBytes), filterBits),
-		seed:     maphash.MakeSeed(),
-		capacity: capacity,
-	}
-	m.arena.Store(new(arena))
-	m.slots.Store(new(make([]atomic.Uint64, firstSlots)))
+	m := &Memtable{filter: filter.NewLineBloom(int(capacity/typicalEntryBytes), 8), seed: maphash.MakeSeed(), capacity: capacity}
+	m.arena.Store(&arena{nil})
+	m.slots.Store(new(make([]atomic.Uint64, 8)))
+	m.inOrder.Store(new(make([]ref, 8)))
 	return m
 }
 
-// Size returns the bytes that the entries take, overhead included.
+// Size returns the memory that the entries, the hash table, the filter and the
+// sorted runs take. It is 0 for an empty memtable.
 func (m *Memtable) Size() int64 { return m.size.Load() }
-
-// LastSeq returns the newest entry's sequence number. It must not race with Add.
-func (m *Memtable) LastSeq() uint64 { return m.lastSeq }
-
-// PrefetchSlot starts fetching from main memory the slot that an Add or Get of key will need.
-func (m *Memtable) PrefetchSlot(key []byte) {
-	slots := *m.slots.Load()
-	cpu.Prefetch(slots[m.hash(key)&uint32(len(slots)-1):][:1])
-}
-
-// PrefetchEntry starts fetching the key's entry. It should come some time after PrefetchSlot.
-func (m *Memtable) PrefetchEntry(key []byte) {
-	hash, slots := m.hash(key), *m.slots.Load()
-	for i := hash; ; i++ {
-		word := slots[i&uint32(len(slots)-1)].Load()
-		if word == 0 {
-			return
-		}
-		if uint32(word>>32) == hash {
-			m.arena.Load().prefetch(ref(word))
-			return
-		}
-	}
-}
 
 // Add copies in an entry that is newer than all the others.
 func (m *Memtable) Add(e *entry.Entry) {
-	key, value := e.Key, e.Value
-	start := m.size.Load()
-	end := start + EntryOverhead + e.Size()
-	record := m.grownTo(end)[start:end]
-	hash := m.hash(key)
-	slot, older := m.find(key, hash)
-
-	le.PutUint64(record, entry.Pack(e.Seq, e.Kind))
-	le.PutUint32(record[8:], uint32(older))
-	le.PutUint32(record[12:], uint32(len(key)))
-	le.PutUint32(record[16:], uint32(len(value)))
-	copy(record[EntryOverhead:], key)
-	copy(record[EntryOverhead+len(key):], value)
-
-	slot.Store(uint64(hash)<<32 | uint64(start+1))
-	m.size.Store(end)
-	m.lastSeq = e.Seq
+	hash := m.hash(e.Key)
+	slot, older := m.find(e.Key, hash)
+	r := m.allocate(EntryOverhead + len(e.Key) + len(e.Value))
+	m.arena.Load().write(r, e, older)
+	slot.Store(uint64(hash)<<32 | uint64(r))
 	if older == 0 {
-		m.filter.Add(filter.Hash(key))
+		m.filter.Add(filter.Hash(e.Key))
 		m.keys++
-		if 2*m.keys > len(*m.slots.Load()) {
+		if 8*m.keys > 5*len(*m.slots.Load()) {
 			m.growSlots()
 		}
 	}
-}
 
-// grownTo returns an arena of at least size bytes. It starts small, so that an
-// idle store is cheap, and then goes to full size in one step.
-func (m *Memtable) grownTo(size int64) arena {
-	old := *m.arena.Load()
-	if size <= int64(len(old)) {
-		return old
+	count, inOrder := m.count.Load(), *m.inOrder.Load()
+	if count == int64(len(inOrder)) {
+		grown := append(inOrder, make([]ref, len(inOrder))...)
+		m.inOrder.Store(&grown)
+		inOrder = grown
 	}
-	want := min(firstArenaBytes, m.capacity)
-	if size > want {
-		want = m.capacity
-	}
-	if size > want {
-		want = size + size/4
-	}
-	grown := make(arena, want)
-	copy(grown, old)
-	m.arena.Store(&grown)
-	return grown
+	inOrder[count] = r
+	m.count.Store(count + 1)
+	m.size.Store(m.recordBytes + int64(8*len(*m.slots.Load())+4*len(inOrder)) + 4*count + m.capacity/typicalEntryBytes)
+	m.sortAhead(count + 1)
 }
 
 func (m *Memtable) growSlots() {
 	old := *m.slots.Load()
-	slots := make([]atomic.Uint64, 4*len(old))
+	slots := make([]atomic.Uint64, 2*len(old))
 	mask := uint64(len(slots) - 1)
 	for i := range old {
 		if word := old[i].Load(); word != 0 {
@@ -230,17 +147,68 @@ func (m *Memtable) Get(key []byte, at entry.ReadPoint) ([]byte, entry.Visibility
 	return nil, entry.TooNew
 }
 
-// Between yields, oldest first, the entries added while Size went from one
-// value to another.
-func (m *Memtable) Between(fromSize, toSize int64) iter.Seq[*entry.Entry] {
+// entries returns those added so far, oldest first, and an arena that has them.
+func (m *Memtable) entries() (arena, []ref) {
+	count := m.count.Load()
+	return *m.arena.Load(), (*m.inOrder.Load())[:count]
+}
+
+// LastSeq returns the newest entry's sequence number, or 0 if there is none.
+func (m *Memtable) LastSeq() uint64 {
+	var e entry.Entry
+	if a, refs := m.entries(); len(refs) > 0 {
+		a.read(refs[len(refs)-1], &e)
+	}
+	return e.Seq
+}
+
+// Since yields, oldest first, the entries that are newer than seq.
+func (m *Memtable) Since(seq uint64) iter.Seq[*entry.Entry] {
 	return func(yield func(*entry.Entry) bool) {
 		var e entry.Entry
-		a := *m.arena.Load()
-		for r := ref(fromSize + 1); r <= ref(toSize); {
-			r = a.read(r, &e)
+		a, refs := m.entries()
+		// No more entries can be newer than there are numbers left.
+		last := m.LastSeq()
+		refs = refs[len(refs)-int(min(last-min(seq, last), uint64(len(refs)))):]
+		first := sort.Search(len(refs), func(i int) bool {
+			a.read(refs[i], &e)
+			return e.Seq > seq
+		})
+		for _, r := range refs[first:] {
+			a.read(r, &e)
 			if !yield(&e) {
 				return
 			}
+		}
+	}
+}
+
+// Sample returns the keys of about n entries, spread evenly over the time that they arrived.
+func (m *Memtable) Sample(n int) (keys [][]byte) {
+	a, refs := m.entries()
+	for i := 0; i < len(refs); i += len(refs)/n | 1 {
+		keys = append(keys, a.key(refs[i]))
+	}
+	return keys
+}
+
+// PrefetchSlot starts fetching from main memory the slot that an Add or Get of key will need.
+func (m *Memtable) PrefetchSlot(key []byte) {
+	slots := *m.slots.Load()
+	cpu.Prefetch(slots[m.hash(key)&uint32(len(slots)-1):][:1])
+}
+
+// PrefetchEntry starts fetching the key's entry. It should come some time after PrefetchSlot.
+func (m *Memtable) PrefetchEntry(key []byte) {
+	hash, slots := m.hash(key), *m.slots.Load()
+	for i := hash; ; i++ {
+		word := slots[i&uint32(len(slots)-1)].Load()
+		if word == 0 {
+			return
+		}
+		if uint32(word>>32) == hash {
+			m.arena.Load().prefetch(ref(word))
+			return
 		}
 	}
 }

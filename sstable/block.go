@@ -17,23 +17,24 @@ import (
 //
 // A tag is one byte of the key's hash, so a lookup finds its entry with one
 // vectorised byte search and, nearly always, one key comparison. Every entry
-// starts within BlockBytes, however long the last one is.
+// starts within the block's size limit, however long the last one is.
 
 func tagOf(hash uint64) byte { return byte(hash) }
 
 func directoryBytes(count int) int { return 3*count + 2 }
 
 type blockBuilder struct {
+	limit                 int64 // BlockBytes, or more for a compression that needs it
 	entries, starts, tags []byte
 }
 
-// fits reports whether e belongs in this block. A block goes over BlockBytes only
+// fits reports whether e belongs in this block. A block goes over its limit only
 // if it would otherwise be mostly empty, because that wastes memory in the cache.
 // A large entry gets a block of its own, so that its neighbours stay cheap to read.
 func (b *blockBuilder) fits(e *entry.Entry) bool {
 	const entryOverhead = 10
 	used := int64(len(b.entries) + directoryBytes(len(b.tags)))
-	return used+e.Size()+entryOverhead <= BlockBytes || used < BlockBytes*3/4 && e.Size() < BlockBytes
+	return used+e.Size()+entryOverhead <= b.limit || used < b.limit*3/4 && e.Size() < b.limit
 }
 
 func (b *blockBuilder) add(e *entry.Entry, hash uint64) {
@@ -47,7 +48,7 @@ func (b *blockBuilder) add(e *entry.Entry, hash uint64) {
 // finish returns the block, which is valid until the next add.
 func (b *blockBuilder) finish() []byte {
 	data := le.AppendUint16(append(append(b.entries, b.starts...), b.tags...), uint16(len(b.tags)))
-	*b = blockBuilder{data[:0], b.starts[:0], b.tags[:0]}
+	*b = blockBuilder{b.limit, data[:0], b.starts[:0], b.tags[:0]}
 	return data
 }
 

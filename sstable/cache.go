@@ -56,7 +56,7 @@ func (t *tableCache) get(i int) []byte {
 	return block
 }
 
-// offer gives the cache a chance to copy block i, which was just read.
+// offer gives the cache a chance to copy block i, or the large value in it, which was just read.
 func (t *tableCache) offer(i int, data []byte) {
 	c := t.cache
 	need := int64(len(data)+len(data)/4) + residentOverhead // the allocator rounds up

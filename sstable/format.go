@@ -31,6 +31,12 @@ const (
 	prefixFilterBlock = "prefix-filter"
 )
 
+// The features that a table can require.
+const (
+	FeatureZstd        = "zstd"
+	featureLargeValues = "large-values"
+)
+
 var le = binary.LittleEndian
 
 // BlockHandle is where a block lies in its file, frame included.
@@ -41,7 +47,9 @@ type BlockHandle struct {
 
 // Properties is what a table says about itself.
 type Properties struct {
-	Blocks map[string]BlockHandle `json:"blocks"`
+	Requires    []string               `json:"requires,omitempty"` // the features that a reader must know
+	Compression Compression            `json:"compression,omitempty"`
+	Blocks      map[string]BlockHandle `json:"blocks"`
 
 	Smallest []byte `json:"smallest"`
 	Largest  []byte `json:"largest"`

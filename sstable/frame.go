@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/golang/snappy"
-
 	"github.com/siftkv/siftkv/internal/corruption"
 )
 
@@ -13,56 +11,66 @@ import (
 //
 //	checksum (4) | flags (1) | payload length (uvarint) | payload
 //
-// A frame gives its own length and role so that the data blocks can still be
-// found if the index is lost.
+// A frame gives its own length and role so that the data can still be found if
+// the index is lost.
 const (
 	snappyFlag = 0x01
-	metaFlag   = 0x80 // not a data block
+	zstdFlag   = 0x02
+	keyFlag    = 0x20 // the key of a large value
+	valueFlag  = 0x40 // a piece of a large value
+	metaFlag   = 0x80 // not data
 
-	// Snappy's best is 64 bytes from 3, so a block that claims more is corrupt.
-	maxExpansion = 22
+	knownFlags = snappyFlag | zstdFlag | keyFlag | valueFlag | metaFlag
 )
 
-// appendFrame frames a block that will lie at offset. It is compressed, by way
-// of *buf, only if that saves an eighth.
-func appendFrame(dst, block []byte, flags byte, offset int64, buf *[]byte) []byte {
-	*buf = snappy.Encode((*buf)[:cap(*buf)], block)
-	if len(*buf) < len(block)-len(block)/8 {
-		block = *buf
-		flags |= snappyFlag
-	}
+// appendFrame frames a payload that will lie at offset.
+func appendFrame(dst, payload []byte, flags byte, offset int64) []byte {
 	start := len(dst)
 	dst = append(dst, 0, 0, 0, 0, flags)
-	dst = append(binary.AppendUvarint(dst, uint64(len(block))), block...)
+	dst = append(binary.AppendUvarint(dst, uint64(len(payload))), payload...)
 	le.PutUint32(dst[start:], corruption.Checksum(corruption.Seed(0, offset), dst[start+4:]))
 	return dst
 }
 
+// frameLength returns the length of the frame that data would start, or 0 if it
+// cannot start one.
+func frameLength(data []byte) int64 {
+	if len(data) < 6 {
+		return 0
+	}
+	payload, n := binary.Uvarint(data[5:])
+	if n <= 0 || payload > maxFrameBytes {
+		return 0
+	}
+	return int64(5+n) + int64(payload)
+}
+
+// checkFrame returns a frame's payload, as it is stored, and its flags.
+func checkFrame(name string, offset int64, frame []byte) (payload []byte, flags byte, err error) {
+	switch {
+	case len(frame) < 6 || le.Uint32(frame) != corruption.Checksum(corruption.Seed(0, offset), frame[4:]):
+		return nil, 0, corruption.At(name, offset, "block checksum mismatch")
+	case frameLength(frame) != int64(len(frame)):
+		return nil, 0, corruption.At(name, offset, "block has the wrong length")
+	case frame[4]&^knownFlags != 0:
+		return nil, 0, corruption.Unsupported(name, "the block at offset %d has the flags %#x", offset, frame[4])
+	}
+	_, n := binary.Uvarint(frame[5:])
+	return frame[5+n:], frame[4], nil
+}
+
 // unframe checks a frame and returns its block, which lies in frame or in *buf.
 func unframe(name string, offset int64, frame []byte, buf *[]byte) ([]byte, error) {
-	if len(frame) < 6 || le.Uint32(frame) != corruption.Checksum(corruption.Seed(0, offset), frame[4:]) {
-		return nil, corruption.At(name, offset, "block checksum mismatch")
+	payload, flags, err := checkFrame(name, offset, frame)
+	if err != nil || flags&(snappyFlag|zstdFlag) == 0 {
+		return payload, err
 	}
-	flags := frame[4]
-	length, n := binary.Uvarint(frame[5:])
-	if n <= 0 || length != uint64(len(frame)-5-n) {
-		return nil, corruption.At(name, offset, "block has the wrong length")
+	block, ok := appendDecompressed((*buf)[:0], payload, flags)
+	if !ok {
+		return nil, corruption.At(name, offset, "block does not decompress")
 	}
-	if flags&^(snappyFlag|metaFlag) != 0 {
-		return nil, corruption.Unsupported(name, "the block at offset %d has the flags %#x", offset, flags)
-	}
-	payload := frame[5+n:]
-	if flags&snappyFlag == 0 {
-		return payload, nil
-	}
-	size, err := snappy.DecodedLen(payload)
-	if err == nil && size/maxExpansion <= len(payload) {
-		*buf, err = snappy.Decode(resize(*buf, size), payload)
-		if err == nil {
-			return *buf, nil
-		}
-	}
-	return nil, corruption.At(name, offset, "block does not decompress")
+	*buf = block
+	return block, nil
 }
 
 // resize returns a buffer of that length, whatever its contents.

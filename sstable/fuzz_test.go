@@ -47,14 +47,16 @@ func soundParts() (parts forgery) {
 func (p *forgery) table(t testing.TB) []byte {
 	var w blockWriter
 	for i, keys := range forgedKeys {
-		w.index = appendIndexRow(w.index, int(w.addFrame(p.blocks[i], 0).Length), len(keys), []byte(keys[len(keys)-1]))
+		payload, flag := Snappy.compress(p.blocks[i], new([]byte))
+		w.addFrame(payload, flag)
+		w.addRow(&indexRow{entries: uint64(len(keys)), separator: []byte(keys[len(keys)-1])})
 	}
 	if p.index == nil {
 		p.index = w.index
 	}
-	both, bloom := w.addFrame(p.filter, metaFlag), filterblock.Info{Kind: filterblock.KindBloom}
+	both, bloom := w.addMeta(p.filter), filterblock.Info{Kind: filterblock.KindBloom}
 	properties, err := json.Marshal(Properties{
-		Blocks:  map[string]BlockHandle{filterBlock: both, prefixFilterBlock: both, indexBlock: w.addFrame(p.index, metaFlag)},
+		Blocks:  map[string]BlockHandle{filterBlock: both, prefixFilterBlock: both, indexBlock: w.addMeta(p.index)},
 		Largest: []byte("c/1"), MaxSeq: 5, Entries: 5,
 		Filter: bloom, PrefixFilter: bloom, PrefixRule: filterblock.FixedPrefix(2),
 	})
@@ -62,7 +64,7 @@ func (p *forgery) table(t testing.TB) []byte {
 	if p.properties == nil {
 		p.properties = properties
 	}
-	at := w.addFrame(p.properties, metaFlag)
+	at := w.addMeta(p.properties)
 	return footer{at.Offset, w.fingerprint}.appendTo(w.pending)
 }
 
@@ -159,8 +161,16 @@ func FuzzOpen(f *testing.F) {
 
 // FuzzFrame takes all of a frame that follows its checksum.
 func FuzzFrame(f *testing.F) {
-	f.Add(appendFrame(nil, []byte("plain"), 0, 0, new([]byte))[4:])
-	f.Add(appendFrame(nil, make([]byte, 300), metaFlag, 0, new([]byte))[4:])
+	frameOf := func(c Compression, block []byte, offset int64) []byte {
+		payload, flag := c.compress(block, new([]byte))
+		return appendFrame(nil, payload, flag, offset)
+	}
+	for _, c := range []Compression{NoCompression, Snappy, Zstd} {
+		frame := frameOf(c, make([]byte, 300), 0)
+		_, err := unframe("table", 0, frame, new([]byte)) // which makes the decoder, outside the limit
+		fuzzing.Must(f, err)
+		f.Add(frame[4:])
+	}
 	f.Add([]byte("\x01\x06\xff\xff\xff\xff\x03\x00")) // claims to hold 1 GiB
 	f.Fuzz(func(t *testing.T, body []byte) {
 		defer fuzzing.LimitAllocation(t, len(body))()
@@ -169,7 +179,7 @@ func FuzzFrame(f *testing.F) {
 		if fuzzing.Refused(t, err) {
 			return
 		}
-		again, err := unframe("table", 9, appendFrame(nil, block, 0, 9, new([]byte)), new([]byte))
+		again, err := unframe("table", 9, frameOf(Snappy, block, 9), new([]byte))
 		if err != nil || !bytes.Equal(again, block) {
 			t.Fatalf("%q came back as %q, %v", block, again, err)
 		}

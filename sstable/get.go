@@ -2,7 +2,6 @@ package sstable
 
 import (
 	"bytes"
-	"sync"
 	"sync/atomic"
 
 	"github.com/siftkv/siftkv/entry"
@@ -45,6 +44,10 @@ func (r *Reader) Get(dst, key []byte, q *Query) ([]byte, entry.Visibility, error
 	// A key with many versions can run on into the next block.
 	result := blockResult{more: true}
 	for ; result.more && i < x.blocks() && err == nil; i++ {
+		if x.isLarge(i) {
+			dst, err = r.searchLarge(x, i, dst, key, q, &result)
+			continue
+		}
 		cached := r.cached.get(i)
 		if cached == nil {
 			dst, err = r.searchInFile(i, dst, key, q, &result)
@@ -64,27 +67,20 @@ type blockResult struct {
 	more       bool // the block ends in a version of the key that is too new
 }
 
-func (r *Reader) searchInFile(i int, dst, key []byte, q *Query, result *blockResult) (_ []byte, err error) {
-	buf := bufferPool.Get().(*buffers)
-	defer buf.release()
-	buf.frame, err = r.read(r.index.Load().handle(i, i+1), buf.frame)
+func (r *Reader) searchInFile(i int, dst, key []byte, q *Query, result *blockResult) ([]byte, error) {
+	w := window{reader: r, counters: q.Counters}
+	defer w.close()
+	data, err := w.dataBlock(i)
 	if err != nil {
 		return dst, err
 	}
-	q.Counters.BlockReads.Add(1)
-	q.Counters.BytesRead.Add(int64(len(buf.frame)))
-	data, err := r.decodeDataBlock(i, buf.frame, &buf.block)
-	if err != nil {
-		return dst, err
-	}
-	r.cached.offer(i, data)
 	return r.searchBlock(i, data, dst, key, q, result)
 }
 
 // searchBlock compares key with the entries of block i that have its tag.
 func (r *Reader) searchBlock(i int, data, dst, key []byte, q *Query, result *blockResult) ([]byte, error) {
 	var b block
-	b.parse(data) // decodeDataBlock has checked it
+	b.parse(data) // dataBlock has checked it
 	result.more = false
 	for at := b.findTag(q.Hash, 0); at >= 0; at = b.findTag(q.Hash, at+1) {
 		var e entry.Entry
@@ -104,16 +100,4 @@ func (r *Reader) searchBlock(i int, data, dst, key []byte, q *Query, result *blo
 		result.more = at == b.count()-1
 	}
 	return dst, nil
-}
-
-// buffers is room for reading blocks. Nothing in it is ever cached.
-type buffers struct{ frame, block []byte }
-
-var bufferPool = sync.Pool{New: func() any { return new(buffers) }}
-
-// release returns b to the pool, unless a huge value made it too large to keep.
-func (b *buffers) release() {
-	if cap(b.frame)+cap(b.block) <= 4<<20 {
-		bufferPool.Put(b)
-	}
 }

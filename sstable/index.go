@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/cpu"
 	"github.com/siftkv/siftkv/internal/keyindex"
 )
@@ -16,13 +17,9 @@ import (
 //
 // A separator is at or above every key of its block, and below every key of the
 // next, unless one key's versions run on into it. The last is the largest key.
-
-func appendIndexRow(dst []byte, frameBytes, entries int, separator []byte) []byte {
-	for _, n := range [...]int{frameBytes, entries, len(separator)} {
-		dst = binary.AppendUvarint(dst, uint64(n))
-	}
-	return append(dst, separator...)
-}
+//
+// The row of a large value has 0 entries and the whole key as its separator, and
+// goes on with the entry's sequence number and kind, and the value's length.
 
 // separator returns a short key that is at or above last and, unless the two are
 // equal, below next. It may overwrite last.
@@ -44,7 +41,50 @@ func separator(last, next []byte) []byte {
 type index struct {
 	separators keyindex.Index
 	offsets    []int64 // of each block, and of the end of the last
-	entries    []uint8 // in each block, capped
+	entries    []uint8 // in each block, capped; 0 for a large value
+
+	// The rows of large values, which spare a read to whoever wants only the key.
+	largeRows   []byte
+	largeStarts []uint32 // for each block, if there are any
+}
+
+// indexRow is one row of the index block.
+type indexRow struct {
+	frameBytes, entries uint64
+	separator           []byte
+	word, valueBytes    uint64 // of a large value
+}
+
+func (row *indexRow) appendTo(dst []byte) []byte {
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, row.frameBytes), row.entries)
+	dst = append(binary.AppendUvarint(dst, uint64(len(row.separator))), row.separator...)
+	if row.entries == 0 {
+		dst = binary.AppendUvarint(binary.AppendUvarint(dst, row.word), row.valueBytes)
+	}
+	return dst
+}
+
+// parse returns what follows the row at the start of data.
+func (row *indexRow) parse(data []byte) (rest []byte, ok bool) {
+	ok = true
+	next := func() uint64 {
+		value, n := binary.Uvarint(data)
+		ok = ok && n > 0
+		data = data[max(n, 0):]
+		return value
+	}
+	row.frameBytes, row.entries = next(), next()
+	length := next()
+	if length > uint64(len(data)) {
+		return nil, false
+	}
+	row.separator, data = data[:length], data[length:]
+	if row.entries == 0 {
+		row.word, row.valueBytes = next(), next()
+		_, kind := entry.Unpack(row.word)
+		ok = ok && kind == entry.Put && row.valueBytes <= entry.MaxValueBytes
+	}
+	return data, ok
 }
 
 // parseIndex decodes an index whose data blocks must end by offset limit.
@@ -52,33 +92,39 @@ func parseIndex(data []byte, limit int64) (x *index, ok bool) {
 	var separators [][]byte
 	x = &index{offsets: []int64{0}}
 	for end := int64(0); len(data) > 0; {
-		var row [3]uint64
-		for i := range row {
-			value, n := binary.Uvarint(data)
-			if n <= 0 {
-				return nil, false
-			}
-			row[i] = value
-			data = data[n:]
-		}
-		frameBytes, entries, length := row[0], row[1], row[2]
-		if frameBytes == 0 || frameBytes > uint64(min(limit-end, math.MaxInt32)) || entries == 0 || length > uint64(len(data)) {
+		var row indexRow
+		rest, ok := row.parse(data)
+		if !ok || row.frameBytes == 0 || row.frameBytes > uint64(min(limit-end, math.MaxInt32)) ||
+			len(separators) > 0 && bytes.Compare(separators[len(separators)-1], row.separator) > 0 {
 			return nil, false
 		}
-		if len(separators) > 0 && bytes.Compare(separators[len(separators)-1], data[:length]) > 0 {
-			return nil, false
+		if row.entries == 0 {
+			x.largeStarts = append(x.largeStarts, make([]uint32, len(separators)-len(x.largeStarts))...)
+			x.largeStarts = append(x.largeStarts, uint32(len(x.largeRows)))
+			x.largeRows = append(x.largeRows, data[:len(data)-len(rest)]...)
 		}
-		end += int64(frameBytes)
+		end += int64(row.frameBytes)
 		x.offsets = append(x.offsets, end)
-		x.entries = append(x.entries, uint8(min(entries, math.MaxUint8)))
-		separators = append(separators, data[:length])
-		data = data[length:]
+		x.entries = append(x.entries, uint8(min(row.entries, math.MaxUint8)))
+		separators = append(separators, row.separator)
+		data = rest
 	}
 	if len(separators) == 0 {
 		return nil, false
 	}
 	// The copies have no spare capacity.
-	return &index{keyindex.New(separators), slices.Clone(x.offsets), slices.Clone(x.entries)}, true
+	return &index{keyindex.New(separators), slices.Clone(x.offsets), slices.Clone(x.entries), slices.Clone(x.largeRows), slices.Clone(x.largeStarts)}, true
+}
+
+func (x *index) isLarge(i int) bool { return i < len(x.largeStarts) && x.entries[i] == 0 }
+
+// largeEntry fills e with all but the value of block i, and returns the value's length.
+func (x *index) largeEntry(i int, e *entry.Entry) int {
+	var row indexRow
+	row.parse(x.largeRows[x.largeStarts[i]:])
+	e.Key, e.Value = row.separator, nil
+	e.Seq, e.Kind = entry.Unpack(row.word)
+	return int(row.valueBytes)
 }
 
 func (x *index) blocks() int { return len(x.entries) }
@@ -124,7 +170,7 @@ func (r *Reader) IndexBytes() int64 {
 	if x == nil {
 		return 0
 	}
-	return x.separators.Bytes() + int64(8*cap(x.offsets)+cap(x.entries)+cacheSlotBytes*x.blocks())
+	return x.separators.Bytes() + int64(cap(x.largeRows)+4*cap(x.largeStarts)+8*cap(x.offsets)+cap(x.entries)+cacheSlotBytes*x.blocks())
 }
 
 // EntryBytes returns, from the index alone, the disk space of the block that
@@ -136,7 +182,7 @@ func (r *Reader) EntryBytes(key []byte) (average, block int64, err error) {
 	}
 	i := min(x.separators.Search(key), x.blocks()-1)
 	block = x.handle(i, i+1).Length
-	return block / int64(x.entries[i]), block, nil
+	return block / max(1, int64(x.entries[i])), block, nil
 }
 
 // EntriesBetween estimates, from the index alone, how many entries lie between
@@ -149,6 +195,6 @@ func (r *Reader) EntriesBetween(low, high []byte) (int64, error) {
 	if err != nil {
 		return r.Entries, err
 	}
-	blocks := min(x.separators.Search(high)+1, x.blocks()) - x.separators.Search(low)
+	blocks := x.separators.Search(high) - x.separators.Search(low)
 	return r.Entries * int64(blocks) / int64(x.blocks()), nil
 }

@@ -4,43 +4,35 @@ import (
 	"bytes"
 
 	"github.com/siftkv/siftkv/entry"
-	"github.com/siftkv/siftkv/vfs"
 )
 
-// Each read of a scan is twice as long as the last, within these bounds.
-const (
-	firstReadBytes = 3 << 10
-	maxReadBytes   = 256 << 10
-)
-
-// Iterator is an entry.Iterator over a table. The zero value is ready for
-// Reset, and keeps its buffers from one table to the next.
+// Iterator is an entry.Iterator over a table. The zero value is ready for Reset.
+// A large value is read only through Entry.Large, which stays usable after a move.
 type Iterator struct {
-	reader   *Reader
-	index    *index
-	counters *Counters // nil to leave the cache alone
-	err      error
+	window
+	index *index
+	err   error
 
-	block       block
+	current     block
 	blockAt, at int // which block that is, and which of its entries
+	count       int // of its entries
 	entry       entry.Entry
-
-	buf                    *buffers // buf.frame holds the blocks from windowStart up to windowEnd
-	windowStart, windowEnd int
-	readBytes              int64
+	values      *window // for large values, whose reading must leave the block alone
 }
 
 // Reset points the iterator at a table. With nil counters, as in a compaction,
 // it neither uses the cache nor fills it.
 func (it *Iterator) Reset(r *Reader, counters *Counters) {
-	*it = Iterator{reader: r, counters: counters, blockAt: -1, buf: it.buf}
+	it.Close()
+	it.window, it.blockAt = window{reader: r, counters: counters}, -1
 	it.index, it.err = r.loadIndex()
 }
 
 // Close gives back the iterator's buffers, which its entries may point into.
 func (it *Iterator) Close() {
-	if it.buf != nil {
-		it.buf.release()
+	it.close()
+	if it.values != nil {
+		it.values.close()
 	}
 	*it = Iterator{}
 }
@@ -67,15 +59,17 @@ func (it *Iterator) SeekLT(key []byte) *entry.Entry {
 
 // seek moves to the first entry at or above key, or just past a block's end.
 func (it *Iterator) seek(key []byte, direction int) bool {
-	if it.err != nil {
+	if it.err != nil || !it.loadBlock(min(it.reader.findBlock(it.index, key, &indexSearch{}), it.index.blocks()-1), direction, false) {
 		return false
 	}
-	it.readBytes = 0
-	if !it.loadBlock(min(it.reader.findBlock(it.index, key, &indexSearch{}), it.index.blocks()-1), direction, false) {
-		return false
+	ok := true
+	if it.entry.Large == nil {
+		it.at, ok = it.current.search(key, &it.entry)
+	} else if bytes.Compare(it.entry.Key, key) < 0 {
+		it.at = 1
+	} else {
+		it.at = 0
 	}
-	var ok bool
-	it.at, ok = it.block.search(key, &it.entry)
 	if !ok {
 		it.stopAtBadEntry()
 	}
@@ -101,20 +95,20 @@ func (it *Iterator) Last() *entry.Entry {
 	if it.err != nil || !it.loadBlock(it.index.blocks()-1, -1, false) {
 		return nil
 	}
-	it.at = it.block.count()
+	it.at = it.count
 	return it.Prev()
 }
 
 // Next implements entry.Iterator.
 func (it *Iterator) Next() *entry.Entry {
 	it.at++
-	if it.at == it.block.count() {
+	if it.at == it.count {
 		if !it.loadBlock(it.blockAt+1, +1, true) {
 			return nil
 		}
 		it.at = 0
 	}
-	if !it.block.read(it.at, &it.entry) {
+	if it.entry.Large == nil && !it.current.read(it.at, &it.entry) {
 		return it.stopAtBadEntry()
 	}
 	return &it.entry
@@ -126,10 +120,10 @@ func (it *Iterator) Prev() *entry.Entry {
 		if !it.loadBlock(it.blockAt-1, -1, true) {
 			return nil
 		}
-		it.at = it.block.count()
+		it.at = it.count
 	}
 	it.at--
-	if !it.block.read(it.at, &it.entry) {
+	if it.entry.Large == nil && !it.current.read(it.at, &it.entry) {
 		return it.stopAtBadEntry()
 	}
 	return &it.entry
@@ -150,13 +144,32 @@ func (it *Iterator) loadBlock(i, direction int, scanning bool) bool {
 		return true
 	}
 	it.blockAt = i
-	var data []byte
-	if it.counters != nil {
-		data = it.reader.cached.get(i)
+	if it.index.isLarge(i) {
+		if it.values == nil {
+			it.values = &window{reader: it.reader, counters: it.counters}
+		}
+		it.entry.Large = &largeValue{it.values, i, it.index.largeEntry(i, &it.entry)}
+		it.count = 1
+		return true
 	}
+	data := it.cachedBlock(i, direction, scanning)
 	if data == nil {
-		data, it.err = it.readBlock(i, direction)
-		return it.err == nil && it.block.parse(data)
+		it.direction = direction
+		data, it.err = it.dataBlock(i)
+	}
+	it.current.parse(data)
+	it.entry.Large = nil
+	it.count = it.current.count()
+	return it.err == nil
+}
+
+func (it *Iterator) cachedBlock(i, direction int, scanning bool) []byte {
+	if it.counters == nil {
+		return nil
+	}
+	data := it.reader.cached.get(i)
+	if data == nil {
+		return nil
 	}
 	if !scanning {
 		prefetchBlock(data)
@@ -165,56 +178,5 @@ func (it *Iterator) loadBlock(i, direction int, scanning bool) bool {
 		prefetchBlock(it.reader.cached.slots[next].load())
 	}
 	it.counters.CacheHits.Add(1)
-	return it.block.parse(data)
-}
-
-func (it *Iterator) readBlock(i, direction int) ([]byte, error) {
-	if i < it.windowStart || i >= it.windowEnd {
-		if err := it.readWindow(i, direction); err != nil {
-			return nil, err
-		}
-	}
-	data, err := it.reader.decodeDataBlock(i, it.frame(), &it.buf.block)
-	if err == nil && it.counters != nil {
-		it.counters.BlockReads.Add(1)
-		it.reader.cached.offer(i, data)
-	}
-	return data, err
-}
-
-// frame returns the current block as it is in the file. It must be in the window.
-func (it *Iterator) frame() []byte {
-	offsets := it.index.offsets
-	before := offsets[it.windowStart]
-	return it.buf.frame[offsets[it.blockAt]-before : offsets[it.blockAt+1]-before]
-}
-
-// readWindow reads block i and some that the iterator will come to next.
-func (it *Iterator) readWindow(i, direction int) (err error) {
-	x := it.index
-	it.readBytes = min(max(firstReadBytes, 2*it.readBytes), maxReadBytes)
-	start, end := i, i+1
-	for direction > 0 && end < x.blocks() && x.handle(start, end+1).Length <= it.readBytes {
-		end++
-	}
-	for direction < 0 && start > 0 && x.handle(start-1, end).Length <= it.readBytes {
-		start--
-	}
-	at := x.handle(start, end)
-	if it.readBytes == maxReadBytes {
-		// A long scan: let the device fetch the next window while this one is used.
-		it.reader.file.Advise(vfs.WillRead, max(0, at.Offset+int64(direction)*at.Length), at.Length)
-	}
-	if it.buf == nil {
-		it.buf = bufferPool.Get().(*buffers)
-	}
-	it.buf.frame, err = it.reader.read(at, it.buf.frame)
-	if err != nil {
-		return err
-	}
-	it.windowStart, it.windowEnd = start, end
-	if it.counters != nil {
-		it.counters.BytesRead.Add(at.Length)
-	}
-	return nil
+	return data
 }

@@ -35,7 +35,10 @@ func (r *Reader) PrefetchIndex(key []byte, q *Query) error {
 // PrefetchBlock fetches the key's block from the device or, if it is cached, just
 // its directory from main memory.
 func (r *Reader) PrefetchBlock(key []byte, q *Query) {
-	if i, ok := r.locate(key, q); q.prefetched != nil {
+	if i, ok := r.locate(key, q); ok && q.prefetched != nil && q.search.index.isLarge(i) {
+		prefetchBlock(q.prefetched)
+		q.prefetched = nil // it is a bare value, with no entries to look for
+	} else if q.prefetched != nil {
 		prefetchDirectory(q.prefetched)
 	} else if ok {
 		at := q.search.index.handle(i, i+1)

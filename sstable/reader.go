@@ -75,11 +75,7 @@ func (r *Reader) readProperties() error {
 	if err != nil {
 		return err
 	}
-	record := struct {
-		corruption.Features
-		*Properties
-	}{Properties: &r.Properties}
-	if err := corruption.ParseJSON(r.Name, r.propertiesAt.Offset, data, &record); err != nil {
+	if err := corruption.ParseJSON(r.Name, r.propertiesAt.Offset, data, &r.Properties, &r.Requires, FeatureZstd, featureLargeValues); err != nil {
 		return err
 	}
 	if r.Entries < 1 || r.RawBytes < 0 || bytes.Compare(r.Smallest, r.Largest) > 0 {
@@ -112,6 +108,22 @@ func (r *Reader) KeyFilter() (*filterblock.Filter, error) {
 func (r *Reader) MayHavePrefix(prefix []byte) (bool, error) {
 	f, err := r.loadFilter(&r.prefixFilter, prefixFilterBlock, r.PrefixFilter.Kind)
 	return f == nil || f.MayContain(filter.Hash(prefix)), err
+}
+
+// MayHavePrefixOf asks the prefix filter, if there is one, about a key's prefix.
+func (r *Reader) MayHavePrefixOf(key []byte) (bool, error) {
+	if prefix, ok := r.PrefixRule.Of(key); ok {
+		return r.MayHavePrefix(prefix)
+	}
+	return true, nil
+}
+
+// Load reads the filters and the index now, so that no lookup has to wait for them.
+func (r *Reader) Load() error {
+	_, keyErr := r.KeyFilter()
+	_, prefixErr := r.MayHavePrefix(nil)
+	_, indexErr := r.loadIndex()
+	return cmp.Or(keyErr, prefixErr, indexErr)
 }
 
 func (r *Reader) loadFilter(l *lazy[filterblock.Filter], name string, kind filterblock.Kind) (*filterblock.Filter, error) {
@@ -200,16 +212,6 @@ func (r *Reader) readMetaBlock(at BlockHandle) ([]byte, error) {
 		return nil, err
 	}
 	return unframe(r.Name, at.Offset, frame, new([]byte))
-}
-
-// decodeDataBlock checks the frame of block i, and returns a block that parses.
-func (r *Reader) decodeDataBlock(i int, frame []byte, buf *[]byte) ([]byte, error) {
-	offset := r.index.Load().offsets[i]
-	data, err := unframe(r.Name, offset, frame, buf)
-	if err == nil && !new(block).parse(data) {
-		err = corruption.At(r.Name, offset, "malformed data block")
-	}
-	return data, err
 }
 
 // badEntry is the error for an entry that block.read refused.

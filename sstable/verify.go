@@ -37,7 +37,7 @@ func (r *Reader) Verify() error {
 	return nil
 }
 
-// verifyEntries also passes the frame of each data block to visit.
+// verifyEntries also passes each frame of data to visit.
 func (r *Reader) verifyEntries(visit func(frame []byte)) error {
 	var it Iterator
 	it.Reset(r, nil)
@@ -47,8 +47,8 @@ func (r *Reader) verifyEntries(visit func(frame []byte)) error {
 	for e := it.SeekGE(nil); e != nil; e = it.Next() {
 		hash := filter.Hash(e.Key)
 		admitted, err := r.MayContain(hash)
-		if prefix, ok := r.PrefixRule.Of(e.Key); ok && admitted && err == nil {
-			admitted, err = r.MayHavePrefix(prefix)
+		if admitted && err == nil {
+			admitted, err = r.MayHavePrefixOf(e.Key)
 		}
 		if err != nil {
 			return err
@@ -64,14 +64,16 @@ func (r *Reader) verifyEntries(visit func(frame []byte)) error {
 			problem = "is hidden by a filter"
 		case newKey && it.index.separators.Search(e.Key) != it.blockAt:
 			problem = "is not where the index leads"
-		case it.block.tags[it.at] != tagOf(hash):
+		case e.Large == nil && it.current.tags[it.at] != tagOf(hash):
 			problem = "has the wrong tag"
 		}
 		if problem != "" {
 			return corruption.At(r.Name, it.index.offsets[it.blockAt], "entry %d of the block %s", it.at, problem)
 		}
 		if it.at == 0 {
-			visit(it.frame())
+			if err := it.verifyBlock(visit); err != nil {
+				return err
+			}
 		}
 		last = entry.Entry{Key: append(last.Key[:0], e.Key...), Seq: e.Seq}
 		entries++
@@ -80,4 +82,32 @@ func (r *Reader) verifyEntries(visit func(frame []byte)) error {
 		return corruption.At(r.Name, r.Blocks[indexBlock].Offset, "the index does not lead to the table's %d entries", r.Entries)
 	}
 	return it.Err()
+}
+
+// verifyBlock visits the current block's frames, and checks a large value.
+func (it *Iterator) verifyBlock(visit func(frame []byte)) error {
+	if it.entry.Large == nil {
+		frame, err := it.block(it.blockAt)
+		if err == nil {
+			visit(frame)
+		}
+		return err
+	}
+	var piece []byte
+	length := 0
+	err := it.values.eachFrame(it.blockAt, func(offset int64, frame []byte) error {
+		data, err := unframe(it.reader.Name, offset, frame, &piece)
+		if err != nil {
+			return err
+		}
+		if frame[4]&valueFlag != 0 {
+			length += len(data)
+		}
+		visit(frame)
+		return nil
+	})
+	if err == nil && length != it.entry.Large.Len() {
+		return corruption.At(it.reader.Name, it.index.offsets[it.blockAt], "a large value has the wrong length")
+	}
+	return err
 }

@@ -1,7 +1,7 @@
 package sstable
 
 import (
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"slices"
 
@@ -71,8 +71,8 @@ func Walk(file File, name string, visit func(Part) error) (fingerprint uint32, e
 
 type walker struct {
 	*Reader
-	window      []byte
-	windowStart int64
+	buffered    []byte
+	bufferStart int64
 	block       []byte
 	entries     []entry.Entry
 }
@@ -89,60 +89,94 @@ func (w *walker) partAt(offset int64, searching bool) (Part, error) {
 			return Part{Kind: Footer, BlockHandle: BlockHandle{offset, footerBytes}}, err
 		}
 	}
-	length, meta := frameHead(head)
-	if length == 0 || length > w.Size-offset {
+	length := frameHead(head)
+	// A piece of a large value is of no use without the key before it.
+	if length == 0 || length > w.Size-offset || head[4]&valueFlag != 0 {
 		return none, nil
 	}
 	// Random bytes often look like the start of a very long frame. Checking first
 	// that another frame follows saves computing a checksum of megabytes for each.
 	if end := offset + length; searching && length > 8*BlockBytes && w.Size-end > footerBytes {
 		next, err := w.read(BlockHandle{end, footerBytes}, nil)
-		if following, _ := frameHead(next); following == 0 {
+		if frameHead(next) == 0 {
 			return none, err
 		}
 	}
-	frame, err := w.peek(offset, length)
-	if err != nil {
-		return none, err
-	}
-	part := Part{Kind: Meta, BlockHandle: BlockHandle{offset, length}}
-	data, err := unframe(w.Name, offset, frame, &w.block)
-	if err == nil && !meta {
-		part.Kind = Data
+	part, flags := Part{Kind: Data, BlockHandle: BlockHandle{offset, length}}, head[4]
+	data, err := w.readFrame(offset, length)
+	switch {
+	case err != nil:
+	case flags&metaFlag != 0:
+		part.Kind = Meta
+	case flags&keyFlag != 0:
+		err = w.readLarge(&part, data)
+	default:
 		part.Entries, err = w.decode(offset, data)
 	}
 	if errors.Is(err, corruption.ErrCorrupt) {
 		return none, nil
 	}
-	w.Fingerprint = corruption.Checksum(w.Fingerprint, frame[:4])
 	return part, err
 }
 
-// frameHead returns the length of the frame that head would start, or 0 if it
-// cannot start one.
-func frameHead(head []byte) (length int64, meta bool) {
-	if len(head) < 6 || head[4]&^(snappyFlag|metaFlag) != 0 {
-		return 0, false
+// frameHead is frameLength for bytes that may be anything.
+func frameHead(head []byte) int64 {
+	if length := frameLength(head); length > 6 && head[4]&^knownFlags == 0 {
+		return length
 	}
-	payload, n := binary.Uvarint(head[5:])
-	if payload == 0 || payload > maxFrameBytes {
-		return 0, false
-	}
-	return int64(5+n) + int64(payload), head[4]&metaFlag != 0
+	return 0
 }
 
-// peek returns length bytes from offset, or as many as the file has. Offsets
-// never go back.
+// readLarge extends the part of a large value's key over its pieces, and decodes the entry.
+func (w *walker) readLarge(part *Part, keyFrame []byte) error {
+	var row indexRow
+	if _, ok := row.parse(keyFrame); !ok || row.entries != 0 {
+		return corruption.ErrCorrupt
+	}
+	e := entry.Entry{Key: slices.Clone(row.separator)}
+	e.Seq, e.Kind = entry.Unpack(row.word)
+	for uint64(len(e.Value)) < row.valueBytes {
+		offset := part.Offset + part.Length
+		head, err := w.peek(offset, footerBytes)
+		if err != nil || frameHead(head) == 0 || head[4]&valueFlag == 0 {
+			return cmp.Or(err, corruption.ErrCorrupt)
+		}
+		length := frameHead(head)
+		piece, err := w.readFrame(offset, length)
+		if err != nil {
+			return err
+		}
+		e.Value = append(e.Value, piece...)
+		part.Length += length
+	}
+	part.Entries = []entry.Entry{e}
+	return nil
+}
+
+// readFrame returns a frame's block, and adds the frame to the fingerprint.
+func (w *walker) readFrame(offset, length int64) ([]byte, error) {
+	frame, err := w.peek(offset, length)
+	if err != nil {
+		return nil, err
+	}
+	data, err := unframe(w.Name, offset, frame, &w.block)
+	if err == nil {
+		w.Fingerprint = corruption.Checksum(w.Fingerprint, frame[:4])
+	}
+	return data, err
+}
+
+// peek returns length bytes from offset, or as many as the file has.
 func (w *walker) peek(offset, length int64) (data []byte, err error) {
 	length = min(length, w.Size-offset)
-	if offset+length > w.windowStart+int64(len(w.window)) {
-		w.windowStart = offset
-		w.window, err = w.read(BlockHandle{offset, min(max(length, windowBytes), w.Size-offset)}, w.window)
+	if offset < w.bufferStart || offset+length > w.bufferStart+int64(len(w.buffered)) {
+		w.bufferStart = offset
+		w.buffered, err = w.read(BlockHandle{offset, min(max(length, windowBytes), w.Size-offset)}, w.buffered)
 		if err != nil {
 			return nil, err
 		}
 	}
-	return w.window[offset-w.windowStart:][:length], nil
+	return w.buffered[offset-w.bufferStart:][:length], nil
 }
 
 func (w *walker) decode(offset int64, data []byte) ([]entry.Entry, error) {

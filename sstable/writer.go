@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
@@ -13,10 +14,11 @@ import (
 	"github.com/siftkv/siftkv/vfs"
 )
 
-// WriterOptions configure a table. The zero value gives one with no filters.
+// WriterOptions configure a table. The zero value gives Snappy and no filters.
 type WriterOptions struct {
-	Filter filterblock.Policy
-	Prefix filterblock.PrefixRule
+	Filter      filterblock.Policy
+	Prefix      filterblock.PrefixRule
+	Compression Compression
 	// BitsPerKey, if set, chooses the key filter's size once the keys are known.
 	BitsPerKey func(*Properties) float64
 }
@@ -30,16 +32,31 @@ type Writer struct {
 
 	lastSeq              uint64
 	hashes, prefixHashes []uint64
+	scratch              []byte
 }
 
 // NewWriter starts a table in an empty file, which the caller syncs and closes.
 func NewWriter(file vfs.File, opts WriterOptions) *Writer {
 	opts.Filter = cmp.Or(opts.Filter, filterblock.None())
-	w := &Writer{opts: opts, out: blockWriter{file: file}, props: Properties{Blocks: map[string]BlockHandle{}}}
+	w := &Writer{opts: opts, props: Properties{Blocks: map[string]BlockHandle{}}, block: blockBuilder{limit: BlockBytes}}
+	w.out = blockWriter{file: file, compression: cmp.Or(opts.Compression, Snappy)}
+	if w.out.compression != Snappy {
+		w.props.Compression = opts.Compression
+	}
+	if opts.Compression == Zstd {
+		w.block.limit = zstdBlockBytes
+		w.require(FeatureZstd)
+	}
 	if opts.Filter.Kind() != filterblock.KindNone && opts.Prefix.Active() {
 		w.props.PrefixRule = opts.Prefix
 	}
 	return w
+}
+
+func (w *Writer) require(feature string) {
+	if !slices.Contains(w.props.Requires, feature) {
+		w.props.Requires = append(w.props.Requires, feature)
+	}
 }
 
 // Properties describes what has been added so far.
@@ -48,7 +65,7 @@ func (w *Writer) Properties() *Properties { return &w.props }
 // Add appends an entry, which must sort after the one before.
 func (w *Writer) Add(e *entry.Entry) error {
 	p := &w.props
-	order := bytes.Compare(e.Key, p.Largest)
+	order, large := bytes.Compare(e.Key, p.Largest), isLarge(e)
 	switch {
 	case !e.Kind.Known() || len(e.Key) > entry.MaxKeyBytes || len(e.Value) > entry.MaxValueBytes:
 		return fmt.Errorf("the entry for %.64q is of no known kind, or too large", e.Key)
@@ -57,13 +74,17 @@ func (w *Writer) Add(e *entry.Entry) error {
 		order = +1
 	case order < 0 || order == 0 && e.Seq >= w.lastSeq:
 		return fmt.Errorf("the entry for %.64q is out of order", e.Key)
-	case !w.block.fits(e):
+	case len(w.block.tags) > 0 && (large || !w.block.fits(e)):
 		if err := w.finishBlock(separator(p.Largest, e.Key)); err != nil {
 			return err
 		}
 	}
 	hash := filter.Hash(e.Key)
-	w.block.add(e, hash)
+	if !large {
+		w.block.add(e, hash)
+	} else if err := w.addLarge(e); err != nil {
+		return err
+	}
 	if order == 0 {
 		p.StaleBytes += e.Size()
 	} else {
@@ -92,8 +113,11 @@ func (w *Writer) addPrefix(key []byte) {
 }
 
 func (w *Writer) finishBlock(separator []byte) error {
-	entries := len(w.block.tags)
-	return w.out.addData(w.block.finish(), separator, entries)
+	row := indexRow{entries: uint64(len(w.block.tags)), separator: separator}
+	if row.entries == 0 {
+		return nil // the last entry was large
+	}
+	return w.out.add(w.block.finish(), toCompress, 0, &row)
 }
 
 // Abandon returns once the writer has stopped using the file.
@@ -106,29 +130,29 @@ func (w *Writer) Finish() error {
 	if p.Entries == 0 {
 		return errors.New("a table cannot be empty")
 	}
-	if err := cmp.Or(w.finishBlock(p.Largest), w.out.finishData(), w.opts.Filter.Validate()); err != nil {
+	if err := cmp.Or(w.finishBlock(p.Largest), w.out.finishData(), w.opts.Filter.Validate(), w.opts.Compression.Validate()); err != nil {
 		return err
 	}
 	bitsPerKey := w.opts.Filter.BitsPerKey()
 	if w.opts.BitsPerKey != nil {
 		bitsPerKey = w.opts.BitsPerKey(p)
 	}
-	if w.opts.Filter.Kind() != filterblock.KindNone {
+	if w.opts.Filter.FiltersKeys() {
 		p.Filter = w.addFilter(filterBlock, w.hashes, bitsPerKey)
 	}
 	if p.PrefixRule.Active() {
 		p.PrefixFilter = w.addFilter(prefixFilterBlock, w.prefixHashes, w.opts.Filter.BitsPerKey())
 	}
-	p.Blocks[indexBlock] = w.out.addFrame(w.out.index, metaFlag)
+	p.Blocks[indexBlock] = w.out.addMeta(w.out.index)
 	properties, err := json.Marshal(p)
 	if err != nil {
 		return err
 	}
-	return w.out.finish(w.out.addFrame(properties, metaFlag))
+	return w.out.finish(w.out.addMeta(properties))
 }
 
 func (w *Writer) addFilter(name string, hashes []uint64, bitsPerKey float64) filterblock.Info {
 	block, info := w.opts.Filter.Build(hashes, bitsPerKey)
-	w.props.Blocks[name] = w.out.addFrame(block, metaFlag)
+	w.props.Blocks[name] = w.out.addMeta(block)
 	return info
 }

@@ -24,7 +24,7 @@ func TestSlowReadHoldsUpNobodyElse(t *testing.T) {
 	}{
 		"a data block":      {faultfs.Read, ".sst", true, 0, get},
 		"a filter":          {faultfs.Read, ".sst", false, 0, get},
-		"opening a table":   {faultfs.Open, ".sst", true, 13, get},
+		"opening a table":   {faultfs.Open, ".sst", true, 16, get},
 		"a log, for Verify": {faultfs.Read, ".wal", true, 0, (*kv.DB).Verify},
 	} {
 		t.Run(name, func(t *testing.T) {

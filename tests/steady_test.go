@@ -134,7 +134,7 @@ func TestManifestStaysSmall(t *testing.T) {
 func TestMoreTablesThanDescriptors(t *testing.T) {
 	t.Parallel()
 	opts := tiny()
-	opts.MemtableSize, opts.MaxOpenFiles, opts.CacheSize = 2<<10, 13, 1
+	opts.MemtableSize, opts.MaxOpenFiles, opts.CacheSize = 2<<10, 16, 1
 	handles := countHandles(opts)
 	m := openMirror(t, opts)
 	for seed := range 2 {

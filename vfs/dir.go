@@ -43,6 +43,14 @@ func (d *Dir) LinkFrom(from *Dir, name string) error {
 	return d.Link(from.Path(name), d.Path(name))
 }
 
+// FreeBytes returns how much more the directory's disk can take, if that is known.
+func (d *Dir) FreeBytes() (free int64, known bool) {
+	if dir, isOS := d.FS.(*osDir); isOS {
+		return dir.freeBytes()
+	}
+	return 0, false
+}
+
 // Close releases the directory.
 func (d *Dir) Close() error {
 	if dir, isOS := d.FS.(*osDir); isOS {

@@ -68,3 +68,10 @@ func (d *osDir) Lock(name string, shared bool) (io.Closer, error) {
 	}
 	return lock, nil
 }
+
+func (d *osDir) freeBytes() (int64, bool) {
+	var free uint64
+	path, err := windows.UTF16PtrFromString(d.root.Name())
+	known := err == nil && windows.GetDiskFreeSpaceEx(path, &free, nil, nil) == nil
+	return int64(free), known
+}

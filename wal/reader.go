@@ -22,6 +22,12 @@ type End struct {
 	tornEnd int64 // just past the last byte that is not zero
 }
 
+// WithoutRecords makes Repair erase all the records, as if the first were torn.
+func (e End) WithoutRecords() End {
+	e.Offset, e.synced = HeaderBytes, HeaderBytes
+	return e
+}
+
 // Read calls visit with each record of the log, in order, and stops at its
 // first error. A torn end is normal, and a bad record that had been synced is
 // an error that matches kv.ErrCorrupt.

@@ -14,8 +14,6 @@ import (
 const (
 	// A larger record is written part by part and not copied into the buffer.
 	bufferBytes = 1 << 20
-	// Unsynced records are handed to the device in steps of this size.
-	writeBackBytes = 1 << 20
 	// The file doubles in length when it is full, within these bounds on each step.
 	minGrowthBytes, maxGrowthBytes = 512, 4 << 20
 	// Above this size, writing zeros ahead costs a record more than it saves.
@@ -47,7 +45,7 @@ type Writer struct {
 	salt uint32
 	buf  []byte
 
-	zeroedTo, advisedTo  int64
+	zeroedTo             int64
 	size, synced, length atomic.Int64
 
 	syncMu  sync.Mutex // held for a whole sync
@@ -71,8 +69,13 @@ func Create(fsys vfs.FS, name string) (*Writer, error) {
 }
 
 // Repair makes the records that Read found durable, and erases a torn one after
-// them. It writes only over existing bytes, so it works on most full disks.
-func Repair(fsys vfs.FS, name string, end End) (err error) {
+// them. It writes only over existing bytes, so it works on most full disks. The
+// caller passes how much of the log it knows to be durable.
+func Repair(fsys vfs.FS, name string, end End, synced int64) (err error) {
+	end.synced = max(end.synced, synced)
+	if synced == end.Offset && end.tornEnd <= end.Offset {
+		return nil
+	}
 	f, err := fsys.OpenWrite(name)
 	if err != nil {
 		return err
@@ -100,7 +103,7 @@ func Resume(fsys vfs.FS, name string, end End) (*Writer, error) {
 }
 
 func newWriter(f vfs.File, end End) *Writer {
-	w := &Writer{file: f, salt: end.salt, buf: make([]byte, recordHeaderBytes), advisedTo: end.Offset}
+	w := &Writer{file: f, salt: end.salt, buf: make([]byte, recordHeaderBytes)}
 	w.size.Store(end.Offset)
 	w.synced.Store(end.Offset)
 	w.length.Store(end.Length)
@@ -127,10 +130,6 @@ func (w *Writer) Append(parts ...[]byte) error {
 		if _, err := w.file.WriteAt(zeros[:w.zeroedTo-end], end); err != nil && !vfs.IsFull(err) {
 			return err
 		}
-	}
-	if from := max(synced, w.advisedTo); end-from >= writeBackBytes {
-		w.advisedTo = end &^ (64<<10 - 1) // not the page that the next record lands on
-		w.file.Advise(vfs.WillSync, from, w.advisedTo-from)
 	}
 	w.size.Store(end)
 	return nil
@@ -176,6 +175,18 @@ func (w *Writer) Sync() error {
 		}
 	}
 	return w.syncErr
+}
+
+// IsSynced reports whether every record is durable.
+func (w *Writer) IsSynced() bool { return w.synced.Load() == w.size.Load() }
+
+// Discard closes a log whose records have been made durable elsewhere, so that a
+// Sync which comes later has nothing to do.
+func (w *Writer) Discard() error {
+	w.syncMu.Lock()
+	w.synced.Store(w.size.Load())
+	w.syncMu.Unlock()
+	return w.Close()
 }
 
 // Trim cuts the file back to its records.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 )
 
 // ErrCorrupt matches every *Error.
@@ -37,28 +38,19 @@ func Unsupported(file, format string, args ...any) error {
 	return fmt.Errorf("%s needs a newer Sift: %s: %w", file, fmt.Sprintf(format, args...), errors.ErrUnsupported)
 }
 
-// Features is the part of a JSON record that every version can read.
-type Features struct {
-	// Requires lists the features that a reader must know. None is defined yet.
-	// A reader ignores whatever else it does not know.
-	Requires []string `json:"requires,omitempty"`
-}
-
-func (f *Features) required() []string { return f.Requires }
-
-// ParseJSON decodes a record into a type that embeds Features, and refuses it
-// if it requires any.
-func ParseJSON(file string, offset int64, record []byte, into interface{ required() []string }) error {
+// ParseJSON decodes a record into a struct that has its "requires" field, a list of
+// features, at *requires. It refuses a record that requires any but the known
+// ones. Other fields that it does not know are ignored.
+func ParseJSON(file string, offset int64, record []byte, into any, requires *[]string, known ...string) error {
 	err := json.Unmarshal(record, into)
 	if err != nil {
 		// The rest of a newer record may not parse, so look at its features alone.
-		into = &Features{}
-		_ = json.Unmarshal(record, into) // if that fails too, err stands
+		_ = json.Unmarshal(record, &struct{ Requires *[]string }{requires}) // if that fails too, err stands
 	}
-	required := into.required()
+	unknown := slices.DeleteFunc(slices.Clone(*requires), func(name string) bool { return slices.Contains(known, name) })
 	switch {
-	case len(required) > 0:
-		return Unsupported(file, "it requires the features %q", required)
+	case len(unknown) > 0:
+		return Unsupported(file, "it requires the features %q", unknown)
 	case err != nil:
 		return At(file, offset, "malformed record: %v", err)
 	}

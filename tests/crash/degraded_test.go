@@ -140,7 +140,7 @@ func TestFailedLogOrManifestStopsWrites(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []faultfs.Kind{faultfs.Write, faultfs.Sync} {
 		logSite := map[faultfs.Kind]string{faultfs.Write: "Append < writeRecord", faultfs.Sync: "syncLog < writeRecord"}[kind]
-		for _, site := range []string{logSite, "install < Apply < Rotate", "install < Apply < flushOldest", "install < Apply < compactTables"} {
+		for _, site := range []string{logSite, "install < Apply < AddLog", "install < Apply < flushOldest", "install < Apply < compactTables"} {
 			if err := stopsWrites(kind, site); err != nil {
 				t.Errorf("a failed %s in %s: %v", kind, site, err)
 			}
@@ -165,7 +165,7 @@ func stopsWrites(kind faultfs.Kind, site string) error {
 			syncsAfter.Add(1)
 		}
 		// Another job may be under way. Nothing lists its output, which it must clear up.
-		if site := callSite(); call.Kind == faultfs.Remove && !strings.Contains(site, " remove <") && !strings.Contains(site, "Rotate <") {
+		if site := callSite(); call.Kind == faultfs.Remove && !strings.Contains(site, " remove <") && !strings.Contains(site, "AddLog <") {
 			abandoned.Store(filepath.Base(call.Name), true)
 		}
 		return f.hook(call)

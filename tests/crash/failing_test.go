@@ -15,7 +15,7 @@ import (
 
 // The failures that need no report: an estimate that falls back to the safe
 // answer, a hint, and closing a file that was only read.
-var silentSites = []string{"mayHold <", "obsoleteBytes <", "bitsPerKey <", "Advise <", "release < ReadAt <", "release < Size <", "release < evict <"}
+var silentSites = []string{"mayHold <", "obsoleteBytes <", "bitsPerKey <", "bytesBetween <", "Load < finishTable <", "Advise <", "release < ReadAt <", "release < Size <", "release < evict <"}
 
 func isSilent(site string) bool {
 	return slices.ContainsFunc(silentSites, func(part string) bool { return strings.Contains(site, part) })
@@ -57,7 +57,7 @@ func failInTurn(t *testing.T, kind faultfs.Kind, stride int, work func(*client) 
 		noSync, forGood := variant&1 != 0, variant&2 != 0
 		for nth, fired := 1+variant*stride/4, true; fired; nth += stride {
 			c, f := newClient(1, noSync), &fault{match: ofKind(kind), nth: nth, forGood: forGood}
-			c.opts.CacheSize, c.opts.MaxOpenFiles = 1, 13 // so that reads reach the files, and reopen them
+			c.opts.CacheSize, c.opts.MaxOpenFiles = 1, 16 // so that reads reach the files, and reopen them
 			if err := c.survive(f, func() error { return work(c) }); err != nil {
 				t.Fatalf("NoSync %v, %v: %v", noSync, f, err)
 			}

@@ -160,7 +160,7 @@ func TestWorkloadReachesEveryPath(t *testing.T) {
 			return nil
 		})
 		must(t, c.run(c.workload))
-		for _, path := range []string{"CreateLog < Rotate", "flushOldest", "run < compactTables", "rename rewrite < Append", "< ResumeLog"} {
+		for _, path := range []string{"createLog < AddLog", "flushOldest", "run < compactTables", "rename rewrite < Append", "Resume < OpenLog"} {
 			if !strings.Contains(sites.String(), path) {
 				t.Errorf("seed %d never reaches %q", seed, path)
 			}

@@ -1,108 +1,104 @@
 package commit
 
 import (
-	"cmp"
 	"errors"
+	"slices"
+	"time"
 
+	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/wal"
 )
 
-// openLog returns the log if the store takes writes. The caller holds p.mu.
-func (p *Pipeline) openLog() (*activeLog, error) {
-	if err := p.versions.Writable(); err != nil {
-		return nil, err
-	}
-	if p.active.Load() == nil {
-		log, err := p.versions.ResumeLog()
-		if err != nil {
-			return nil, err
-		}
-		p.active.Store(&activeLog{log, p.versions.Current().Memtables[0]})
-	}
-	return p.active.Load(), nil
-}
-
 // Sync makes all earlier writes durable. Writers do not wait for it.
 func (p *Pipeline) Sync() error {
-	// If the log has just been replaced, it was synced first.
-	log := p.active.Load()
-	if err := p.versions.Writable(); err != nil || log == nil {
+	v := p.versions.Current()
+	if err := p.versions.Writable(); err != nil {
 		return err
 	}
-	return p.syncLog(log)
+	return p.syncLogs(v)
 }
 
-func (p *Pipeline) syncLog(log *activeLog) error {
-	end := log.End()
-	if err := log.Sync(); err != nil {
-		return p.versions.Fail(err)
-	}
-	return p.versions.RecordLog(manifest.Log{Number: log.memtable.LogNumber, Synced: end.Offset, Length: end.Length})
-}
-
-// Rotate freezes the memtable, unless it is empty, and starts a new one with a
-// new log. It leaves the old one to the scheduler to flush.
-func (p *Pipeline) Rotate() error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	old, err := p.openLog()
-	if err != nil || old.memtable.Size() == 0 {
-		return err
-	}
-	// Otherwise a power cut could keep later writes and lose earlier ones.
-	if err := old.Sync(); err != nil {
-		return p.versions.Fail(err)
-	}
-	number, log, err := p.versions.CreateLog()
-	if err != nil {
-		return err
-	}
-	edit := &manifest.Edit{Logs: []manifest.Log{old.final(), {Number: number, Synced: wal.HeaderBytes}}}
-	if err := p.versions.Apply(edit, nil); err != nil {
-		if errors.Is(err, wal.ErrNoSpace) {
-			defer p.versions.DiscardFile(manifest.FileName(number, manifest.LogExt))
+// syncLogs goes from the oldest, because recovery trusts all before a synced log.
+func (p *Pipeline) syncLogs(v *version.Version) error {
+	// Once a log has a record, those before it are complete.
+	newest := slices.IndexFunc(v.Memtables, func(m *version.Memtable) bool { return m.LogEnd().Offset > wal.HeaderBytes })
+	for i := len(v.Memtables) - 1; i >= newest && newest >= 0; i-- {
+		if err := p.syncLog(v.Memtables[i]); err != nil {
+			return err
 		}
-		return errors.Join(err, log.Close())
 	}
-	p.active.Store(&activeLog{log, p.versions.Current().Memtables[0]})
-	if err := errors.Join(old.Trim(), old.Close()); err != nil {
-		p.versions.Logger.Warn("cannot close a synced log", "error", err)
-	}
-	old.memtable.LogLength.Store(old.End().Length)
-	old.memtable.Frozen.Store(true)
-	p.scheduler.WakeFlusher()
 	return nil
 }
 
-// final describes a log that is synced and complete. Once the manifest has this,
-// the file may be trimmed.
-func (l *activeLog) final() manifest.Log {
-	return manifest.Log{Number: l.memtable.LogNumber, Synced: l.End().Offset}
-}
-
-// Close frees the writers that wait for a key, and makes all writes durable.
-// The version set must have begun to close.
-func (p *Pipeline) Close() error {
-	p.closeKeyLocks()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	log := p.active.Load()
-	if log == nil {
-		return p.versions.Failure()
+func (p *Pipeline) syncLog(m *version.Memtable) error {
+	log := m.Log()
+	if log == nil || log.IsSynced() {
+		return nil // a log that has not been opened is as Open left it
 	}
-	return errors.Join(p.finishLog(log), log.Close())
-}
-
-func (p *Pipeline) finishLog(log *activeLog) error {
-	if err := cmp.Or(log.Sync(), p.versions.Failure()); err != nil {
+	end, start := log.End(), time.Now()
+	if err := log.Sync(); err != nil {
 		return p.versions.Fail(err)
 	}
-	err := p.versions.Apply(&manifest.Edit{Logs: []manifest.Log{log.final()}}, nil)
-	if errors.Is(err, wal.ErrNoSpace) {
-		return nil // the next Open treats it as a crash, and loses nothing
-	} else if err != nil {
+	p.Syncs.Add(1)
+	p.SyncNanoseconds.Add(int64(time.Since(start)))
+	return p.versions.RecordLog(manifest.Log{Number: m.LogNumber, Synced: end.Offset, Length: end.Length})
+}
+
+// orderSpare has the next log made in the background once m is three quarters
+// full. That takes three syncs, which the writer that fills m should not wait for.
+func (p *Pipeline) orderSpare(m *version.Memtable) {
+	if p.spareFor == m.LogNumber || m.Size() < p.scheduler.MemtableLimit()/4*3 {
+		return
+	}
+	p.spareFor = m.LogNumber
+	go func() {
+		p.rotateMu.Lock()
+		defer p.rotateMu.Unlock()
+		if err := p.addSpare(m); err != nil && !errors.Is(err, version.ErrClosed) {
+			p.versions.Logger.Warn("cannot make the next log yet", "error", err)
+		}
+	}()
+}
+
+// addSpare makes sure that an empty memtable and its log follow m. The caller holds rotateMu.
+func (p *Pipeline) addSpare(m *version.Memtable) error {
+	if err := p.versions.Writable(); err != nil || p.versions.Current().Memtables[0] != m {
 		return err
 	}
-	return log.Trim()
+	return p.versions.AddLog()
+}
+
+// Rotate freezes a memtable for the scheduler to flush, unless it is empty or frozen
+// already, and sends later writes to the next. It does not sync the old log: unless
+// someone calls Sync, the flush deletes that before it ever reaches the disk.
+func (p *Pipeline) Rotate(m *version.Memtable) error {
+	p.rotateMu.Lock()
+	defer p.rotateMu.Unlock()
+	if m.Size() == 0 || m.Frozen.Load() {
+		return nil
+	}
+	if err := p.addSpare(m); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	m.Frozen.Store(true)
+	p.mu.Unlock()
+	p.scheduler.WakeFlusher()
+	p.versions.Logger.Info("switched logs", "writes", p.Writes.Load(), "commits", p.Commits.Load(),
+		"syncs", p.Syncs.Load(), "sync_time", time.Duration(p.SyncNanoseconds.Load()))
+	return nil
+}
+
+// Close frees the writers that wait for a key, makes all writes durable and closes
+// the logs. The version set must have begun to close.
+func (p *Pipeline) Close() error {
+	p.closeKeyLocks()
+	p.rotateMu.Lock()
+	defer p.rotateMu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// Even after a failure, the writes that were acknowledged should be kept if they can be.
+	err := p.syncLogs(p.versions.Current())
+	return errors.Join(err, p.versions.CloseLogs())
 }

@@ -5,47 +5,59 @@ package commit
 
 import (
 	"encoding/binary"
+	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv/internal/compaction"
 	"github.com/siftkv/siftkv/kv/internal/version"
-	"github.com/siftkv/siftkv/wal"
+	"github.com/siftkv/siftkv/memtable"
 )
 
 // Batch is writes that commit together.
 type Batch struct {
 	Data []byte // entries, as entry.Append encodes them
-	Size int    // that they take in a memtable
+	// With Value, Data is the header of one Put. That spares a huge value a copy.
+	Value   []byte
+	Size    int // that the entries take in a memtable
+	HasPuts bool
 }
 
-func (b Batch) entries(yield func(*entry.Entry) bool) {
+func (b *Batch) entries(yield func(*entry.Entry) bool) {
 	var e entry.Entry
+	if b.Value != nil {
+		e = entry.Entry{Kind: entry.Put, Key: b.Data[len(b.Data)-(b.Size-memtable.EntryOverhead-len(b.Value)):], Value: b.Value}
+		yield(&e)
+		return
+	}
 	for rest, ok := entry.Decode(b.Data, &e); ok && yield(&e); {
 		rest, ok = entry.Decode(rest, &e)
 	}
 }
 
-// Pipeline owns the newest log and memtable, and is the only writer of both. It
-// is safe for concurrent use.
+// Pipeline is the only writer of logs and memtables. It is safe for concurrent use.
 type Pipeline struct {
 	*queue
-	LogBytes atomic.Int64 // written since Open
+	Counters
 
 	versions  *version.Set
 	scheduler *compaction.Scheduler
 	sync      bool
 
-	mu     sync.Mutex // held to commit a group, or to replace the log
-	active atomic.Pointer[activeLog]
-	parts  [][]byte // of the log record being written
-	seqBuf [8]byte
+	rotateMu sync.Mutex // held to create a log or to freeze a memtable; taken before mu
+
+	mu       sync.Mutex // held to commit a group
+	spareFor uint64     // the latest log for which a successor has been ordered
+	parts    [][]byte   // of the log record being written
+	seqBuf   [8]byte
 }
 
-type activeLog struct {
-	*wal.Writer
-	memtable *version.Memtable
+// Counters counts the pipeline's work since Open.
+type Counters struct {
+	Writes, Commits, LogBytes atomic.Int64
+	Syncs, SyncNanoseconds    atomic.Int64
 }
 
 // New returns a pipeline that, with sync, makes each write durable before it returns.
@@ -57,67 +69,93 @@ func New(versions *version.Set, scheduler *compaction.Scheduler, sync bool) *Pip
 
 // commit writes a group of batches to the log and then to the memtable. Readers
 // see none of it until the sequence number moves, which is the last step.
-func (p *Pipeline) commit(group []*request, size int) error {
-	if err := p.makeRoom(size); err != nil {
+func (p *Pipeline) commit(group []*request, size int64) error {
+	hasPuts := func(r *request) bool { return r.HasPuts }
+	err := p.makeRoom(size, slices.ContainsFunc(group, hasPuts))
+	if errors.Is(err, compaction.ErrReserved) {
+		return p.commitDeletes(group, err)
+	} else if err != nil {
 		return err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	log, err := p.openLog()
-	if err != nil {
+	if err := p.versions.Writable(); err != nil {
 		return err
 	}
-	seq := p.versions.LastSeq.Load()
-	if err := p.writeRecord(log, seq+1, group); err != nil {
+	m, first := p.versions.Current().Active(), p.versions.LastSeq.Load()+1
+	if err := p.writeRecord(m, first, group); err != nil {
 		return err
 	}
+	seq := first
 	for _, r := range group {
 		for e := range r.entries {
-			seq++
 			e.Seq = seq
-			log.memtable.Add(e)
+			m.Add(e)
+			seq++
 		}
 	}
-	p.versions.LastSeq.Store(seq)
+	p.versions.LastSeq.Store(seq - 1)
+	p.Writes.Add(int64(seq - first))
+	p.Commits.Add(1)
+	p.orderSpare(m)
 	return nil
 }
 
-// makeRoom replaces the memtable if it is too full for size more bytes. This is
-// where writers stall when flushes or compactions fall behind.
-func (p *Pipeline) makeRoom(size int) error {
+// commitDeletes fails the batches that have puts, and commits the others.
+func (p *Pipeline) commitDeletes(group []*request, refusal error) error {
+	var deletes []*request
+	var size int64
+	for _, r := range group {
+		if r.HasPuts {
+			r.err = refusal
+		} else {
+			deletes = append(deletes, r)
+			size += int64(r.Size)
+		}
+	}
+	if deletes == nil {
+		return nil
+	}
+	return p.commit(deletes, size)
+}
+
+// makeRoom replaces the memtable if it is too full for size more bytes, and lets
+// the scheduler hold the writer back if its work is behind or the disk is full.
+func (p *Pipeline) makeRoom(size int64, hasPuts bool) error {
 	v := p.versions.Current()
 	if v == nil {
 		return version.ErrClosed
 	}
-	if used := v.Memtables[0].Size(); used == 0 || used+int64(size) <= p.versions.Settings.MemtableSize {
-		return nil
-	}
-	if err := p.scheduler.WaitForRoom(); err != nil {
-		return err
-	}
-	return p.Rotate()
-}
-
-func (p *Pipeline) writeRecord(log *activeLog, firstSeq uint64, group []*request) error {
-	binary.LittleEndian.PutUint64(p.seqBuf[:], firstSeq)
-	p.parts = append(p.parts[:0], p.seqBuf[:])
-	defer func() { clear(p.parts) }()
-	for _, r := range group {
-		p.parts = append(p.parts, r.Data)
-		for e := range r.entries {
-			log.memtable.PrefetchSlot(e.Key)
-		}
-	}
-	if err := log.Append(p.parts...); err != nil {
-		return p.versions.Fail(err)
-	}
-	if p.sync {
-		if err := p.syncLog(log); err != nil {
+	if m := v.Active(); m.Size() > 0 && m.Size()+size > p.scheduler.MemtableLimit() {
+		if err := p.Rotate(m); err != nil {
 			return err
 		}
 	}
-	end := log.End()
-	p.LogBytes.Add(end.Offset - log.memtable.LogSize.Swap(end.Offset))
-	log.memtable.LogLength.Store(end.Length)
+	return p.scheduler.Admit(size, hasPuts)
+}
+
+func (p *Pipeline) writeRecord(m *version.Memtable, firstSeq uint64, group []*request) error {
+	log, err := p.versions.OpenLog(m)
+	if err != nil {
+		return err
+	}
+	binary.LittleEndian.PutUint64(p.seqBuf[:], firstSeq)
+	p.parts = append(p.parts[:0], p.seqBuf[:])
+	for _, r := range group {
+		p.parts = append(p.parts, r.Data, r.Value)
+		for e := range r.entries {
+			m.PrefetchSlot(e.Key)
+		}
+	}
+	before := log.End().Offset
+	err = log.Append(p.parts...)
+	clear(p.parts)
+	if err != nil {
+		return p.versions.Fail(err)
+	}
+	p.LogBytes.Add(log.End().Offset - before)
+	if p.sync {
+		return p.syncLog(m)
+	}
 	return nil
 }

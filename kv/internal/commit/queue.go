@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"runtime"
 	"slices"
 	"sync"
@@ -17,7 +18,7 @@ const (
 // queue is group commit. A writer that finds no commit under way leads one for
 // all who are waiting, so that they share one log record and one sync.
 type queue struct {
-	commit     func(group []*request, size int) error
+	commit     func(group []*request, size int64) error
 	groupBytes int
 	gathers    bool
 
@@ -42,7 +43,7 @@ type request struct {
 
 var requestPool = sync.Pool{New: func() any { return new(request) }}
 
-func newQueue(commit func([]*request, int) error, groupBytes int, gathers bool) *queue {
+func newQueue(commit func([]*request, int64) error, groupBytes int, gathers bool) *queue {
 	q := &queue{commit: commit, groupBytes: groupBytes, gathers: gathers, keyLocks: map[string][]*KeyLock{}}
 	q.committed.L = &q.mu
 	return q
@@ -94,11 +95,11 @@ func (q *queue) lead() {
 	group := q.pending[:count]
 
 	q.mu.Unlock()
-	err := q.commit(group, size)
+	err := q.commit(group, int64(size))
 	q.mu.Lock()
 
 	for _, r := range group {
-		r.done, r.err = true, err
+		r.done, r.err = true, cmp.Or(r.err, err)
 		if !r.locked {
 			q.unlocked--
 		}

@@ -3,6 +3,7 @@ package compaction
 import (
 	"bytes"
 	"errors"
+	"runtime"
 	"slices"
 	"sort"
 
@@ -33,15 +34,15 @@ type output struct {
 	number        uint64
 	file          vfs.File
 	obsoleteBytes int64
-	limit         []byte // if not nil, the table ends before any key above it
+	zone          int
 }
 
 // newJob must be called once the input is fixed: any later snapshot then sees all
 // of it, and needs only the newest versions.
 func newJob(versions *version.Set, v *version.Version, p *plan) *job {
-	older := v.Runs
-	if p.level > 0 {
-		older = slices.DeleteFunc(slices.Clone(older), func(run *version.Run) bool { return run.Level <= p.level })
+	older := v.Runs[v.NewerThan(p.to):]
+	if len(older) > 0 && older[0].RunID == p.to {
+		older = older[1:]
 	}
 	return &job{plan: p, versions: versions, tree: v, readers: versions.Snapshots.Readers(), older: newOlderRuns(older)}
 }
@@ -49,7 +50,7 @@ func newJob(versions *version.Set, v *version.Version, p *plan) *job {
 // run returns the new tables, each synced. If it fails it leaves no file behind.
 func (j *job) run() ([]*version.Table, error) {
 	var input version.Iterator
-	input.Reset(j.memtables, j.runs, version.Scan{Span: version.Span{Endless: true}})
+	input.Reset(j.memtables, j.runs, version.Scan{Span: j.span})
 	defer input.Close()
 	err := j.copyVisible(&input.Merger)
 	if err == nil {
@@ -74,8 +75,9 @@ func (j *job) run() ([]*version.Table, error) {
 func (j *job) copyVisible(input *entry.Merger) error {
 	var key []byte
 	unanswered := 0 // how many readers, from the oldest, have no version of key yet
-	for count, e := 0, input.SeekGE(nil); e != nil; count, e = count+1, input.Next() {
+	for count, e := 0, input.SeekGE(j.span.Low); e != nil && (j.span.Endless || string(e.Key) <= string(j.span.High)); count, e = count+1, input.Next() {
 		if count%1024 == 0 || e.Size() > 64<<10 {
+			runtime.Gosched() // or a writer could wait out this goroutine's whole time slice
 			if err := j.versions.Writable(); err != nil {
 				return err
 			}
@@ -114,7 +116,7 @@ func (j *job) readersTooOldFor(e *entry.Entry) int {
 
 func (j *job) add(e *entry.Entry, newKey bool) error {
 	// A key's versions stay in one table, so that a run has one place to look.
-	if j.out != nil && newKey && j.tableEndsBefore(e.Key) {
+	if j.out != nil && newKey && (j.out.Properties().RawBytes >= j.tableBytes || j.zoneOf(e.Key) != j.out.zone) {
 		if err := j.finishTable(); err != nil {
 			return err
 		}
@@ -125,8 +127,10 @@ func (j *job) add(e *entry.Entry, newKey bool) error {
 			return err
 		}
 		settings := j.versions.Settings
-		w := sstable.NewWriter(file, sstable.WriterOptions{Filter: settings.Filter, Prefix: settings.Prefix, BitsPerKey: j.bitsPerKey})
-		j.out = &output{Writer: w, number: number, file: file, limit: j.limitFrom(e.Key)}
+		w := sstable.NewWriter(file, sstable.WriterOptions{
+			Filter: settings.Filter, Prefix: settings.Prefix, Compression: settings.Compression, BitsPerKey: j.bitsPerKey,
+		})
+		j.out = &output{Writer: w, number: number, file: file, zone: j.zoneOf(e.Key)}
 	}
 	if newKey {
 		j.out.obsoleteBytes += j.older.obsoleteBytes(e)
@@ -134,23 +138,11 @@ func (j *job) add(e *entry.Entry, newKey bool) error {
 	return j.out.Add(e)
 }
 
-func (j *job) tableEndsBefore(key []byte) bool {
-	p := j.out.Properties()
-	return j.tableBytes > 0 && p.RawBytes >= j.tableBytes ||
-		j.out.limit != nil && bytes.Compare(key, j.out.limit) > 0 ||
-		j.cutAround != nil && j.cutAround.Side(key) != j.cutAround.Side(p.Largest)
-}
-
-// limitFrom bounds how many tables on the next level a table that starts at key
-// may overlap, and so the size of the compaction that will one day move it there.
-func (j *job) limitFrom(key []byte) []byte {
-	const maxOverlap = 3 * levelRatio
-	if next := j.tree.Run(j.level + 1); next != nil && j.level > 0 {
-		if ahead := next.Overlapping(version.Span{Low: key, Endless: true}); len(ahead) > maxOverlap {
-			return ahead[maxOverlap-1].Largest
-		}
+func (j *job) zoneOf(key []byte) int {
+	if j.zone == nil {
+		return 0
 	}
-	return nil
+	return j.zone(key)
 }
 
 func (j *job) finishTable() error {
@@ -174,6 +166,7 @@ func (j *job) finishTable() error {
 		j.versions.DiscardFile(manifest.FileName(out.number, manifest.TableExt))
 		return err
 	}
+	j.older.note(t, t.Load())
 	t.ObsoleteBytes = max(out.obsoleteBytes, j.older.obsoleteByCompression(t))
 	j.finished = append(j.finished, t)
 	return nil
@@ -181,7 +174,7 @@ func (j *job) finishTable() error {
 
 // bitsPerKey sizes a new table's filter for the tree as it will be after the job.
 func (j *job) bitsPerKey(p *sstable.Properties) float64 {
-	at, inputs := filterblock.Placement{Entries: p.Entries}, j.tables()
+	at := filterblock.Placement{Entries: p.Entries}
 	count := func(tables []*version.Table, sign int64) {
 		for _, t := range tables {
 			at.StoreEntries += sign * t.Entries
@@ -189,16 +182,17 @@ func (j *job) bitsPerKey(p *sstable.Properties) float64 {
 		}
 	}
 	count(j.finished, +1)
-	count(inputs, -1)
+	count(j.removed, -1)
 	for _, run := range j.tree.Runs {
 		count(run.Tables, +1)
+		if slices.ContainsFunc(j.runs, func(input *version.Run) bool { return input.RunID == run.RunID }) {
+			continue
+		}
 		var overlapping int64
 		for _, t := range run.Overlapping(version.Span{Low: p.Smallest, High: p.Largest}) {
-			if !slices.Contains(inputs, t) {
-				entries, err := t.EntriesBetween(p.Smallest, p.Largest)
-				j.older.note(t, err)
-				overlapping += entries
-			}
+			entries, err := t.EntriesBetween(p.Smallest, p.Largest)
+			j.older.note(t, err)
+			overlapping += entries
 		}
 		at.OtherRuns = append(at.OtherRuns, overlapping)
 	}

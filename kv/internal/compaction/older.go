@@ -44,6 +44,9 @@ func (o *olderRuns) candidates(key []byte) iter.Seq[*version.Table] {
 			if maybe && o.unreadable[t] == nil {
 				var err error
 				maybe, err = t.MayContain(hash)
+				if maybe && err == nil {
+					maybe, err = t.MayHavePrefixOf(key)
+				}
 				o.note(t, err)
 			}
 			if maybe && !yield(t) {

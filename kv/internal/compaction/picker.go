@@ -6,266 +6,282 @@ import (
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv/internal/version"
+	"github.com/siftkv/siftkv/manifest"
 )
 
 const (
-	// Each level aims at this fraction of the next, counted up from the real size of the last.
-	levelRatio = 10
-	// This many runs on level 0 start a compaction while writes go on.
-	level0Trigger = 8
+	// Under leveled compaction each level is at most a tenth of the next once writes
+	// have stopped. While they go on it may be a third, which rewrites far less.
+	levelRatio, busyLevelRatio = 10, 3
+	// This many flushed runs start a leveled compaction while writes go on.
+	level0Trigger = 10
+	// Tiered compaction merges this many runs of similar size, and merges others
+	// only to keep the store within maxTieredRuns.
+	tierWidth, maxTieredRuns = 4, 16
 	// With more recent writes than this, the memtable soon fills by itself.
 	busyWrites = 50_000
 )
 
-// plan is one piece of work.
-type plan struct {
-	flush       bool // just have the newest memtable flushed
-	trivialMove bool // the one input table changes level without being rewritten
-
-	memtables []*version.Memtable // the input of a flush
-	runs      []*version.Run      // the input of a compaction, newest first
-	level     int                 // of the output
-
-	// An output table ends at this size before compression, unless that is 0, and
-	// at both edges of cutAround.
-	tableBytes int64
-	cutAround  *version.Span
-}
-
-func (p *plan) tables() (tables []*version.Table) {
-	for _, run := range p.runs {
-		tables = append(tables, run.Tables...)
-	}
-	return tables
-}
-
-// picker is the compaction policy. It belongs to the compactor's goroutine.
+// picker is the compaction policy: it decides which runs to merge, and when to
+// flush early. It belongs to the compactor's goroutine.
 type picker struct {
+	tiered bool
+	skips  *skipCounter
+	sweeps []*sweep // under way, each on runs that are newer than those of the one before
+
+	// The situation, as of the current step.
 	*version.Version
+	space        space
 	oldestReader entry.ReadPoint
-	tableBytes   int64 // the size of a full table, before compression
-	skips        *skipCounter
+	recentWrites uint64 // in the last second or two
 
-	// What the first memtableBytes of the newest memtable make obsolete in tables.
-	memtableLog                  uint64
-	memtableBytes, obsoleteBytes int64
+	// What the active memtable, up to a sequence number, makes obsolete in tables.
+	memtableLog, memtableSeq uint64
+	obsoleteBytes            int64
 }
 
-// next returns the most urgent work, or nil. It is given the number of writes in
-// the last second or two.
-func (p *picker) next(recentWrites uint64) *plan {
-	for _, pick := range []func() *plan{
-		p.moveSequentialTable,
-		func() *plan { return p.shrinkFullestLevel(recentWrites == 0) },
-		p.rewriteGarbage,
-		func() *plan { return p.skips.spend(p.dropDeadEntries) },
-		func() *plan { return p.flushWastefulMemtable(recentWrites) },
-	} {
-		if plan := pick(); plan != nil {
-			return plan
+func newPicker(settings manifest.Settings, skips *skipCounter) picker {
+	return picker{tiered: settings.Compaction == manifest.Tiered, skips: skips}
+}
+
+func (p *picker) idle() bool { return p.recentWrites == 0 }
+
+// next returns the next step of background work, or nil if none is due.
+func (p *picker) next() (*plan, error) {
+	if p.memtableWastesSpace() {
+		return &plan{flush: true}, nil
+	}
+	if runs := p.runsToMerge(); len(runs) > 1 {
+		p.begin(p.newSweep(runs, version.Span{Endless: true}))
+	}
+	if len(p.sweeps) == 0 {
+		if plan := p.pickUpkeep(); plan != nil {
+			return plan, nil
+		}
+	}
+	// The sweeps share the compactor evenly, so a long one holds up no short one.
+	var s *sweep
+	for _, other := range p.sweeps {
+		if !other.requested && (s == nil || other.spent <= s.spent) {
+			s = other
+		}
+	}
+	if s == nil {
+		return nil, nil
+	}
+	return p.advance(s)
+}
+
+// pickUpkeep returns a step, or begins a sweep, that only needs a store with no other work.
+func (p *picker) pickUpkeep() *plan {
+	if span, ok := p.garbage(); ok {
+		s := p.newSweep(p.Runs[len(p.Runs)-1:], span)
+		s.rewrite = true
+		p.begin(s)
+		return nil
+	}
+	if span, due := p.skips.due(); due {
+		return p.dropDeadEntries(span)
+	}
+	if p.idle() && !p.tiered {
+		return p.assignLevels()
+	}
+	return nil
+}
+
+// runsToMerge looks at the runs that are newer than those of every sweep under way.
+func (p *picker) runsToMerge() []*version.Run {
+	runs := p.Runs
+	if len(p.sweeps) > 0 {
+		runs = runs[:p.NewerThan(p.sweeps[len(p.sweeps)-1].runs[0])]
+	}
+	switch {
+	case len(runs) < 2:
+		return nil
+	case len(p.sweeps) == 0 && p.mustReclaimSpace():
+		return runs
+	case p.tiered:
+		return p.similarRuns(runs)
+	case p.idle():
+		return cascade(runs, func(sum float64, next *version.Run) bool { return p.levelFor(sum) >= p.levelOf(next) })
+	}
+	fresh := slices.IndexFunc(runs, func(run *version.Run) bool { return rawBytes(run.Tables...) > 2*p.space.tableBytes })
+	if fresh < 0 {
+		fresh = len(runs)
+	}
+	isDue := func(sum float64, next *version.Run) bool { return busyLevelRatio*sum >= compensatedSize(next) }
+	if fresh < level0Trigger {
+		return cascade(runs[fresh:], isDue)
+	}
+	// Much larger runs wait for a sweep of their own, which would keep all these alive for long.
+	sum := compensatedSize(runs[:fresh]...)
+	end, limit := fresh, 4*sum
+	for ; end < len(runs) && isDue(sum, runs[end]) && compensatedSize(runs[end]) <= limit; end++ {
+		sum += compensatedSize(runs[end])
+	}
+	return runs[:end]
+}
+
+// cascade returns the newest stretch of runs in which each is due to take all before it.
+func cascade(runs []*version.Run, isDue func(sum float64, next *version.Run) bool) []*version.Run {
+	for first := range runs {
+		end := first + 1
+		for end < len(runs) && isDue(compensatedSize(runs[first:end]...), runs[end]) {
+			end++
+		}
+		if end-first > 1 {
+			return runs[first:end]
 		}
 	}
 	return nil
 }
 
-// compensatedSize is what tables cost: their own bytes, and those that they keep
+// similarRuns is size-tiered compaction. A run is similar to newer ones if it is at
+// most twice their mean size.
+func (p *picker) similarRuns(runs []*version.Run) (cheapest []*version.Run) {
+	for first := 0; first+tierWidth <= len(runs); first++ {
+		end := first + 1
+		for end < len(runs) && compensatedSize(runs[end]) <= 2*compensatedSize(runs[first:end]...)/float64(end-first) {
+			end++
+		}
+		if end-first >= tierWidth {
+			return runs[first:end]
+		}
+		if window := runs[first:][:tierWidth]; cheapest == nil || compensatedSize(window...) < compensatedSize(cheapest...) {
+			cheapest = window
+		}
+	}
+	if len(p.Runs) > maxTieredRuns {
+		return cheapest
+	}
+	return nil
+}
+
+// mustReclaimSpace reports whether all runs should be merged for the disk's sake.
+func (p *picker) mustReclaimSpace() bool {
+	newer, oldest := p.Runs[:len(p.Runs)-1], p.Runs[len(p.Runs)-1]
+	size := compensatedSize(newer...)
+	obsolete := size - float64(runBytes(newer...))
+	return obsolete > float64(runBytes(p.Runs...))/4 ||
+		p.space.isShort() && (p.idle() || size >= float64(p.space.tableBytes/4)) ||
+		p.tiered && len(p.Runs) >= tierWidth && size > 2*compensatedSize(oldest)
+}
+
+// compensatedSize is what runs cost: their own bytes, and those that they keep
 // from being freed.
-func compensatedSize(tables ...*version.Table) float64 {
-	var sum int64
-	for _, t := range tables {
-		sum += t.Size + t.ObsoleteBytes
+func compensatedSize(runs ...*version.Run) (sum float64) {
+	for _, run := range runs {
+		sum += float64(run.Size + run.ObsoleteBytes)
 	}
-	return float64(sum)
+	return sum
 }
 
-func (p *picker) targetSize(level int) float64 {
-	return compensatedSize(p.Level(version.LastLevel)...) / math.Pow(levelRatio, float64(version.LastLevel-level))
+func runBytes(runs ...*version.Run) (sum int64) {
+	for _, run := range runs {
+		sum += run.Size
+	}
+	return sum
 }
 
-func (p *picker) isSmall(t *version.Table) bool { return t.RawBytes < p.tableBytes/4 }
+// levelFor returns the first level with room for a run of that size. Levels are
+// sized up from the oldest run, and one too small to be worth a run is passed over.
+func (p *picker) levelFor(size float64) int {
+	ratio := compensatedSize(p.Runs[len(p.Runs)-1]) / max(size, float64(p.space.tableBytes/32))
+	return version.LastLevel - int(min(max(math.Log(ratio)/math.Log(levelRatio), 0), version.LastLevel-1))
+}
 
-func (p *picker) storeBytes() int64 { return diskBytes(slices.Collect(p.Tables())) }
+func (p *picker) levelOf(run *version.Run) int { return p.levelFor(compensatedSize(run)) }
 
-// moveSequentialTable moves the oldest table of level 0 to the last level if
-// nothing is in its way, so that keys written in order are never rewritten.
-func (p *picker) moveSequentialTable() *plan {
-	count := len(p.Level(0))
-	if count == 0 {
+// assignLevels moves each run to its level, once no two belong on the same.
+func (p *picker) assignLevels() *plan {
+	var moves []move
+	for _, run := range p.Runs {
+		if level := p.levelOf(run); level != run.Level {
+			moves = append(moves, move{run.Tables, version.RunID{Level: level}})
+		}
+	}
+	if moves == nil {
 		return nil
 	}
-	oldest := p.Runs[count-1]
-	overlaps := func(run *version.Run) bool { return len(run.Overlapping(oldest.Tables[0].Span())) > 0 }
-	if p.isSmall(oldest.Tables[0]) || slices.ContainsFunc(p.Runs[count:], overlaps) {
-		return nil
-	}
-	return &plan{runs: []*version.Run{oldest}, level: version.LastLevel, trivialMove: true}
+	return &plan{moves: moves}
 }
 
-// shrinkFullestLevel compacts the level that is furthest over its target. Level 0
-// is also due when writes have stopped, or it makes a quarter of the store obsolete.
-func (p *picker) shrinkFullestLevel(idle bool) *plan {
-	level0 := p.Level(0)
-	fullest, highestScore := 0, float64(len(level0))/level0Trigger
-	if obsolete := int64(compensatedSize(level0...)) - diskBytes(level0); len(level0) > 0 && (idle || obsolete > p.storeBytes()/4) {
-		highestScore = max(highestScore, 1)
+// garbage finds a table of the oldest run that is a quarter garbage: kept for
+// snapshots that have since closed, or carried there by a trivial move. The span
+// takes in its small neighbours, so that such tables do not pile up.
+func (p *picker) garbage() (span version.Span, found bool) {
+	if len(p.Runs) == 0 {
+		return span, false
 	}
-	for level := 1; level < version.LastLevel; level++ {
-		if score := compensatedSize(p.Level(level)...) / max(1, p.targetSize(level)); score > highestScore {
-			fullest, highestScore = level, score
+	tables := p.Runs[len(p.Runs)-1].Tables
+	i := slices.IndexFunc(tables, func(t *version.Table) bool {
+		return t.MaxSeq <= p.oldestReader.Seq && (4*t.StaleBytes > t.RawBytes || 4*t.Tombstones > t.Entries)
+	})
+	if i < 0 {
+		return span, false
+	}
+	span = tables[i].Span()
+	for _, t := range tables[max(i-1, 0):min(i+2, len(tables))] {
+		if p.isSmall(t) {
+			span = span.Join(t.Span())
 		}
 	}
-	switch {
-	case highestScore < 1:
-		return nil
-	case fullest == 0:
-		return p.compactLevel0(version.LastLevel)
-	default:
-		return p.compactCheapestTable(fullest)
-	}
+	return span, true
 }
 
-// compactLevel0 merges level 0 into the first level that is large enough to take
-// it. A level too small to be worth a run of its own is passed over.
-func (p *picker) compactLevel0(lowest int) *plan {
-	need := max(compensatedSize(p.Level(0)...), float64(p.tableBytes/32))
-	level := 1
-	for level < lowest && p.targetSize(level) < need {
-		level++
-	}
-	return p.merge(p.Runs[0].Tables[0].Span(), 0, level, lowest == version.LastLevel)
-}
-
-// compactCheapestTable takes from a level the table that frees most for the least rewriting.
-func (p *picker) compactCheapestTable(level int) *plan {
-	var best *version.Table
-	bestCost, below := math.Inf(1), p.Run(level+1)
-	for _, t := range p.Level(level) {
-		cost := 0.0
-		if below != nil {
-			cost = compensatedSize(below.Overlapping(t.Span())...) / compensatedSize(t)
-		}
-		if cost < bestCost {
-			best, bestCost = t, cost
-		}
-	}
-	trivial := bestCost == 0 && !p.isSmall(best)
-	plan := p.merge(best.Span(), level, level+1, !trivial)
-	plan.trivialMove = trivial
-	return plan
-}
-
-// rewriteGarbage rewrites a table of the last level that is a quarter garbage: kept
-// for snapshots that have since closed, or carried there by a trivial move.
-func (p *picker) rewriteGarbage() *plan {
-	for _, t := range p.Level(version.LastLevel) {
-		if t.MaxSeq <= p.oldestReader.Seq && (4*t.StaleBytes > t.RawBytes || 4*t.Tombstones > t.Entries) {
-			return p.merge(t.Span(), version.LastLevel, version.LastLevel, true)
-		}
-	}
-	return nil
-}
-
-// dropDeadEntries returns the next step toward dropping the tombstones and old
-// versions in span. Each step cuts its tables at the span's edges, so that the next
-// takes only that piece and leaves the rest of the store alone.
-func (p *picker) dropDeadEntries(span version.Span) (next *plan) {
-	if p.memtablesAreDense(span) {
-		return &plan{flush: true}
-	}
-	hasDead := func(t *version.Table) bool { return t.Tombstones+t.StaleBytes > 0 && t.MaxSeq <= p.oldestReader.Seq }
-	top := slices.IndexFunc(p.Runs, func(run *version.Run) bool { return slices.ContainsFunc(run.Overlapping(span), hasDead) })
-	switch {
-	case top < 0:
-		return nil
-	case p.Runs[top].Level == 0:
-		next = p.compactLevel0(version.LastLevel - 1)
-	case top+1 < len(p.Runs):
-		next = p.merge(span, p.Runs[top].Level, p.Runs[top+1].Level, false)
-	default:
-		next = p.merge(span, p.Runs[top].Level, version.LastLevel, false)
-	}
-	next.cutAround = &span
-	if next.level == version.LastLevel {
-		// A queue's dead keys move along, and smaller tables make next time cheaper.
-		next.tableBytes = p.tableBytes / 512
-		for _, t := range next.tables() {
-			next.tableBytes = max(next.tableBytes, t.RawBytes/16)
-		}
-	}
-	return next
-}
-
-// memtablesAreDense reports whether they have enough entries in span to cause long skips.
-func (p *picker) memtablesAreDense(span version.Span) bool {
+// dropDeadEntries works toward dropping the tombstones and old versions in a span
+// that iterators keep passing over.
+func (p *picker) dropDeadEntries(span version.Span) *plan {
 	var it version.Iterator
 	it.Reset(p.Memtables, nil, version.Scan{})
-	count := 0
-	for e := it.SeekGE(span.Low); e != nil && span.Side(e.Key) == 0 && count < LongSkip/4; e = it.Next() {
-		count++
+	inMemtables := 0
+	for e := it.SeekGE(span.Low); e != nil && span.Side(e.Key) == 0 && inMemtables < LongSkip/4; e = it.Next() {
+		inMemtables++
 	}
-	return count == LongSkip/4
-}
-
-// flushWastefulMemtable flushes when what the memtable makes obsolete is over a
-// quarter of the tables. Once writes have stopped, its own log counts too.
-func (p *picker) flushWastefulMemtable(recentWrites uint64) *plan {
-	m := p.Memtables[0]
-	size := m.Size()
-	if recentWrites > busyWrites || size == 0 {
-		return nil
+	if inMemtables == LongSkip/4 && p.skips.spend(skipsPerFlush) {
+		return &plan{flush: true}
 	}
-	if m.LogNumber != p.memtableLog {
-		p.memtableLog, p.memtableBytes, p.obsoleteBytes = m.LogNumber, 0, 0
+	var cost int64
+	droppable := false
+	for _, run := range p.Runs {
+		for _, t := range run.Overlapping(span) {
+			cost += skipsPerRewrite*t.Entries + t.Size/bytesPerSkip
+			droppable = droppable || t.Tombstones+t.StaleBytes > 0 && t.MaxSeq <= p.oldestReader.Seq
+		}
 	}
-	older := newOlderRuns(p.Runs)
-	for e := range m.Between(p.memtableBytes, size) {
-		p.obsoleteBytes += older.obsoleteBytes(e)
-	}
-	p.memtableBytes = size
-	waste := p.obsoleteBytes
-	if recentWrites == 0 {
-		waste += max(size, m.LogSize.Load())
-	}
-	if waste <= max(p.storeBytes()/4, p.tableBytes/512) {
-		return nil
-	}
-	return &plan{flush: true}
-}
-
-// everything merges every table that overlaps span into the last level.
-func (p *picker) everything(span version.Span) *plan {
-	if plan := p.merge(span, 0, version.LastLevel, false); len(plan.runs) > 0 {
-		return plan
+	if !droppable {
+		p.skips.forget()
+	} else if p.skips.spend(cost) {
+		s := p.newSweep(p.Runs, span)
+		s.rewrite = true
+		p.begin(s)
 	}
 	return nil
 }
 
-// merge plans to merge what overlaps span on the levels from top to bottom. The
-// span widens as tables join, since no table may pass an older one that it overlaps.
-// With neighbours, small tables next to it on the bottom level join too, so that
-// such tables do not pile up.
-func (p *picker) merge(span version.Span, top, bottom int, neighbours bool) *plan {
-	plan := &plan{level: bottom, tableBytes: p.tableBytes}
-	for _, run := range p.Runs {
-		if run.Level < top || run.Level > bottom {
-			continue
-		}
-		first, end := run.Within(span)
-		if run.Level == 0 && len(plan.runs) > 0 {
-			first, end = 0, 1
-		}
-		if neighbours && run.Level == bottom {
-			if first > 0 && p.isSmall(run.Tables[first-1]) {
-				first--
-			}
-			if end < len(run.Tables) && p.isSmall(run.Tables[end]) {
-				end++
-			}
-		}
-		if first < end {
-			plan.runs = append(plan.runs, version.NewRun(run.RunID, run.Tables[first:end]))
-			span = span.Join(run.Tables[first].Span()).Join(run.Tables[end-1].Span())
+// memtableWastesSpace reports whether what the memtable makes obsolete is over a
+// quarter of the tables. Once writes have stopped, its own log counts too.
+func (p *picker) memtableWastesSpace() bool {
+	m := p.Active()
+	if p.recentWrites > busyWrites || m.Size() == 0 {
+		return false
+	}
+	if p.idle() && (p.space.isShort() || m.Size() >= p.space.tableBytes/4*3) {
+		return true // the second has a spare log waiting
+	}
+	if m.LogNumber != p.memtableLog {
+		p.memtableLog, p.obsoleteBytes = m.LogNumber, 0
+	}
+	if m.LastSeq() > p.memtableSeq {
+		older := newOlderRuns(p.Runs)
+		for e := range m.Since(p.memtableSeq) {
+			p.obsoleteBytes += older.obsoleteBytes(e)
+			p.memtableSeq = e.Seq
 		}
 	}
-	return plan
+	waste := p.obsoleteBytes
+	if p.idle() {
+		waste += m.LogEnd().Length
+	}
+	return waste > max(runBytes(p.Runs...)/4, p.space.tableBytes/512)
 }

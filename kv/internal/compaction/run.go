@@ -1,20 +1,23 @@
 package compaction
 
 import (
+	"bytes"
+	"math"
 	"slices"
 	"time"
 
+	"github.com/siftkv/siftkv/internal/keyindex"
 	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/manifest"
 )
 
-// flushAll is flushFrozen for the newest memtable too. The older ones go first, so
+// flushAll is flushFrozen for the active memtable too. The older ones go first, so
 // that there is room for another.
 func (s *Scheduler) flushAll() error {
 	if err := s.flushFrozen(); err != nil {
 		return err
 	}
-	if err := s.rotate(); err != nil {
+	if err := s.rotate(s.versions.Current().Active()); err != nil {
 		return err
 	}
 	return s.flushFrozen()
@@ -46,27 +49,52 @@ func (s *Scheduler) flushOldest() error {
 		return err
 	}
 	defer v.Release()
-	last := len(v.Memtables) - 1
-	tables, err := newJob(s.versions, v, &plan{memtables: v.Memtables[last:]}).run()
+	oldest, limit := v.Memtables[len(v.Memtables)-1], s.MemtableLimit()
+	tables, err := newJob(s.versions, v, &plan{
+		memtables: []*version.Memtable{oldest}, span: version.Span{Endless: true},
+		to: version.RunID{Order: math.MaxUint64}, tableBytes: limit, zone: commonPrefixZone(oldest),
+	}).run()
 	if err != nil {
 		return err
 	}
-	edit := &manifest.Edit{
-		Added:      version.Describe(0, tables),
-		FlushedSeq: v.Memtables[last].LastSeq(),
-		OldestLog:  v.Memtables[last-1].LogNumber,
+	edit := &manifest.Edit{FlushedSeq: oldest.LastSeq(), OldestLog: v.Memtables[len(v.Memtables)-2].LogNumber}
+	if len(tables) > 0 {
+		edit.Added = version.Describe(version.RunID{Order: tables[0].Number}, tables)
 	}
 	if err := s.versions.Apply(edit, tables); err != nil {
 		return err
 	}
+	if log := oldest.Log(); log != nil {
+		if err := log.Discard(); err != nil {
+			s.versions.Logger.Warn("cannot close a flushed log", "error", err)
+		}
+	}
+	if size := oldest.Size(); size >= max(limit/2, 1<<20) {
+		s.flushPicosPerByte.Store(1000 * int64(time.Since(start)) / size)
+	}
 	s.Flushes.Add(1)
 	s.FlushBytes.Add(diskBytes(tables))
-	s.versions.Logger.Info("flushed", "bytes", diskBytes(tables), "took", time.Since(start))
+	s.versions.Logger.Info("flushed", "bytes", diskBytes(tables), "took", time.Since(start), "backlog_bytes", s.Backlog.Load())
 	return nil
 }
 
-// compact carries out what pick chooses from the current version, if anything.
-func (s *Scheduler) compact(pick func() *plan) (ran bool, err error) {
+// commonPrefixZone sets the prefix that most of a memtable's keys share apart from the
+// rest. Otherwise one counter beside a stream of ascending keys would make every table
+// overlap every other, and they would all have to be rewritten.
+func commonPrefixZone(m *version.Memtable) func(key []byte) int {
+	const samples = 32
+	keys := m.Sample(samples)
+	if len(keys) < samples/2 || m.Size() < 4<<10 {
+		return nil
+	}
+	slices.SortFunc(keys, bytes.Compare)
+	low, high := keys[len(keys)/8], keys[len(keys)-1-len(keys)/8]
+	prefix := low[:keyindex.SharedPrefix(low, high)]
+	return func(key []byte) int { return keyindex.SharedPrefix(prefix, key) }
+}
+
+// compact carries out the step that pick chooses, if any.
+func (s *Scheduler) compact(recentWrites uint64, pick func() (*plan, error)) (ran bool, err error) {
 	if err := s.versions.Writable(); err != nil {
 		return false, err
 	}
@@ -76,30 +104,44 @@ func (s *Scheduler) compact(pick func() *plan) (ran bool, err error) {
 	}
 	defer v.Release()
 	s.picker.Version = v
+	s.picker.space = s.measureSpace(v)
 	s.picker.oldestReader = s.versions.Snapshots.Readers()[0]
+	s.picker.recentWrites = recentWrites
 	defer func() { s.picker.Version = nil }()
-	switch p := pick(); {
-	case p == nil:
-		return false, nil
+
+	p, err := pick()
+	s.Backlog.Store(s.picker.backlog())
+	switch {
+	case p == nil || err != nil:
+		return false, err
 	case p.flush:
 		return true, s.ask(&s.flusher, s.flushAll)
-	default:
-		return true, s.compactTables(v, p)
+	case p.runs == nil && p.moves == nil:
+		return true, nil
 	}
+	if err := s.compactTables(v, p); err != nil {
+		s.picker.end(p.sweep) // the next one can take in newer runs, which may free space
+		return false, err
+	}
+	return true, nil
 }
 
-// compactTables replaces a plan's input tables with their merged contents.
+// compactTables merges or moves a plan's tables, and publishes the result.
 func (s *Scheduler) compactTables(v *version.Version, p *plan) (err error) {
-	start, inputs := time.Now(), p.tables()
-	outputs, created := inputs, []*version.Table(nil)
-	if !p.trivialMove {
+	start := time.Now()
+	var created []*version.Table
+	if p.runs != nil {
 		created, err = newJob(s.versions, v, p).run()
 		if err != nil {
 			return err
 		}
-		outputs = created
 	}
-	edit := &manifest.Edit{Added: version.Describe(p.level, outputs)}
+	edit, inputs, to := &manifest.Edit{Added: version.Describe(p.to, created)}, p.removed, p.to
+	for _, move := range p.moves {
+		edit.Added = append(edit.Added, version.Describe(move.to, move.tables)...)
+		inputs = append(inputs, move.tables...)
+		to = move.to
+	}
 	for _, t := range inputs {
 		edit.Removed = append(edit.Removed, t.Number)
 	}
@@ -108,8 +150,8 @@ func (s *Scheduler) compactTables(v *version.Version, p *plan) (err error) {
 	}
 	s.Compactions.Add(1)
 	s.CompactionBytes.Add(diskBytes(created))
-	s.versions.Logger.Info("compacted", "to_level", p.level, "moved", p.trivialMove, "tables_in", len(inputs),
-		"tables_out", len(outputs), "bytes", diskBytes(outputs), "took", time.Since(start))
+	s.versions.Logger.Info("compacted", "to_level", to.Level, "moved", p.runs == nil, "tables_in", len(inputs),
+		"tables_out", len(edit.Added), "bytes", diskBytes(created), "took", time.Since(start), "backlog_bytes", s.Backlog.Load())
 	return nil
 }
 

@@ -1,6 +1,7 @@
 // Package compaction turns memtables into tables, and merges tables.
 //
-// The Scheduler runs the work, the picker chooses it, and a job does it. The
+// The Scheduler runs the work, the picker chooses which runs to merge, a sweep
+// cuts that into steps, and a job writes the tables of one step. The
 // tree's shape matters to lookups as much as its filters do: few runs, each far
 // smaller than the next, let nearly all of the filter bits guard the largest.
 package compaction
@@ -10,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,8 +20,6 @@ import (
 )
 
 const (
-	// Writers stall at this many memtables, or this many runs on level 0.
-	maxMemtables, maxLevel0Runs = 3, 20
 	// The compactor looks this often for work that no flush has called for.
 	tickInterval = time.Second
 	// After a failure a worker backs off, twice as long each time, within these bounds.
@@ -33,11 +33,16 @@ type Scheduler struct {
 	Skips skipCounter
 
 	versions *version.Set
-	rotate   func() error
+	rotate   func(*version.Memtable) error
 
 	flusher, compactor worker
 	workers            sync.WaitGroup
 	stop               chan struct{}
+
+	memtableLimit     atomic.Int64
+	flushPicosPerByte atomic.Int64 // of the latest full memtable
+	throttle          throttle
+	requestMu         sync.Mutex // held for a whole CompactSpan
 
 	// These belong to the compactor.
 	picker   picker
@@ -51,6 +56,7 @@ type Scheduler struct {
 type Counters struct {
 	Flushes, FlushBytes, Compactions, CompactionBytes atomic.Int64
 	Stalls, StallNanoseconds                          atomic.Int64
+	Backlog                                           atomic.Int64 // bytes that the compactions under way have yet to merge
 }
 
 // worker is a background goroutine.
@@ -76,13 +82,15 @@ func (w *worker) signal() {
 func NewScheduler(versions *version.Set) *Scheduler {
 	s := &Scheduler{versions: versions, flusher: newWorker("flush"), compactor: newWorker("compaction"), stop: make(chan struct{})}
 	s.progress.L = &s.mu
-	s.picker = picker{tableBytes: versions.Settings.MemtableSize, skips: &s.Skips}
+	s.picker = newPicker(versions.Settings, &s.Skips)
+	s.memtableLimit.Store(versions.Settings.MemtableSize)
+	s.flushPicosPerByte.Store(4000)
 	s.Skips.wake = s.compactor.signal
 	return s
 }
 
-// Start starts the workers. They call rotate to have the newest memtable frozen.
-func (s *Scheduler) Start(rotate func() error) {
+// Start starts the workers. They call rotate to have the active memtable frozen.
+func (s *Scheduler) Start(rotate func(*version.Memtable) error) {
 	s.rotate = rotate
 	s.tickSeqs = []uint64{s.versions.LastSeq.Load()}
 	s.flusher.signal()
@@ -177,84 +185,72 @@ func (s *Scheduler) Err() error {
 	return cmp.Or(s.flusher.err, s.compactor.err)
 }
 
-// WaitForRoom stalls a writer until another memtable may be started.
-func (s *Scheduler) WaitForRoom() error {
-	if err := s.stall(&s.flusher, func(v *version.Version) bool { return len(v.Memtables) >= maxMemtables }); err != nil {
-		return err
-	}
-	return s.stall(&s.compactor, level0IsFull)
-}
-
-func level0IsFull(v *version.Version) bool { return len(v.Level(0)) >= maxLevel0Runs }
-
-// stall waits while a worker is behind. If its work is failing, stall returns that error.
-func (s *Scheduler) stall(w *worker, behind func(*version.Version) bool) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for first := true; ; first = false {
-		v := s.versions.Current()
-		switch {
-		case s.versions.Closing():
-			return version.ErrClosed
-		case !behind(v):
-			return nil
-		case w.err != nil:
-			return fmt.Errorf("no room for writes: %w", w.err)
-		case first:
-			s.Stalls.Add(1)
-		}
-		start := time.Now()
-		s.progress.Wait()
-		s.StallNanoseconds.Add(int64(time.Since(start)))
-	}
-}
-
 // WakeFlusher tells the scheduler that a memtable has been frozen.
 func (s *Scheduler) WakeFlusher() { s.flusher.signal() }
 
 // Flush returns once all earlier writes are in tables.
 func (s *Scheduler) Flush() error {
-	if err := cmp.Or(s.versions.Writable(), s.stall(&s.compactor, level0IsFull)); err != nil {
+	if err := s.versions.Writable(); err != nil {
+		return err
+	}
+	if _, err := s.waitUntil(&s.compactor, hasRoomForARun); err != nil {
 		return err
 	}
 	return s.ask(&s.flusher, s.flushAll)
 }
 
-// CompactSpan merges every table that overlaps span into the last level.
+// CompactSpan merges all that the tables have in span into the last level. Other
+// compactions, of runs that are flushed meanwhile, go on between its steps.
 func (s *Scheduler) CompactSpan(span version.Span) error {
-	return s.ask(&s.compactor, func() error { return s.compactSpan(span) })
+	s.requestMu.Lock()
+	defer s.requestMu.Unlock()
+	var requested *sweep
+	return s.repeat(func() (more bool, err error) { return s.compactSpan(span, &requested) })
 }
 
-func (s *Scheduler) compactSpan(span version.Span) error {
-	_, err := s.compact(func() *plan { return s.picker.everything(span) })
-	return err
+func (s *Scheduler) compactSpan(span version.Span, requested **sweep) (more bool, err error) {
+	_, err = s.compact(math.MaxUint64, func() (*plan, error) {
+		if *requested == nil {
+			*requested = s.picker.beginRequested(span)
+		}
+		return s.picker.advance(*requested)
+	})
+	return slices.Contains(s.picker.sweeps, *requested), err
 }
 
 // Settle does now all the work that is due once writes have stopped.
-func (s *Scheduler) Settle() error {
+func (s *Scheduler) Settle() error { return s.settle(func() bool { return false }) }
+
+func (s *Scheduler) settle(enough func() bool) error {
 	seq := s.versions.LastSeq.Load()
 	if err := s.ask(&s.flusher, s.flushFrozen); err != nil {
 		return err
 	}
-	for ran := true; ran; {
-		err := s.ask(&s.compactor, func() (err error) {
-			ran, err = s.compact(func() *plan { return s.picker.next(s.versions.LastSeq.Load() - seq) })
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.repeat(func() (more bool, err error) {
+		more, err = s.compact(s.versions.LastSeq.Load()-seq, s.picker.next)
+		return more && !enough(), err
+	})
 }
 
-// compactInBackground runs one compaction at a time, so that requests get their turn.
+// repeat has the compactor run step until there is no more to do.
+func (s *Scheduler) repeat(step func() (more bool, err error)) (err error) {
+	defer s.compactor.signal()
+	for more := true; more && err == nil; {
+		err = s.ask(&s.compactor, func() (err error) {
+			more, err = step()
+			return err
+		})
+	}
+	return err
+}
+
+// compactInBackground runs one step at a time, so that requests get their turn.
 func (s *Scheduler) compactInBackground() error {
 	recentWrites := uint64(math.MaxUint64) // unknown until the first tick
 	if len(s.tickSeqs) == 2 {
 		recentWrites = s.versions.LastSeq.Load() - s.tickSeqs[0]
 	}
-	ran, err := s.compact(func() *plan { return s.picker.next(recentWrites) })
+	ran, err := s.compact(recentWrites, s.picker.next)
 	if ran {
 		s.compactor.signal()
 	}

@@ -26,8 +26,8 @@ type skipCounter struct {
 
 	mu      sync.Mutex // never held during I/O
 	skipped int64
-	needed  int64         // for the work that the count did not cover last time
-	due     *version.Span // of the latest long skip, once there have been enough
+	needed  int64        // for the work that the count did not cover last time
+	span    version.Span // of the latest long skip
 }
 
 // Add reports a long skip between two keys, in either order.
@@ -38,36 +38,35 @@ func (c *skipCounter) Add(entries int, from, to []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.skipped += int64(entries)
-	if c.due == nil && c.skipped >= skipsPerFlush+c.needed {
-		c.due = &version.Span{Low: bytes.Clone(from), High: bytes.Clone(to)}
+	if c.skipped >= max(skipsPerFlush, c.needed) {
+		c.span = version.Span{Low: bytes.Clone(from), High: bytes.Clone(to)}
 		c.wake()
 	}
 }
 
-// spend returns the work that pick finds in the due span, if the count covers its cost.
-func (c *skipCounter) spend(pick func(version.Span) *plan) *plan {
-	c.mu.Lock()
-	span := c.due
-	c.mu.Unlock()
-	if span == nil {
-		return nil
-	}
-	p := pick(*span)
-
+// due returns the span to look at, if there have been enough skips for that.
+func (c *skipCounter) due() (version.Span, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if p == nil {
-		c.skipped, c.needed, c.due = 0, 0, nil
-		return nil
-	}
-	var cost int64
-	for _, t := range p.tables() {
-		cost += skipsPerRewrite*t.Entries + t.Size/bytesPerSkip
-	}
+	return c.span, c.skipped >= max(skipsPerFlush, c.needed)
+}
+
+// spend takes the cost of some work off the count, if that covers it.
+func (c *skipCounter) spend(cost int64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if cost > c.skipped {
-		c.needed, c.due = cost, nil
-		return nil
+		c.needed = cost
+		return false
 	}
 	c.skipped -= cost
-	return p
+	c.needed = 0
+	return true
+}
+
+// forget drops a count that no work can do anything about.
+func (c *skipCounter) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.skipped, c.needed = 0, 0
 }

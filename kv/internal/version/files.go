@@ -15,7 +15,6 @@ import (
 	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/sstable"
 	"github.com/siftkv/siftkv/vfs"
-	"github.com/siftkv/siftkv/wal"
 )
 
 // files creates, opens and deletes a store's logs and tables. It is safe for
@@ -79,21 +78,6 @@ func (f *files) orMissing(name string, err error) error {
 	return err
 }
 
-// CreateLog durably makes an empty log. The caller lists it in an edit, or calls DiscardFile.
-func (f *files) CreateLog() (number uint64, log *wal.Writer, err error) {
-	number = f.lastNumber.Add(1)
-	name := manifest.FileName(number, manifest.LogExt)
-	log, err = wal.Create(f.Dir, f.Dir.Path(name))
-	if err != nil {
-		return 0, nil, err
-	}
-	if err := f.Dir.SyncDir(f.Dir.Name); err != nil {
-		defer f.DiscardFile(name)
-		return 0, nil, errors.Join(err, log.Close())
-	}
-	return number, log, nil
-}
-
 // Discard deletes tables that no edit lists.
 func (f *files) Discard(tables []*Table) {
 	for _, t := range tables {
@@ -154,25 +138,38 @@ func (f *files) stopRemoving() {
 }
 
 // markObsolete notes the files that an edit drops from a version.
-func (f *files) markObsolete(old, next *Version) {
-	dropped := old.fileSizes()
-	for name := range next.fileSizes() {
-		delete(dropped, name)
+func (f *files) markObsolete(old *Version, e *manifest.Edit) {
+	dropped := map[uint64]bool{}
+	for _, number := range e.Removed {
+		dropped[number] = true
+	}
+	for _, t := range e.Added {
+		delete(dropped, t.Number)
 	}
 	f.filesMu.Lock()
 	defer f.filesMu.Unlock()
-	maps.Copy(f.obsolete, dropped)
+	for _, m := range old.Memtables {
+		if m.LogNumber < e.OldestLog {
+			f.obsolete[m.LogName()] = m.LogEnd().Length
+		}
+	}
+	for t := range old.Tables() {
+		if dropped[t.Number] {
+			f.obsolete[t.FileName()] = t.Size
+		}
+	}
 }
 
-func (v *Version) fileSizes() map[string]int64 {
-	sizes := map[string]int64{}
+// fileNames returns the sorted names of v's logs and tables.
+func (v *Version) fileNames() (names []string) {
 	for _, m := range v.Memtables {
-		sizes[m.LogName()] = m.LogLength.Load()
+		names = append(names, m.LogName())
 	}
 	for t := range v.Tables() {
-		sizes[t.FileName()] = t.Size
+		names = append(names, t.FileName())
 	}
-	return sizes
+	slices.Sort(names)
+	return names
 }
 
 // PinnedBytes returns the size of the obsolete files that are still on disk.

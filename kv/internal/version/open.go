@@ -26,7 +26,10 @@ type Config struct {
 	Logger    *slog.Logger
 }
 
-var defaultSettings = manifest.Settings{Filter: filterblock.Bloom(10), Prefix: filterblock.NoPrefix(), MemtableSize: 32 << 20}
+var defaultSettings = manifest.Settings{
+	Filter: filterblock.Bloom(10), Prefix: filterblock.NoPrefix(), MemtableSize: 32 << 20,
+	Compaction: manifest.Leveled, Compression: sstable.Snappy,
+}
 
 // Open locks the store at path, creates it if there is none, loads it, and then
 // recovers from however it was last left.
@@ -157,15 +160,17 @@ func (s *Set) create(names []string) error {
 	if s.readOnly {
 		return fmt.Errorf("no store there: %w", fs.ErrNotExist)
 	}
-	number, log, err := s.CreateLog()
+	number, log, err := s.createLog()
 	if err != nil {
 		return err
 	}
 	if err := log.Close(); err != nil {
 		return err
 	}
+	settings := s.Settings.Or(defaultSettings)
 	return manifest.Create(s.Dir, s.Dir.Name, &manifest.Edit{
-		Settings: s.Settings.Or(defaultSettings),
+		Requires: settings.Requires(),
+		Settings: settings,
 		Logs:     []manifest.Log{{Number: number, Synced: wal.HeaderBytes}},
 	})
 }

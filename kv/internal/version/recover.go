@@ -25,6 +25,7 @@ func (s *Set) load(names []string) error {
 	if err := store.Settings.Validate(); err != nil {
 		return corruption.At(m.Path, 0, "%v", err)
 	}
+	store.Settings = store.Settings.Or(defaultSettings)
 	s.Settings = s.Settings.Or(store.Settings)
 	tables, err := s.openTables(store.Added)
 	if err != nil {
@@ -36,7 +37,7 @@ func (s *Set) load(names []string) error {
 	}
 	s.LastSeq.Store(store.FlushedSeq)
 	for i, memtable := range slices.Backward(v.Memtables) {
-		if err := s.replay(v.logs[i], memtable); err != nil {
+		if err := s.replay(v, i); err != nil {
 			return err
 		}
 		memtable.Frozen.Store(i > 0)
@@ -65,22 +66,35 @@ func (s *Set) openTables(listed []manifest.Table) ([]*Table, error) {
 	return tables, cmp.Or(errs...)
 }
 
-// replay adds a log's entries to its memtable.
-func (s *Set) replay(log manifest.Log, m *Memtable) error {
-	path, seq := s.Dir.Path(m.LogName()), s.LastSeq.Load()
-	end, err := s.readLog(log, func(offset int64, record []byte) error {
-		if len(record) < 8 || binary.LittleEndian.Uint64(record) != seq+1 {
+// replay adds the entries of v's log i to its memtable.
+func (s *Set) replay(v *Version, i int) (err error) {
+	m, seq := v.Memtables[i], s.LastSeq.Load()
+	path, afterGap := s.Dir.Path(m.LogName()), false
+	m.foundEnd, err = s.readLog(v.logs[i], func(offset int64, record []byte) error {
+		if afterGap {
+			return nil
+		}
+		if len(record) >= 8 && binary.LittleEndian.Uint64(record) == seq+1 {
+			return entry.ReadRecord(path, offset, record, func(e *entry.Entry) {
+				seq = e.Seq
+				m.Add(e)
+			})
+		}
+		if offset > wal.HeaderBytes || i == len(v.logs)-1 {
 			return corruption.At(path, offset, "the record does not follow sequence number %d", seq)
 		}
-		return entry.ReadRecord(path, offset, record, func(e *entry.Entry) {
-			seq = e.Seq
-			m.Add(e)
-		})
+		// A power cut can take the end of one log and spare the next, unless that was synced.
+		if v.logs[i].Synced == wal.HeaderBytes {
+			afterGap = true
+			return nil
+		}
+		before := v.Memtables[i+1]
+		return corruption.At(s.Dir.Path(before.LogName()), before.foundEnd.Offset, "bad or missing record, which %s should follow", m.LogName())
 	})
+	if afterGap {
+		m.foundEnd = m.foundEnd.WithoutRecords()
+	}
 	s.LastSeq.Store(seq)
-	m.LogSize.Store(end.Offset)
-	m.LogLength.Store(end.Length)
-	s.logEnds = append(s.logEnds, end)
 	return err
 }
 
@@ -101,10 +115,10 @@ func (f *files) readLog(log manifest.Log, visit func(offset int64, record []byte
 
 // findOrphans lists the logs and tables that are not in v, as a crash leaves them.
 func (s *Set) findOrphans(v *Version, names []string) error {
-	live := v.fileSizes()
+	live := v.fileNames()
 	for _, name := range names {
 		number, ext, ok := manifest.ParseFileName(name)
-		if _, isLive := live[name]; !ok || isLive {
+		if _, isLive := slices.BinarySearch(live, name); !ok || isLive {
 			continue
 		}
 		// A log takes no record until the manifest durably lists it.
@@ -139,12 +153,8 @@ func (s *Set) recover() error {
 		s.remove(name)
 	}
 	v := s.Current()
-	for i, end := range s.logEnds {
-		log := v.logs[len(v.logs)-1-i]
-		if end.Length == log.Synced {
-			continue // it was closed
-		}
-		if err := wal.Repair(s.Dir, s.Dir.Path(manifest.FileName(log.Number, manifest.LogExt)), end); err != nil {
+	for i, m := range slices.Backward(v.Memtables) {
+		if err := wal.Repair(s.Dir, s.Dir.Path(m.LogName()), m.foundEnd, v.logs[i].Synced); err != nil {
 			return s.Fail(err)
 		}
 	}
@@ -156,9 +166,4 @@ func (s *Set) recover() error {
 	}
 	s.recovered.Store(true)
 	return nil
-}
-
-// ResumeLog opens the newest log as Open found it, for more records.
-func (s *Set) ResumeLog() (*wal.Writer, error) {
-	return wal.Resume(s.Dir, s.Dir.Path(s.Current().Memtables[0].LogName()), s.logEnds[len(s.logEnds)-1])
 }

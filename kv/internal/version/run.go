@@ -2,6 +2,7 @@ package version
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/siftkv/siftkv/internal/keyindex"
 	"github.com/siftkv/siftkv/internal/refcount"
@@ -26,11 +27,15 @@ func (t *Table) FileName() string { return manifest.FileName(t.Number, manifest.
 // Span returns the table's key range.
 func (t *Table) Span() Span { return Span{Low: t.Smallest, High: t.Largest} }
 
-// Describe returns the manifest's description of tables that are on one level.
-func Describe(level int, tables []*Table) (described []manifest.Table) {
+// Describe returns the manifest's description of tables that are in one run.
+func Describe(id RunID, tables []*Table) (described []manifest.Table) {
 	for _, t := range tables {
+		run := id.Order
+		if run == t.Number && len(tables) == 1 {
+			run = 0
+		}
 		described = append(described, manifest.Table{
-			Number: t.Number, Level: level, Size: t.Size, Fingerprint: t.Fingerprint,
+			Number: t.Number, Level: id.Level, Run: run, Size: t.Size, Fingerprint: t.Fingerprint,
 			Smallest: t.Smallest, Largest: t.Largest, ObsoleteBytes: t.ObsoleteBytes,
 		})
 	}
@@ -75,7 +80,7 @@ type RunID struct {
 
 func runOf(t manifest.Table) RunID {
 	if t.Level == 0 {
-		return RunID{Order: t.Number} // memtables are flushed in order
+		return RunID{Order: cmp.Or(t.Run, t.Number)}
 	}
 	return RunID{Level: t.Level}
 }
@@ -86,15 +91,22 @@ type Run struct {
 	RunID
 	Tables  []*Table
 	largest keyindex.Index
+
+	Size, ObsoleteBytes int64 // of all the tables
+	LargestTable        int64 // its size
 }
 
 // NewRun indexes at least one table.
 func NewRun(id RunID, tables []*Table) *Run {
-	keys := make([][]byte, len(tables))
+	r, keys := &Run{RunID: id, Tables: tables}, make([][]byte, len(tables))
 	for i, t := range tables {
 		keys[i] = t.Largest
+		r.Size += t.Size
+		r.ObsoleteBytes += t.ObsoleteBytes
+		r.LargestTable = max(r.LargestTable, t.Size)
 	}
-	return &Run{RunID: id, Tables: tables, largest: keyindex.New(keys)}
+	r.largest = keyindex.New(keys)
+	return r
 }
 
 // Within returns the positions, from first up to end, of the tables that overlap s.

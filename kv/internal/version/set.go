@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -43,8 +42,7 @@ type Set struct {
 
 	mu       sync.Mutex // held to write to the manifest and replace the version
 	manifest *manifest.Manifest
-	logEnds  []wal.End // as Open found them, oldest first
-	orphans  []string  // the files that Open found and the manifest does not list
+	orphans  []string // the files that Open found and the manifest does not list
 }
 
 // Current returns the current version, or nil after Close. Its tables may be
@@ -125,6 +123,7 @@ func (s *Set) install(e *manifest.Edit, created []*Table) (*Version, error) {
 	old := s.Current()
 	next, err := old.apply(e, created)
 	if err == nil {
+		e.Requires = next.requires()
 		err = s.manifest.Append(e, next.Describe)
 	}
 	if errors.Is(err, wal.ErrNoSpace) {
@@ -134,34 +133,10 @@ func (s *Set) install(e *manifest.Edit, created []*Table) (*Version, error) {
 		return nil, s.Fail(err)
 	}
 	s.manifestLength.Store(s.manifest.End().Length)
-	s.markObsolete(old, next)
+	s.markObsolete(old, e)
 	next.activate()
 	s.current.Store(next)
 	return old, nil
-}
-
-// RecordLog notes in the manifest how long the newest log durably is, if it has
-// grown, so that Open can tell if the file is ever cut short.
-func (s *Set) RecordLog(log manifest.Log) error {
-	isNews := func() bool {
-		v := s.Current()
-		return v != nil && v.logs[0].Number == log.Number && max(v.logs[0].Synced, v.logs[0].Length) < log.Synced
-	}
-	if !isNews() {
-		return nil
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !isNews() || s.closing.Load() {
-		return nil
-	}
-	old, err := s.install(&manifest.Edit{Logs: []manifest.Log{log}}, nil)
-	if err == nil {
-		old.Release()
-	} else if errors.Is(err, wal.ErrNoSpace) {
-		return nil // the writes are durable all the same
-	}
-	return err
 }
 
 // DiskBytes returns the length of the manifest, the logs and the finished tables,
@@ -169,7 +144,7 @@ func (s *Set) RecordLog(log manifest.Log) error {
 func (s *Set) DiskBytes(v *Version) int64 {
 	sum := s.manifestLength.Load() + s.PinnedBytes()
 	for _, m := range v.Memtables {
-		sum += m.LogLength.Load()
+		sum += m.LogEnd().Length
 	}
 	for t := range v.Tables() {
 		sum += t.Size
@@ -206,7 +181,7 @@ func (s *Set) seal(last *Version) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range append(slices.Collect(maps.Keys(last.fileSizes())), manifest.Name) {
+	for _, name := range append(last.fileNames(), manifest.Name) {
 		if _, found := slices.BinarySearch(names, name); !found {
 			return corruption.At(s.Dir.Path(name), 0, "the file was deleted while the store was open")
 		}

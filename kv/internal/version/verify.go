@@ -1,6 +1,7 @@
 package version
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/siftkv/siftkv/entry"
@@ -22,7 +23,7 @@ func (s *Set) Verify(v *Version) error {
 func (v *Version) DescribeWritten() *manifest.Edit {
 	store := v.Describe()
 	for i, m := range v.Memtables {
-		store.Logs[len(store.Logs)-1-i] = manifest.Log{Number: m.LogNumber, Synced: m.LogSize.Load()}
+		store.Logs[len(store.Logs)-1-i] = manifest.Log{Number: m.LogNumber, Synced: m.LogEnd().Offset}
 	}
 	return store
 }
@@ -62,8 +63,8 @@ func (f *files) verifyFiles(store *manifest.Edit, interrupted func() bool) error
 	return errors.Join(errs...)
 }
 
-// verifyOrder checks what the visibility rule relies on: that each key's versions
-// get older from run to run.
+// verifyOrder checks what the visibility rule relies on: that a key's newest version
+// is in the newest run that has the key. Older runs may have copies of it.
 func (s *Set) verifyOrder(v *Version) error {
 	path := s.Dir.Path(manifest.Name)
 	for t := range v.Tables() {
@@ -77,12 +78,13 @@ func (s *Set) verifyOrder(v *Version) error {
 	var it Iterator
 	it.Reset(nil, v.Runs, Scan{Span: Span{Endless: true}})
 	defer it.Close()
-	var last entry.Entry
+	var newest entry.Entry
 	for e := it.SeekGE(nil); e != nil; e = it.Next() {
-		if last.Kind.Known() && !e.Follows(&last) {
+		if !newest.Kind.Known() || !bytes.Equal(e.Key, newest.Key) {
+			newest = entry.Entry{Key: append(newest.Key[:0], e.Key...), Seq: e.Seq, Kind: e.Kind}
+		} else if newest.Follows(e) {
 			return corruption.At(path, 0, "it puts an older version of the key %.64q above a newer one", e.Key)
 		}
-		last = entry.Entry{Key: append(last.Key[:0], e.Key...), Seq: e.Seq, Kind: e.Kind}
 	}
 	return it.Err()
 }

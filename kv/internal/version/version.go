@@ -12,16 +12,17 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"math"
 	"slices"
-	"sync/atomic"
 
 	"github.com/siftkv/siftkv/internal/refcount"
 	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/memtable"
+	"github.com/siftkv/siftkv/wal"
 )
 
-// Level 0 has a run for each flush. Every other level is one run, and the last
-// holds most of the data.
+// Level 0 has any number of runs, and flushes add to it. Every other level is one
+// run. Under leveled compaction the last holds most of the data.
 const (
 	Levels    = 7
 	LastLevel = Levels - 1
@@ -30,7 +31,7 @@ const (
 // Version is everything that a read needs. It is immutable, so a reader that has
 // loaded it needs no lock.
 type Version struct {
-	Memtables []*Memtable // newest first; the first takes the writes
+	Memtables []*Memtable // newest first
 	Runs      []*Run      // newest first
 
 	settings   manifest.Settings
@@ -39,21 +40,6 @@ type Version struct {
 	files      *files
 	refs       refcount.Count
 }
-
-// Memtable is a memtable, and the write-ahead log that holds the same entries.
-// Only the commit pipeline changes it.
-type Memtable struct {
-	*memtable.Memtable
-	LogNumber          uint64
-	LogSize, LogLength atomic.Int64 // where the log's records and its file end
-	// Frozen is set once it takes no more writes and its log is closed.
-	Frozen atomic.Bool
-
-	versions refcount.Count
-}
-
-// LogName returns the name of the log's file.
-func (m *Memtable) LogName() string { return manifest.FileName(m.LogNumber, manifest.LogExt) }
 
 // Tables yields every table, the newest run's first.
 func (v *Version) Tables() iter.Seq[*Table] {
@@ -68,23 +54,14 @@ func (v *Version) Tables() iter.Seq[*Table] {
 	}
 }
 
-// Level returns the tables on one level.
-func (v *Version) Level(level int) (tables []*Table) {
-	for _, run := range v.Runs {
-		if run.Level == level {
-			tables = append(tables, run.Tables...)
-		}
-	}
-	return tables
+// NewerThan returns how many runs are newer than the given place in the tree.
+func (v *Version) NewerThan(id RunID) int {
+	i, _ := slices.BinarySearchFunc(v.Runs, id, func(run *Run, id RunID) int { return newestFirst(run.RunID, id) })
+	return i
 }
 
-// Run returns the run of a level other than 0, or nil if that level is empty.
-func (v *Version) Run(level int) *Run {
-	if i := slices.IndexFunc(v.Runs, func(run *Run) bool { return run.Level == level }); i >= 0 {
-		return v.Runs[i]
-	}
-	return nil
-}
+// FlushedSeq returns the sequence number from which the memtables go on.
+func (v *Version) FlushedSeq() uint64 { return v.flushedSeq }
 
 // apply returns the version that an edit leads to. Any table that the edit adds
 // is either in v or among the created ones.
@@ -102,8 +79,7 @@ func (v *Version) apply(e *manifest.Edit, created []*Table) (*Version, error) {
 			continue
 		}
 		m := &Memtable{Memtable: memtable.New(next.settings.MemtableSize), LogNumber: log.Number}
-		m.LogSize.Store(log.Synced)
-		m.LogLength.Store(log.Synced)
+		m.foundEnd = wal.End{Offset: log.Synced, Length: log.Synced}
 		next.logs = slices.Insert(next.logs, 0, log)
 		next.Memtables = slices.Insert(next.Memtables, 0, m)
 	}
@@ -155,12 +131,29 @@ func newestFirst(a, b RunID) int {
 
 // Describe returns the edit that turns an empty store into v.
 func (v *Version) Describe() *manifest.Edit {
-	e := &manifest.Edit{Settings: v.settings, FlushedSeq: v.flushedSeq, Logs: slices.Clone(v.logs)}
+	e := &manifest.Edit{Requires: v.requires(), Settings: v.settings, FlushedSeq: v.flushedSeq, Logs: slices.Clone(v.logs)}
 	slices.Reverse(e.Logs)
 	for _, run := range v.Runs {
-		e.Added = append(e.Added, Describe(run.Level, run.Tables)...)
+		e.Added = append(e.Added, Describe(run.RunID, run.Tables)...)
 	}
 	return e
+}
+
+// requires returns the features that a reader of v's manifest must know.
+func (v *Version) requires() []string {
+	features := v.settings.Requires()
+	newerRuns := uint64(math.MaxUint64) // their lowest file number
+	for _, run := range v.Runs[:v.NewerThan(RunID{Level: 1})] {
+		lowest := newerRuns
+		for _, t := range run.Tables {
+			if t.Number > newerRuns {
+				return append(features, manifest.FeatureRuns)
+			}
+			lowest = min(lowest, t.Number)
+		}
+		newerRuns = lowest
+	}
+	return features
 }
 
 // activate gives the version its first reference, and a share in each of its files.

@@ -1,0 +1,5 @@
+//go:build unix && !(linux || darwin || freebsd)
+
+package vfs
+
+func (*osDir) freeBytes() (int64, bool) { return 0, false }
