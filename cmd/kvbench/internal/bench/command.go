@@ -24,8 +24,9 @@ const (
 
 // subcommands are chosen by the first argument. Without one, runCompare runs.
 var subcommands = map[string]func(args []string, stdout io.Writer, p *progress) error{
-	"sweep":   runSweep,
-	"filters": runFilters,
+	"sweep":      runSweep,
+	"filters":    runFilters,
+	"playground": runPlayground,
 }
 
 // usageError is a mistake on the command line.

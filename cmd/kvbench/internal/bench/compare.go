@@ -16,6 +16,7 @@ names an existing one.
 Usage: kvbench [flags]
        kvbench sweep [flags]    compare filter settings; see its --help
        kvbench filters [flags]  time the filters alone, and a Go map
+       kvbench playground       watch a small store at work in a browser
 `
 
 // runCompare is kvbench without a subcommand.
