@@ -2,6 +2,7 @@ package ctl
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -14,25 +15,35 @@ import (
 )
 
 func (a *app) explainCommand() *cobra.Command {
-	cmd := command("explain DIR KEY", "Show the path of one lookup, and the reads that filters saved", 2, 2, func(args []string) error {
+	var cmd *cobra.Command
+	cmd = command("explain DIR [KEY]", "Show the path of one lookup or prefix scan, and the reads that filters saved", 1, 2, func(args []string) error {
+		prefix, err := a.keyFlag(cmd, "prefix")
+		if err != nil {
+			return err
+		}
+		if (prefix != nil) == (len(args) == 2) {
+			return errors.New("usage: kvctl explain DIR KEY, or kvctl explain DIR --prefix KEY")
+		}
+		if prefix != nil {
+			return a.withReader(args[0], func(db *kv.DB) error { return a.explainScan(db, prefix) })
+		}
 		key, err := a.parseKey(args[1])
 		if err != nil {
 			return err
 		}
-		return a.withReader(args[0], func(db *kv.DB) error {
-			trace, err := db.Explain(key)
-			if err != nil {
-				return err
-			}
-			return a.printTrace(key, trace, db.Stats().Filter.Kind() == filterblock.KindNone)
-		})
+		return a.withReader(args[0], func(db *kv.DB) error { return a.explainLookup(db, key) })
 	})
+	cmd.Flags().String("prefix", "", "explain a scan of the keys that start with `KEY`")
 	a.hexFlag(cmd)
 	a.jsonFlag(cmd)
 	return cmd
 }
 
-func (a *app) printTrace(key []byte, t kv.Trace, filtersOff bool) error {
+func (a *app) explainLookup(db *kv.DB, key []byte) error {
+	t, err := db.Explain(key)
+	if err != nil {
+		return err
+	}
 	hash := fmt.Sprintf("%016x", t.Hash)
 	if a.json {
 		// The hash is a string because many JSON parsers round 64-bit numbers.
@@ -41,15 +52,59 @@ func (a *app) printTrace(key []byte, t kv.Trace, filtersOff bool) error {
 			kv.Trace
 		}{hash, t})
 	}
+	stats := db.Stats()
+	_, hasPrefix := filteredPrefix(stats, key)
+	heading := fmt.Sprintf("key  %s\nhash %s", a.quote(key), hash)
+	return a.printTrace(heading, t, stats.Filter.FiltersKeys() || hasPrefix)
+}
+
+func (a *app) explainScan(db *kv.DB, prefix []byte) error {
+	t, err := db.ExplainScan(kv.Prefix(prefix))
+	if err != nil {
+		return err
+	}
+	// The trace counts tombstones as found, but "kvctl scan" would not list them.
+	it := db.NewIterator(kv.Prefix(prefix))
+	t.Found = it.First()
+	if err := it.Close(); err != nil {
+		return err
+	}
+	if a.json {
+		return a.printJSON(struct {
+			Hash string `json:"hash,omitempty"` // a scan has none
+			kv.Trace
+		}{Trace: t})
+	}
+	stats := db.Stats()
+	asked, filtered := filteredPrefix(stats, prefix)
+	heading := fmt.Sprintf("prefix %s\n", a.quote(prefix))
+	switch {
+	case filtered:
+		heading += fmt.Sprintf("prefix filters (%v) are asked about %s", stats.Prefix, a.quote(asked))
+	case stats.Prefix.Active() && stats.Filter.Kind() != filterblock.KindNone:
+		heading += fmt.Sprintf("prefix filters (%v) cannot be asked: the scan spans several prefixes", stats.Prefix)
+	default:
+		heading += "the store has prefix filters turned off"
+	}
+	return a.printTrace(heading, t, filtered)
+}
+
+// filteredPrefix returns the part of key that prefix filters are asked about, if any.
+func filteredPrefix(s kv.Stats, key []byte) (prefix []byte, ok bool) {
+	prefix, ok = s.Prefix.Of(key)
+	return prefix, ok && s.Filter.Kind() != filterblock.KindNone
+}
+
+func (a *app) printTrace(heading string, t kv.Trace, filtered bool) error {
 	var b strings.Builder
-	fmt.Fprintf(&b, "key  %s\nhash %s\n\nwhere\tfile\toutcome\twhy\n", a.quote(key), hash)
+	b.WriteString(heading + "\n\nwhere\tfile\toutcome\twhy\n")
 	for _, step := range t.Steps {
 		where := fmt.Sprintf("level %d", step.Level)
 		if step.Memtable {
 			where = "memtable"
 		}
 		outcome := step.Outcome.String()
-		if filtersOff && !step.Memtable && step.Outcome == kv.FalsePositive {
+		if !filtered && !step.Memtable && step.Outcome == kv.FalsePositive {
 			outcome = "unnecessary read" // without a filter, there is no false positive
 		}
 		fmt.Fprintf(&b, "%s\t%s\t%s\t%s\n", where, step.File, outcome, reason(step))

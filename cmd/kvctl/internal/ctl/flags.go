@@ -24,8 +24,10 @@ func (a *app) jsonFlag(cmd *cobra.Command) {
 // settingsFlags adds the options that a store remembers.
 func (a *app) settingsFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
-	f.TextVar(&a.options.Filter, "filter", filterblock.Policy{}, "set the store's filter `POLICY`: bloom:BITS, ribbon:BITS or none")
+	f.TextVar(&a.options.Filter, "filter", filterblock.Policy{}, "set the store's filter `POLICY`: bloom:BITS, ribbon:BITS or none; add :prefix-only to filter prefixes but not keys")
 	f.TextVar(&a.options.Prefix, "prefix-filter", filterblock.PrefixRule{}, "set the store's prefix filter `RULE`: fixed:LENGTH, delimited:0xBYTE:COUNT or none")
+	f.TextVar(&a.options.Compaction, "compaction", a.options.Compaction, "set the store's compaction `STYLE`: leveled or tiered")
+	f.TextVar(&a.options.Compression, "compression", a.options.Compression, "set the store's `COMPRESSION`: snappy, zstd or none")
 	f.Func("memtable-size", "set the store's memtable `SIZE`, such as 64KiB", func(text string) error {
 		size, ok := amount.Size(text, 1, math.MaxInt64)
 		if !ok {
