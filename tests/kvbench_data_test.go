@@ -205,6 +205,12 @@ func (b kvbench) testSweep(t *testing.T) {
 		t.Errorf("want 4 bits per key to let a tenth of absent keys through: %+v", s)
 	}
 
+	// Among large values the index answers for absent keys, so filters avoid no read.
+	must(t, json.Unmarshal([]byte(b.succeeds(t, strings.Fields("sweep --json --count 300 --value-size 8KiB --ops 500 --filter bloom --bits 8")...)), &s))
+	if slices.Max(s.Trials[0].Avoided) != 0 {
+		t.Errorf("want no reads avoided: %+v", s)
+	}
+
 	// One lookup sees no false positive, which proves nothing.
 	screen := b.succeeds(t, "sweep", "--keys", b.file(t, "a\nb\nc"), "--ops=1", "--bits=10", "--target=0",
 		"--html", filepath.Join(t.TempDir(), "page.html"))

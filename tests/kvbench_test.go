@@ -30,8 +30,11 @@ type kvbenchPass struct {
 	MemtableHits      int64 `json:"memtable_hits"`
 	CacheHits         int64 `json:"cache_hits"`
 	BlockReads        int64 `json:"block_reads"`
+	BytesRead         int64 `json:"bytes_read"`
+	PrefixRuledOut    int64 `json:"prefix_ruled_out"`
 	Kernel            *struct {
 		ReadCalls int64 `json:"read_calls"`
+		ReadBytes int64 `json:"read_bytes"`
 	}
 }
 
@@ -52,6 +55,7 @@ type kvbenchReport struct {
 	Settings                  struct{ Keys int64 }
 	Absent, Present, Replayed kvbenchPair
 	Levels                    []kvbenchLevel
+	Scans                     struct{ Absent, Present kvbenchPair } `json:"prefix_scans"`
 }
 
 func TestKvbench(t *testing.T) {
@@ -66,6 +70,8 @@ func TestKvbench(t *testing.T) {
 		"existing store": b.testExistingStore, "odd stores": b.testOddStores, "sweep": b.testSweep, "page": b.testPage,
 		"joined key files": b.testJoinedKeyFiles, "bad encodings": b.testBadEncodings, "key bytes": b.testKeyBytes,
 		"skipped arguments": b.testSkippedArguments, "new volume": b.testNewVolume,
+		"bigtable figures": b.testBigtableFigures, "bigtable screen": b.testBigtableScreen,
+		"bigtable flags": b.testBigtableFlags, "prefix scans": b.testPrefixScans,
 		"sweep of a store": b.testSweepOfStore, "page through a link": b.testPageThroughLink, "stores through a link": b.testStoresThroughLink,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -212,9 +218,15 @@ func (b kvbench) testExtremes(t *testing.T) {
 		"--count 2 --key-size 1 --value-size 0 --ops 1 --distribution zipfian",
 		"--count 500 --key-size 3 --ops 100 --absent 0 --bits 1 --threads 1024",
 		"--count 500 --ops 100 --absent 1 --bits 64 --filter ribbon --cache 1TiB",
-		"--count 5 --key-size 64KiB --value-size 1MiB --ops 10",
+		"--count 5 --key-size 64KiB --value-size 256KiB --ops 10",
 	} {
 		b.report(t, flags)
+	}
+	// The index has the keys of large values, so only a key that is found costs a read.
+	var r kvbenchReport
+	must(t, json.Unmarshal([]byte(b.succeeds(t, strings.Fields("--json --count 5 --key-size 64KiB --value-size 1MiB --ops 10 --cache 0")...)), &r))
+	if present := r.Present.On; r.Absent.Off.BlockReads != 0 || present.Found != 5 || present.BlockReads != 5 || !present.agreesWithKernel() {
+		t.Errorf("want one read for each large value, and no other: %+v", r)
 	}
 }
 
@@ -264,9 +276,11 @@ func (b kvbench) testDirectory(t *testing.T) {
 	must(t, os.Remove(empty))
 }
 
+func (b kvbench) testCold(t *testing.T) { b.checkCold(t, "--count=2k", "--ops=200", "--cache=0") }
+
 // What --cold can do depends on the file system, but it must say what it did.
-func (b kvbench) testCold(t *testing.T) {
-	stdout, stderr, code := b.run(t, "--cold", "--count=2k", "--ops=200", "--cache=0")
+func (b kvbench) checkCold(t *testing.T, args ...string) {
+	stdout, stderr, code := b.run(t, append(args, "--cold")...)
 	switch {
 	case code == 1 && strings.HasPrefix(stderr, "kvbench: --cold"):
 	case code != 0 || strings.Contains(stdout, "Use --cold") || !strings.Contains(stdout, "device"):

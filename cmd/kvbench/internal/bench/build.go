@@ -73,8 +73,27 @@ func build(ctx context.Context, dir string, policy filterblock.Policy, d *datase
 		if err := write(); err != nil {
 			return err
 		}
+		if phase == 0 {
+			// Its last batches would stay on the level above, and crowd the next phase out.
+			if err := compactAll(ctx, db); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
+}
+
+// compactAll merges the store into one level. If it is interrupted, the compaction
+// goes on until db is closed.
+func compactAll(ctx context.Context, db *kv.DB) error {
+	done := make(chan error, 1)
+	go func() { done <- db.Compact(kv.Range{}) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 func phaseOf(hash uint64) int {

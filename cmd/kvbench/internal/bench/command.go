@@ -4,7 +4,8 @@
 // A dataset describes what is stored and what is looked up, and build writes it
 // to a store. An experiment runs passes of lookups against that store. A report
 // collects the passes, and is printed as text, JSON or HTML. The sweep builds
-// and measures a store once for each filter setting.
+// and measures a store once for each filter setting. The bigtable command builds
+// a webtable instead, and runs a pass for each question and choice of filters.
 package bench
 
 import (
@@ -26,6 +27,7 @@ const (
 var subcommands = map[string]func(args []string, stdout io.Writer, p *progress) error{
 	"sweep":      runSweep,
 	"filters":    runFilters,
+	"bigtable":   runBigtable,
 	"playground": runPlayground,
 }
 

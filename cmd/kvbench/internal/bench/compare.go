@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/siftkv/siftkv/filterblock"
 )
 
 const compareUsage = `kvbench runs the same lookups with a store's filters off and on, and shows how
@@ -14,9 +12,10 @@ many disk reads the filters avoid. It builds a temporary store, unless --db
 names an existing one.
 
 Usage: kvbench [flags]
-       kvbench sweep [flags]    compare filter settings; see its --help
-       kvbench filters [flags]  time the filters alone, and a Go map
-       kvbench playground       watch a small store at work in a browser
+       kvbench sweep [flags]     compare filter settings; see its --help
+       kvbench filters [flags]   time the filters alone, and a Go map
+       kvbench bigtable [flags]  compare row and row+column filters on wide rows
+       kvbench playground        watch a small store at work in a browser
 `
 
 // runCompare is kvbench without a subcommand.
@@ -25,24 +24,16 @@ func runCompare(args []string, stdout io.Writer, p *progress) error {
 	f := newFlagSet("kvbench", compareUsage, stdout)
 	f.add("db", "", path(&c.DB, "directory"), "measure this store, without changing it")
 	f.addData(c, "2M")
-	f.add("filter", "bloom", kind(&c.Filter), "kind of filter: bloom or ribbon")
-	f.add("bits", "10", bits(&c.BitsPerKey), "filter bits per key, on average")
+	f.addFilter(c)
 	f.exclude("db", "filter", "bits", "dir")
 	f.add("ops", "", count(&c.Ops, 1, maxCount), "number of lookups to generate (default 2M; 40k with --cold)")
 	f.add("absent", "50%", share(&c.AbsentShare), "share of the lookups that are for absent keys")
 	f.add("distribution", "uniform", choice(&c.Distribution, "uniform", "zipfian"), "key distribution: uniform or zipfian")
 	f.add("cache", "", size(&c.CacheSize, 0, 1<<40), "block cache size; 0 turns it off (default 64MiB, or a third of the data if that is less)")
 	f.add("threads", "1", count(&c.Threads, 1, 1024), "number of threads that share the lookups")
-	f.BoolVar(&c.Cold, "cold", false, "read from the device, not the page cache (Linux)")
+	f.addCold(c)
 	f.addOutput(&c.output)
-	if err := f.parse(args); err != nil {
-		return err
-	}
-	if err := c.check(); err != nil {
-		return err
-	}
-
-	lookups, err := c.readLookups(p)
+	lookups, err := c.prepare(f, args, p)
 	if err != nil {
 		return err
 	}
@@ -140,10 +131,10 @@ func (c *config) describeReplay(queries []query, p *progress) {
 // offAndOn runs a workload twice: with filters off, then with them on.
 func (e *experiment) offAndOn(ctx context.Context, w workload) (_ *comparison, err error) {
 	c := &comparison{noun: w.noun}
-	c.Off, err = e.measure(ctx, w, filterblock.None(), title(w.noun)+"s, filters off")
+	c.Off, err = e.measure(ctx, w, filtersOff, title(w.noun)+"s, filters off")
 	if err != nil {
 		return nil, err
 	}
-	c.On, err = e.measure(ctx, w, storePolicy, title(w.noun)+"s, filters on")
+	c.On, err = e.measure(ctx, w, filtersOn, title(w.noun)+"s, filters on")
 	return c, err
 }

@@ -67,7 +67,11 @@ func compareExisting(c *config, lookups [][]byte, p *progress) (_ *report, err e
 		c.AbsentShare = 1
 	}
 	c.fitDefaults(stats.TableBytes)
-	return e.compare(ctx, data)
+	r, err := e.compare(ctx, data)
+	if err == nil && stats.PrefixFilterBytes > 0 && r.filtered() {
+		r.Scans, err = e.compareScans(ctx, data, stats.Prefix)
+	}
+	return r, err
 }
 
 func seekAnswers(ctx context.Context, db *kv.DB, lookups [][]byte, p *progress) (_ []query, err error) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/siftkv/siftkv/cmd/internal/cmdline"
 	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/kv"
 )
 
 const maxCount = 1e9
@@ -70,6 +72,15 @@ func (f *flagSet) addBuild(c *config) {
 	f.add("dir", "", path(&c.dir, "directory"), "new or empty directory to build in")
 }
 
+func (f *flagSet) addFilter(c *config) {
+	f.add("filter", "bloom", kind(&c.Filter), "kind of filter: bloom or ribbon")
+	f.add("bits", "10", bits(&c.BitsPerKey), "filter bits per key, on average")
+}
+
+func (f *flagSet) addCold(c *config) {
+	f.BoolVar(&c.Cold, "cold", false, "read from the device, not the page cache (Linux)")
+}
+
 func (f *flagSet) addOutput(o *output) {
 	f.BoolVar(&o.json, "json", false, "print the results as JSON")
 	f.add("html", "", path(&o.html, "file"), "also write an HTML report with charts")
@@ -86,7 +97,7 @@ func (f *flagSet) parse(args []string) error {
 		return usagef("--%s %q: %w", bad.GetFlag().Name, bad.GetValue(), bad.Unwrap())
 	case err != nil:
 		return usagef("%w (see --help)", err)
-	case f.NArg() > 0 && (f.Arg(0) == "sweep" || f.Arg(0) == "filters"):
+	case f.NArg() > 0 && slices.Contains([]string{"sweep", "filters", "bigtable", "playground"}, f.Arg(0)):
 		return usagef("%s must come before the flags", f.Arg(0))
 	case f.NArg() > 0:
 		return usagef("unexpected argument %q (see --help)", f.Arg(0))
@@ -99,6 +110,20 @@ func (f *flagSet) parse(args []string) error {
 		}
 	}
 	return nil
+}
+
+// prepare parses and checks the flags, and returns the keys of --lookups, if it is given.
+func (c *config) prepare(f *flagSet, args []string, p *progress) (lookups [][]byte, err error) {
+	if err := f.parse(args); err != nil {
+		return nil, err
+	}
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	if c.LookupFile == "" {
+		return nil, nil
+	}
+	return readKeys("--lookups", c.LookupFile, p)
 }
 
 // check refuses settings that would otherwise fail only after work has been done.
@@ -116,6 +141,12 @@ func kind(to *filterblock.Kind) *value {
 	v := choice(to, filterblock.KindBloom, filterblock.KindRibbon)
 	v.want += "; the bits go in --bits"
 	return v
+}
+
+func compactionStyle(to *kv.Compaction) *value {
+	return &value{kind: "name", want: "leveled or tiered", parse: func(s string) bool {
+		return s != "" && to.UnmarshalText([]byte(s)) == nil
+	}}
 }
 
 func bits(to *float64) *value {

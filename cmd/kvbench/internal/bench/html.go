@@ -1,7 +1,10 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,10 +14,7 @@ import (
 )
 
 func (r *report) page() *page.Page {
-	passes := page.Table{Title: "The same lookups, with filters off and on", Rows: r.passRows(true)}
-	for _, c := range r.comparisons() {
-		passes.Groups = append(passes.Groups, page.Group{Title: c.title(), Span: 2})
-	}
+	passes := r.passTable(true).html("The same lookups, with filters off and on", "")
 	p := &page.Page{
 		Title: "Disk reads without and with filters", Lead: r.findings(), Setup: r.setup(),
 		Charts: []page.Chart{
@@ -26,6 +26,10 @@ func (r *report) page() *page.Page {
 	if len(r.Levels) > 0 {
 		p.Charts = append(p.Charts, bitsChart(r.Levels), ratesChart(r.Levels))
 		p.Tables = append(p.Tables, page.Table{Title: "Levels", Rows: r.levelRows()})
+	}
+	if r.Scans != nil {
+		p.Charts = append(p.Charts, offAndOnChart("Blocks read per scan", r.Scans.comparisons(), (*pass).readsPerLookup, mean))
+		p.Tables = append(p.Tables, r.scanTable().html("The same scans, with prefix filters off and on", r.Scans.note()))
 	}
 	return p
 }
@@ -118,18 +122,30 @@ func (s *sweep) page() *page.Page {
 }
 
 // tree lists the runs in the order that a lookup visits them.
-func tree(levels []level, tables []manifest.Table) (runs []page.Run) {
+func tree(levels []level, tables []manifest.Table) (drawing []page.Level) {
 	for _, l := range levels {
-		run := page.Run{
+		byRun := map[uint64][]page.Box{}
+		for _, t := range tables {
+			if t.Level == l.Level {
+				byRun[runOf(t)] = append(byRun[runOf(t)], page.Box{First: t.Smallest, Last: t.Largest, Size: byteSize(t.Size)})
+			}
+		}
+		drawn := page.Level{
 			Name:   l.name(),
 			Detail: fmt.Sprintf("%s, %s, %.1f bits per key", plural(l.Tables, "table"), plural(l.Keys, "key"), l.BitsPerKey),
 		}
-		for _, t := range tables {
-			if t.Level == l.Level {
-				run.Boxes = append(run.Boxes, page.Box{First: t.Smallest, Last: t.Largest, Size: byteSize(t.Size)})
-			}
+		for _, run := range slices.Backward(slices.Sorted(maps.Keys(byRun))) {
+			drawn.Runs = append(drawn.Runs, byRun[run])
 		}
-		runs = append(runs, run)
+		drawing = append(drawing, drawn)
 	}
-	return runs
+	return drawing
+}
+
+// runOf tells apart the runs of a level. The newest has the highest number.
+func runOf(t manifest.Table) uint64 {
+	if t.Level > 0 {
+		return 0
+	}
+	return cmp.Or(t.Run, t.Number)
 }

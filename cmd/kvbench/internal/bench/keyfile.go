@@ -14,14 +14,6 @@ const (
 	maxLineBytes = maxKeyBytes + len("\ufeff\r\n")
 )
 
-// readLookups returns the keys of --lookups, or nil without that flag.
-func (c *config) readLookups(p *progress) ([][]byte, error) {
-	if c.LookupFile == "" {
-		return nil, nil
-	}
-	return readKeys("--lookups", c.LookupFile, p)
-}
-
 // readKeys returns the keys in the file that a flag names, in order. The name
 // "-" is standard input.
 func readKeys(flag, name string, p *progress) (_ [][]byte, err error) {

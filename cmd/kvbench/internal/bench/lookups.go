@@ -41,7 +41,7 @@ func (e *experiment) runLookups(ctx context.Context, db *kv.DB, w workload, titl
 	round := e.newRound()
 	threads := make([]thread, e.Threads)
 	for i := range threads {
-		threads[i] = thread{db: db, stride: max(minStride, int(w.ops/maxSamples))}
+		threads[i] = thread{db: db, read: w.read, stride: max(minStride, int(w.ops/maxSamples))}
 	}
 	var t timing
 	next := w.start()
@@ -97,6 +97,7 @@ func (e *experiment) newRound() []query {
 // thread is what one goroutine keeps from round to round.
 type thread struct {
 	db      *kv.DB
+	read    readFunc
 	stride  int
 	untimed int // lookups to go before the next sample
 	value   []byte
@@ -106,6 +107,7 @@ type thread struct {
 func (t *thread) run(ctx context.Context, queries []query) error {
 	// The loop works on local copies, to avoid false sharing with the next thread.
 	db := t.db
+	read := t.read
 	value := t.value
 	untimed := t.untimed
 	for i := range queries {
@@ -113,13 +115,13 @@ func (t *thread) run(ctx context.Context, queries []query) error {
 		var err error
 		untimed--
 		if untimed >= 0 {
-			value, err = db.AppendValue(value[:0], q.key)
+			value, err = read(db, value[:0], q.key)
 		} else {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
 			start := now()
-			value, err = db.AppendValue(value[:0], q.key)
+			value, err = read(db, value[:0], q.key)
 			took := now() - start
 			t.samples = append(t.samples, took)
 			untimed = t.stride - 1

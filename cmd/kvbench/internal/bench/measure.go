@@ -12,8 +12,20 @@ import (
 	"github.com/siftkv/siftkv/vfs"
 )
 
-// storePolicy is the zero Policy, with which a store uses its own saved filter policy.
-var storePolicy filterblock.Policy
+// filterChoice says which of a store's filters a pass consults.
+type filterChoice struct {
+	policy filterblock.Policy
+	prefix filterblock.PrefixRule
+}
+
+var (
+	filtersOff = filterChoice{policy: filterblock.None()}
+	filtersOn  = filterChoice{} // the store uses the settings that it has saved
+)
+
+func (f filterChoice) options(cacheSize int64) *kv.Options {
+	return &kv.Options{ReadOnly: true, Filter: f.policy, Prefix: f.prefix, CacheSize: max(1, cacheSize)}
+}
 
 // experiment is what all passes over one store share.
 type experiment struct {
@@ -37,8 +49,8 @@ func newExperiment(dir string, c *config, p *progress) (*experiment, error) {
 }
 
 // measure runs one pass on a freshly opened store, so that none inherits a cache.
-func (e *experiment) measure(ctx context.Context, w workload, policy filterblock.Policy, title string) (_ pass, err error) {
-	opts := &kv.Options{ReadOnly: true, Filter: policy, CacheSize: max(1, e.CacheSize)}
+func (e *experiment) measure(ctx context.Context, w workload, filters filterChoice, title string) (_ pass, err error) {
+	opts := filters.options(e.CacheSize)
 	if e.Cold {
 		opts.FS = coldFS()
 	}
@@ -59,15 +71,16 @@ func (e *experiment) measure(ctx context.Context, w workload, policy filterblock
 		return pass{}, err
 	}
 	kernel := readKernelCounts().since(kernelBefore)
-	return newPass(before, db.Stats(), kernel, t), nil
+	return newPass(w.ops, before, db.Stats(), kernel, t), nil
 }
 
 // preload brings every index and filter into memory, so that each read after it
-// is of a data block. Seeks load the indexes, and read the same few blocks
-// whether filters are off or on. Lookups of the same keys then load the filters
-// and need no other block, so both passes start with the same cache. (A cache
-// that is too small for those blocks starts full in both.)
+// is of a data block. Unbounded seeks load the indexes, and read the same few
+// blocks whether filters are off or on. Lookups and prefix scans at the same keys
+// then load the filters and need no other block, so both passes start with the
+// same cache. (A cache that is too small for those blocks starts full in both.)
 func (e *experiment) preload(ctx context.Context, db *kv.DB) error {
+	rule := db.Stats().Prefix
 	for _, t := range e.tables {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -75,13 +88,23 @@ func (e *experiment) preload(ctx context.Context, db *kv.DB) error {
 		// If a newer table has this table's first key, that lookup never gets here, so
 		// look up the next possible key too.
 		for _, key := range [][]byte{t.Smallest, append(slices.Clip(t.Smallest), 0)} {
-			it := db.NewIterator(kv.Range{})
-			it.SeekGE(key)
+			seekErr := seekTo(db, kv.Range{}, key)
 			_, err := db.Has(key)
-			if err := errors.Join(err, it.Close()); err != nil {
+			if err := errors.Join(seekErr, err); err != nil {
+				return err
+			}
+		}
+		if prefix, ok := rule.Of(t.Smallest); ok {
+			if err := errors.Join(seekTo(db, kv.Range{}, prefix), seekTo(db, kv.Prefix(prefix), prefix)); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+func seekTo(db *kv.DB, r kv.Range, key []byte) error {
+	it := db.NewIterator(r)
+	it.SeekGE(key)
+	return it.Close()
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/kv"
 	"github.com/siftkv/siftkv/manifest"
 )
@@ -44,11 +43,11 @@ func measureNoBenefit(ctx context.Context, dir string, data *dataset, tables []m
 			}
 		}
 		r := noBenefit{Case: c.name}
-		r.Off, err = readsPerOp(dir, filterblock.None(), data, c.op)
+		r.Off, err = readsPerOp(dir, filtersOff, data, c.op)
 		if err != nil {
 			return nil, err
 		}
-		r.On, err = readsPerOp(dir, storePolicy, data, c.op)
+		r.On, err = readsPerOp(dir, filtersOn, data, c.op)
 		if err != nil {
 			return nil, err
 		}
@@ -71,8 +70,8 @@ func seek(db *kv.DB, q *query) error {
 	return wrong
 }
 
-func readsPerOp(dir string, policy filterblock.Policy, data *dataset, op func(*kv.DB, *query) error) (_ float64, err error) {
-	db, err := kv.Open(dir, &kv.Options{ReadOnly: true, Filter: policy, CacheSize: 1})
+func readsPerOp(dir string, filters filterChoice, data *dataset, op func(*kv.DB, *query) error) (_ float64, err error) {
+	db, err := kv.Open(dir, filters.options(0))
 	if err != nil {
 		return 0, err
 	}
@@ -93,12 +92,5 @@ func compact(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	done := make(chan error, 1)
-	go func() { done <- db.Compact(kv.Range{}) }()
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-		err = context.Cause(ctx) // Close then interrupts the compaction
-	}
-	return errors.Join(err, db.Close())
+	return errors.Join(compactAll(ctx, db), db.Close())
 }

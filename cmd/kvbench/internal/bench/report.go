@@ -20,12 +20,22 @@ type report struct {
 	Absent   *comparison `json:"absent,omitzero"`
 	Present  *comparison `json:"present,omitzero"`
 	Replayed *comparison `json:"replayed,omitzero"`
-	Levels   []level     `json:"levels"` // those with tables, in the order that a lookup visits them
+	Scans    *scanReport `json:"prefix_scans,omitzero"` // if the store has prefix filters
+	Levels   []level     `json:"levels"`                // those with tables, in the order that a lookup visits them
 
 	tables      []manifest.Table
 	kinds       []filterblock.Kind // of the filters in use
 	hasMemtable bool
 }
+
+// scanReport compares scans that each stay within one prefix.
+type scanReport struct {
+	Rule    filterblock.PrefixRule `json:"rule"`
+	Absent  *comparison            `json:"absent"`
+	Present *comparison            `json:"present"`
+}
+
+func (s *scanReport) comparisons() []*comparison { return []*comparison{s.Absent, s.Present} }
 
 // comparison is the same lookups run twice.
 type comparison struct {
@@ -45,6 +55,10 @@ func (c *comparison) title() string { return plural(c.On.Lookups, c.noun) }
 type pass struct {
 	Lookups int64 `json:"lookups"`
 	kv.Outcomes
+	// What prefix filters said of the tables that scans came to.
+	PrefixRuledOut       int64 `json:"prefix_ruled_out"`
+	PrefixFalsePositives int64 `json:"prefix_false_positives"`
+
 	MemtableHits      int64         `json:"memtable_hits"`
 	CacheBytesAtStart int64         `json:"cache_bytes_at_start"`
 	CacheHits         int64         `json:"cache_hits"`
@@ -72,20 +86,22 @@ type level struct {
 	MeasuredRate   float64 `json:"measured_false_positive_rate"`
 }
 
-func newPass(before, after kv.Stats, kernel *kernelCounts, t timing) pass {
+func newPass(lookups int64, before, after kv.Stats, kernel *kernelCounts, t timing) pass {
 	p := pass{
-		Lookups:           after.Lookups - before.Lookups,
-		Outcomes:          outcomesSince(after.Outcomes, before.Outcomes),
-		MemtableHits:      after.MemtableHits - before.MemtableHits,
-		CacheBytesAtStart: before.CacheBytes,
-		CacheHits:         after.CacheHits - before.CacheHits,
-		BlockReads:        after.BlockReads - before.BlockReads,
-		BytesRead:         after.BytesRead - before.BytesRead,
-		Kernel:            kernel,
-		LookupsPerSecond:  percentile(t.rates, 50),
-		P50:               percentile(t.samples, 50),
-		P99:               percentile(t.samples, 99),
-		stats:             after,
+		Lookups:              lookups,
+		Outcomes:             outcomesSince(after.Outcomes, before.Outcomes),
+		PrefixRuledOut:       after.PrefixRuledOut - before.PrefixRuledOut,
+		PrefixFalsePositives: after.PrefixFalsePositives - before.PrefixFalsePositives,
+		MemtableHits:         after.MemtableHits - before.MemtableHits,
+		CacheBytesAtStart:    before.CacheBytes,
+		CacheHits:            after.CacheHits - before.CacheHits,
+		BlockReads:           after.BlockReads - before.BlockReads,
+		BytesRead:            after.BytesRead - before.BytesRead,
+		Kernel:               kernel,
+		LookupsPerSecond:     percentile(t.rates, 50),
+		P50:                  percentile(t.samples, 50),
+		P99:                  percentile(t.samples, 99),
+		stats:                after,
 	}
 	for i, l := range after.Levels {
 		p.stats.Levels[i].Outcomes = outcomesSince(l.Outcomes, before.Levels[i].Outcomes)
@@ -109,8 +125,8 @@ func (r *report) comparisons() []*comparison {
 	return []*comparison{r.Absent, r.Present}
 }
 
-func (r *report) passes() (passes []*pass) {
-	for _, c := range r.comparisons() {
+func passesOf(comparisons []*comparison) (passes []*pass) {
+	for _, c := range comparisons {
 		passes = append(passes, &c.Off, &c.On)
 	}
 	return passes
@@ -131,7 +147,7 @@ func (r *report) cacheHitsWithoutFilters() (hits int64) {
 }
 
 func (r *report) filtered() bool {
-	return r.Settings.Filter != filterblock.KindNone && len(r.kinds) > 0
+	return r.Settings.Filter != filterblock.KindNone && r.Store.FilterBytes+r.Store.PrefixFilterBytes > 0
 }
 
 // summarize computes the totals and the levels from the passes.
@@ -142,7 +158,7 @@ func (r *report) summarize() {
 		on = append(on, &c.On)
 	}
 	r.ReadsAvoidedShare = ratio(r.ReadsAvoided, r.readsWithoutFilters())
-	r.ServedBy = sourceOf(r.passes(), r.Settings.Cold)
+	r.ServedBy = sourceOf(passesOf(r.comparisons()), r.Settings.Cold)
 	stats := on[0].stats
 	r.Store = stats.Shape
 	r.Levels = levelsOf(on...)
@@ -169,10 +185,8 @@ func levelsOf(passes ...*pass) []level {
 			l.RuledOut += p.stats.Levels[i].RuledOut
 			l.FalsePositives += p.stats.Levels[i].FalsePositives
 		}
-		if l.Level == 0 {
-			// Each table of level 0 is a separate run, and Stats gives the sum of their rates.
-			l.ExpectedFalsePositives /= float64(l.Tables)
-		}
+		// Level 0 may have several runs, and Stats gives the sum of their rates.
+		l.ExpectedFalsePositives /= float64(l.Runs)
 		levels = append(levels, level{
 			Level: l.Level, Tables: l.Tables, Keys: l.Entries, BitsPerKey: l.BitsPerKey,
 			RuledOut: l.RuledOut, FalsePositives: l.FalsePositives,

@@ -12,13 +12,12 @@ import (
 // screen lays the report out. A default run fits 80 columns by 24 lines, with
 // the next prompt.
 func (r *report) screen() string {
-	groups := []string{""}
-	for _, c := range r.comparisons() {
-		groups = append(groups, c.title())
+	text := strings.Join(r.findings(), "\n") + "\n  " + strings.Join(r.setup(), "\n  ") + "\n" +
+		r.passTable(false).text() + columns(r.levelRows(), 5, 7, 13, 13, 26, 10)
+	if r.Scans != nil {
+		text += "\n" + r.Scans.note() + "\n" + r.scanTable().text()
 	}
-	return strings.Join(r.findings(), "\n") + "\n  " + strings.Join(r.setup(), "\n  ") + "\n" +
-		columns([][]string{groups}, -26, 25) + columns(r.passRows(false), -26, 12) +
-		columns(r.levelRows(), 5, 7, 13, 13, 26, 10)
+	return text
 }
 
 // findings gives the reads per lookup, and what is needed to judge them. Absent
@@ -36,10 +35,9 @@ func (r *report) findings() (lines []string) {
 			"Both passes ran without filters. Try kvbench sweep to see what they would save.",
 		}
 	}
-	for _, c := range r.comparisons() {
-		if c.On.Lookups > 0 {
-			lines = append(lines, r.headline(c))
-		}
+	lines = headlines(r.comparisons(), r.filterName())
+	if r.Scans != nil {
+		lines = append(lines, headlines(r.Scans.comparisons(), "prefix filters")...)
 	}
 	lines = append(lines, r.note())
 	if r.cacheHidesGain() {
@@ -49,9 +47,14 @@ func (r *report) findings() (lines []string) {
 	return lines
 }
 
-func (r *report) headline(c *comparison) string {
-	return fmt.Sprintf("%-22s %s without %s, %s with (%s avoided)", "Reads per "+c.noun+":",
-		mean(c.Off.readsPerLookup()), r.filterName(), mean(c.On.readsPerLookup()), percent(c.avoidedShare()))
+func headlines(comparisons []*comparison, filters string) (lines []string) {
+	for _, c := range comparisons {
+		if c.On.Lookups > 0 {
+			lines = append(lines, fmt.Sprintf("%-22s %s without %s, %s with (%s avoided)", "Reads per "+c.noun+":",
+				mean(c.Off.readsPerLookup()), filters, mean(c.On.readsPerLookup()), percent(c.avoidedShare())))
+		}
+	}
+	return lines
 }
 
 // cacheHidesGain reports whether most of the tables that filters ruled out for
@@ -63,6 +66,9 @@ func (r *report) cacheHidesGain() bool {
 
 // filterName goes by the store's policy, unless no table has that kind of filter yet.
 func (r *report) filterName() string {
+	if len(r.kinds) == 0 {
+		return "prefix filters"
+	}
 	kind := r.Settings.Filter
 	if !slices.Contains(r.kinds, kind) {
 		kind = r.kinds[0]
@@ -86,7 +92,7 @@ func (r *report) setup() []string {
 		cache = byteSize(c.CacheSize) + " block cache"
 	}
 	return append(c.inputs(),
-		fmt.Sprintf("Store:   %s, %s on disk, %s of filters", stored, byteSize(r.Store.TableBytes), byteSize(r.Store.FilterBytes)),
+		fmt.Sprintf("Store:   %s, %s on disk, %s of filters", stored, byteSize(r.Store.TableBytes), byteSize(r.Store.FilterBytes+r.Store.PrefixFilterBytes)),
 		fmt.Sprintf("Lookups: %s, %s, %s, every answer checked", chosen, plural(c.Threads, "thread"), cache))
 }
 
@@ -104,41 +110,36 @@ func (c *config) inputs() (lines []string) {
 	return lines
 }
 
-// passRows leaves the bytes out unless there is room for them.
-func (r *report) passRows(withBytes bool) [][]string {
-	rows := [][]string{{""}}
-	for range r.comparisons() {
-		rows[0] = append(rows[0], "filters off", "filters on")
-	}
-	row := func(name string, cell func(*pass) string) {
-		cells := []string{name}
-		for _, p := range r.passes() {
-			text := "-"
-			if p.Lookups > 0 {
-				text = cell(p)
-			}
-			cells = append(cells, text)
-		}
-		rows = append(rows, cells)
-	}
+// passTable leaves the bytes out unless there is room for them.
+func (r *report) passTable(withBytes bool) *passTable {
+	t := newPassTable(r.comparisons())
 	if r.hasMemtable {
-		row("Answered by the memtable", func(p *pass) string { return humanize.Comma(p.MemtableHits) })
+		t.addCount("Answered by the memtable", func(p *pass) int64 { return p.MemtableHits })
 	}
-	row("Tables ruled out by range", func(p *pass) string { return humanize.Comma(p.OutOfRange) })
-	row("Tables ruled out by filter", func(p *pass) string { return humanize.Comma(p.RuledOut) })
-	row("Unnecessary table searches", func(p *pass) string { return humanize.Comma(p.FalsePositives) })
-	row("Block cache hits", func(p *pass) string { return humanize.Comma(p.CacheHits) })
-	row("Blocks read", func(p *pass) string { return humanize.Comma(p.BlockReads) })
-	if r.ServedBy != fromUnknown {
-		row("  kernel read calls", func(p *pass) string { return humanize.Comma(p.Kernel.ReadCalls) })
-	}
+	t.addCount("Tables ruled out by range", func(p *pass) int64 { return p.OutOfRange })
+	t.addCount("Tables ruled out by filter", func(p *pass) int64 { return p.RuledOut })
+	t.addCount("Unnecessary table searches", func(p *pass) int64 { return p.FalsePositives })
+	t.addReads(r.ServedBy)
 	if withBytes {
-		row("Bytes read", func(p *pass) string { return byteSize(p.BytesRead) })
+		t.add("Bytes read", func(p *pass) string { return byteSize(p.BytesRead) })
 	}
-	row("Lookups per second", func(p *pass) string { return wholeNumber(p.LookupsPerSecond) })
-	row("Latency, median (p50)", func(p *pass) string { return duration(p.P50) })
-	row("Latency, p99", func(p *pass) string { return duration(p.P99) })
-	return rows
+	t.add("Lookups per second", func(p *pass) string { return wholeNumber(p.LookupsPerSecond) })
+	t.addLatency()
+	return t
+}
+
+func (r *report) scanTable() *passTable {
+	t := newPassTable(r.Scans.comparisons())
+	t.addCount("Tables ruled out by filter", func(p *pass) int64 { return p.PrefixRuledOut })
+	t.addCount("Filter false positives", func(p *pass) int64 { return p.PrefixFalsePositives })
+	t.addReads(r.ServedBy)
+	t.addLatency()
+	return t
+}
+
+func (s *scanReport) note() string {
+	return fmt.Sprintf("A scan reads up to %s of the keys and values with one prefix, by the rule\n%v. An empty scan has a prefix that no key has.",
+		byteSize(maxScanBytes), s.Rule)
 }
 
 func (r *report) levelRows() [][]string {

@@ -65,13 +65,7 @@ func runSweep(args []string, stdout io.Writer, p *progress) error {
 	f.add("db", "", path(&c.DB, "directory"), "copy the keys and values of this store, without changing it")
 	f.addData(c, "300k")
 	f.addOutput(&c.output)
-	if err := f.parse(args); err != nil {
-		return err
-	}
-	if err := c.check(); err != nil {
-		return err
-	}
-	lookups, err := c.readLookups(p)
+	lookups, err := c.prepare(f, args, p)
 	if err != nil {
 		return err
 	}
@@ -171,9 +165,12 @@ func (s *sweep) tryAll(ctx context.Context, lookups [][]byte, p *progress) (err 
 	return err
 }
 
-// try builds a store in dir and measures it without a block cache. Each table
-// searched then costs one read, so the tables ruled out are the reads avoided,
-// and any mix of absent and present keys follows from one pass of each.
+// Passes without filters are slow, so the sweep runs only this many such lookups.
+const unfilteredOps = 2000
+
+// try builds a store in dir and measures it without a block cache. The reads
+// avoided then follow from the tables ruled out, and any mix of absent and present
+// keys follows from one pass of each.
 func (s *sweep) try(ctx context.Context, dir string, policy filterblock.Policy, p *progress) (*trial, error) {
 	step := fmt.Sprintf("%d/%d %v: ", len(s.Trials)+1, len(s.kinds)*len(s.bits), policy)
 	if err := build(ctx, dir, policy, s.data, step+"building", p); err != nil {
@@ -183,14 +180,20 @@ func (s *sweep) try(ctx context.Context, dir string, policy filterblock.Policy, 
 	if err != nil {
 		return nil, err
 	}
-	absent, err := e.measure(ctx, s.absent, policy, step+"absent")
+	absent, err := e.measure(ctx, s.absent, filtersOn, step+"absent")
 	if err != nil {
 		return nil, err
 	}
-	present, err := e.measure(ctx, s.present, policy, step+"present")
+	present, err := e.measure(ctx, s.present, filtersOn, step+"present")
 	if err != nil {
 		return nil, err
 	}
+	unfiltered, err := e.measure(ctx, s.data.absent(unfilteredOps), filtersOff, step+"unfiltered")
+	if err != nil {
+		return nil, err
+	}
+	// This is 1 unless values are large. Their keys are in the index, which then needs no block.
+	readsPerSearch := ratio(unfiltered.BlockReads, unfiltered.FalsePositives)
 	shape := absent.stats.Shape
 	t := &trial{
 		Policy: policy, BitsPerKey: shape.BitsPerKey, FilterBytes: shape.FilterBytes,
@@ -203,7 +206,7 @@ func (s *sweep) try(ctx context.Context, dir string, policy filterblock.Policy, 
 		mix := func(a, b int64) float64 {
 			return share*ratio(a, absent.Lookups) + (1-share)*ratio(b, present.Lookups)
 		}
-		avoided := mix(absent.RuledOut, present.RuledOut)
+		avoided := readsPerSearch * mix(absent.RuledOut, present.RuledOut)
 		read := mix(absent.BlockReads, present.BlockReads)
 		t.Avoided = append(t.Avoided, avoided/cmp.Or(avoided+read, 1))
 	}

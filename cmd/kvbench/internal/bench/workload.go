@@ -30,17 +30,21 @@ func (q *query) check(value []byte, err error) error {
 	return nil
 }
 
+// readFunc appends the answer for a key to dst, as kv.DB.AppendValue does.
+type readFunc = func(db *kv.DB, dst, key []byte) ([]byte, error)
+
 // workload is a series of lookups that is the same each time it is started.
 type workload struct {
 	noun string // names one of the lookups, as in "absent key"
 	ops  int64
+	read readFunc
 	// start returns a function that makes q the next lookup, reusing q's key.
 	start func() func(q *query)
 }
 
 func (d *dataset) present(ops int64) workload {
 	stored, _ := d.keys.counts()
-	return workload{"present key", ops, func() func(*query) {
+	return workload{"present key", ops, (*kv.DB).AppendValue, func() func(*query) {
 		choose := d.chooser(stored, 1)
 		return func(q *query) {
 			i := choose()
@@ -51,7 +55,7 @@ func (d *dataset) present(ops int64) workload {
 
 func (d *dataset) absent(ops int64) workload {
 	_, absent := d.keys.counts()
-	return workload{"absent key", ops, func() func(*query) {
+	return workload{"absent key", ops, (*kv.DB).AppendValue, func() func(*query) {
 		choose := d.chooser(absent, 2)
 		return func(q *query) { *q = query{key: d.keys.appendAbsent(q.key[:0], choose())} }
 	}}
@@ -69,7 +73,7 @@ func (d *dataset) chooser(n int64, stream uint64) func() int64 {
 }
 
 func replayed(queries []query) workload {
-	return workload{"replayed key", int64(len(queries)), func() func(*query) {
+	return workload{"replayed key", int64(len(queries)), (*kv.DB).AppendValue, func() func(*query) {
 		rest := queries
 		return func(q *query) {
 			*q = rest[0]

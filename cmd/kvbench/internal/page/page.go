@@ -22,7 +22,7 @@ type Page struct {
 	Setup     []string
 	Charts    []Chart
 	TreeTitle string
-	Tree      []Run
+	Tree      []Level
 	Tables    []Table
 }
 

@@ -6,10 +6,10 @@ import (
 	"strconv"
 )
 
-// Run is one level of the tree.
-type Run struct {
+// Level is one level of the tree.
+type Level struct {
 	Name, Detail string
-	Boxes        []Box
+	Runs         [][]Box // newest first; only level 0 has more than one
 }
 
 // Box is one table.
@@ -18,10 +18,10 @@ type Box struct {
 	Size        string
 }
 
-type drawnRun struct {
+type drawnLevel struct {
 	Name, Detail string
 	First, Last  string
-	Rows         [][]drawnBox // more than one where tables overlap, as on level 0
+	Rows         [][]drawnBox // one for each run
 }
 
 type drawnBox struct {
@@ -29,34 +29,71 @@ type drawnBox struct {
 	First, Last, Size string
 }
 
-// drawTree places the tables along the key order. Keys have no distance, so the
-// scale takes one step at each table's first key.
-func drawTree(runs []Run) (drawn []drawnRun) {
-	var steps [][]byte
-	for _, run := range runs {
-		for _, b := range run.Boxes {
-			steps = append(steps, b.First)
-		}
-	}
-	slices.SortFunc(steps, bytes.Compare)
-	steps = slices.CompactFunc(steps, bytes.Equal)
-	step := 100 / float64(len(steps))
+// scale gives keys a position, although they have no distance. It takes one step
+// at each table's first key.
+type scale struct {
+	firsts [][]byte
+	edges  []float64 // in percent: where each step starts, and where the last one ends
+}
 
-	for _, run := range runs {
-		boxes := slices.SortedFunc(slices.Values(run.Boxes), func(a, b Box) int { return bytes.Compare(a.First, b.First) })
+// A step in which no table ends is this much as wide as the others. Otherwise runs
+// that start a few keys apart would seem to cover different parts of the store.
+const narrowStep = 0.02
+
+func newScale(boxes []Box) *scale {
+	s := &scale{edges: []float64{0}}
+	for _, b := range boxes {
+		s.firsts = append(s.firsts, b.First)
+	}
+	slices.SortFunc(s.firsts, bytes.Compare)
+	s.firsts = slices.CompactFunc(s.firsts, bytes.Equal)
+	widths := slices.Repeat([]float64{narrowStep}, len(s.firsts))
+	for _, b := range boxes {
+		widths[s.stepOf(b.Last)] = 1
+	}
+	var total float64
+	for _, width := range widths {
+		total += width
+		s.edges = append(s.edges, total)
+	}
+	for i := range s.edges {
+		s.edges[i] *= 100 / total
+	}
+	return s
+}
+
+func (s *scale) stepOf(key []byte) int {
+	i, found := slices.BinarySearchFunc(s.firsts, key, bytes.Compare)
+	if !found {
+		i--
+	}
+	return i
+}
+
+func (s *scale) place(b Box) drawnBox {
+	left := s.edges[s.stepOf(b.First)]
+	right := s.edges[s.stepOf(b.Last)+1]
+	return drawnBox{left, right - left, quote(b.First), quote(b.Last), b.Size}
+}
+
+// drawTree places the tables along the key order.
+func drawTree(levels []Level) (drawn []drawnLevel) {
+	var all []Box
+	for _, level := range levels {
+		all = append(all, slices.Concat(level.Runs...)...)
+	}
+	s := newScale(all)
+	for _, level := range levels {
+		boxes := slices.Concat(level.Runs...)
+		first := slices.MinFunc(boxes, func(a, b Box) int { return bytes.Compare(a.First, b.First) }).First
 		last := slices.MaxFunc(boxes, func(a, b Box) int { return bytes.Compare(a.Last, b.Last) }).Last
-		d := drawnRun{Name: run.Name, Detail: run.Detail, First: quote(boxes[0].First), Last: quote(last)}
-		for i, b := range boxes {
-			if i == 0 || bytes.Compare(b.First, boxes[i-1].Last) <= 0 {
-				d.Rows = append(d.Rows, nil)
+		d := drawnLevel{Name: level.Name, Detail: level.Detail, First: quote(first), Last: quote(last)}
+		for _, run := range level.Runs {
+			var row []drawnBox
+			for _, b := range run {
+				row = append(row, s.place(b))
 			}
-			left, _ := slices.BinarySearchFunc(steps, b.First, bytes.Compare)
-			right, found := slices.BinarySearchFunc(steps, b.Last, bytes.Compare)
-			if found {
-				right++
-			}
-			row := &d.Rows[len(d.Rows)-1]
-			*row = append(*row, drawnBox{float64(left) * step, float64(right-left) * step, quote(b.First), quote(b.Last), b.Size})
+			d.Rows = append(d.Rows, row)
 		}
 		drawn = append(drawn, d)
 	}
