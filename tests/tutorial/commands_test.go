@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -15,35 +16,79 @@ import (
 	_ "github.com/siftkv/siftkv/kv"
 )
 
-var update = flag.Bool("update", false, "rewrite the page's output blocks")
+var update = flag.Bool("update", false, "rewrite the lessons' output blocks")
 
 func TestCommandsPrintWhatThePageShows(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the page is written for a POSIX shell")
 	}
 	dependOnCommands(t)
-	page := readFile(t, pagePath)
-	blocks := blocksOf(page)
+	blocks := allBlocks(t)
 	printed := run(t, blocks)
 	// Backwards, so that a rewrite leaves the offsets still to come as they were.
 	for i, b := range slices.Backward(blocks) {
 		isOutput := b.language == "text"
 		switch {
 		case isOutput && (i == 0 || blocks[i-1].language != "sh"):
-			t.Errorf("tutorial.md:%d: output without commands", b.line)
-		case isOutput && *update:
-			page = page[:b.start] + printed[i-1] + page[b.end:]
-		case isOutput && b.text != printed[i-1]:
-			t.Errorf("tutorial.md:%d: the page shows\n%s\nbut the commands print\n%s", b.line, b.text, printed[i-1])
+			t.Errorf("%v: output without commands", b)
+		case isOutput:
+			checkOutput(t, b, printed[i-1])
 		case printed[i] != "" && (i+1 == len(blocks) || blocks[i+1].language != "text"):
-			t.Errorf("tutorial.md:%d: the page shows no output, but the commands print\n%s", b.line, printed[i])
+			t.Errorf("%v: the page shows no output, but the commands print\n%s", b, printed[i])
 		}
 	}
-	if *update && !t.Failed() {
-		if err := os.WriteFile(pagePath, []byte(page), 0o600); err != nil {
+}
+
+func checkOutput(t *testing.T, b block, printed string) {
+	want, ok := abridge(printed, b.text)
+	switch {
+	case !ok:
+		t.Errorf("%v: choose the lines to show again. The page shows\n%s\nbut the commands print\n%s", b, b.text, printed)
+	case want == b.text:
+	case *update:
+		page := readFile(t, b.page)
+		if err := os.WriteFile(b.page, []byte(page[:b.start]+want+page[b.end:]), 0o600); err != nil {
 			t.Fatal(err)
 		}
+	default:
+		t.Errorf("%v: the page shows\n%s\nbut the commands print\n%s", b, b.text, want)
 	}
+}
+
+const ellipsis = "...\n"
+
+var figures = regexp.MustCompile(`[ 0-9.,]+`)
+
+// abridge leaves out of printed the lines that shown leaves out. It knows the lines
+// to keep by their words, so that it finds them even after their figures change.
+func abridge(printed, shown string) (abridged string, ok bool) {
+	if !slices.Contains(slices.Collect(strings.Lines(shown)), ellipsis) {
+		return printed, true
+	}
+	var pattern strings.Builder
+	for line := range strings.Lines(shown) {
+		if line == ellipsis {
+			pattern.WriteString(`(?:.*\n)+?`)
+			continue
+		}
+		words := figures.Split(line, -1)
+		for i := range words {
+			words[i] = regexp.QuoteMeta(words[i])
+		}
+		pattern.WriteString("(" + strings.Join(words, figures.String()) + ")")
+	}
+	kept := regexp.MustCompile("^" + pattern.String() + "$").FindStringSubmatch(printed)
+	if kept == nil {
+		return "", false
+	}
+	for line := range strings.Lines(shown) {
+		if line != ellipsis {
+			kept = kept[1:]
+			line = kept[0]
+		}
+		abridged += line
+	}
+	return abridged, true
 }
 
 // run returns what each block prints on either stream, as a terminal would show
@@ -63,7 +108,7 @@ func run(t *testing.T, blocks []block) []string {
 	output, err := sh.CombinedOutput()
 	printed := strings.Split(string(output), separator+"\n")
 	if last := len(printed) - 1; err != nil || last != len(blocks) {
-		t.Fatalf("tutorial.md:%d: the shell stopped: %v\n%s", blocks[min(last, len(blocks)-1)].line, err, printed[last])
+		t.Fatalf("%v: the shell stopped: %v\n%s", blocks[min(last, len(blocks)-1)], err, printed[last])
 	}
 	return printed
 }
@@ -71,8 +116,24 @@ func run(t *testing.T, blocks []block) []string {
 // dependOnCommands lists the commands' sources. go test remembers the directories
 // that a test reads, and so runs this one again when a file in them changes.
 func dependOnCommands(t *testing.T) {
-	err := filepath.WalkDir(filepath.Join(root, "cmd"), func(_ string, _ fs.DirEntry, err error) error { return err })
-	if err != nil {
-		t.Fatal(err)
+	for _, dir := range []string{"cmd", "examples", "tests/tutorial/solutions"} {
+		err := filepath.WalkDir(filepath.Join(root, dir), func(_ string, _ fs.DirEntry, err error) error { return err })
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestAbridgeKeepsLinesByTheirWords(t *testing.T) {
+	const printed = "title\nread 12 blocks\ntook 3 ms\nread 1,500 blocks\n"
+	for shown, want := range map[string]string{
+		"anything\n": printed,
+		"...\nread 9 blocks\n...\nread 9 blocks\n": "...\nread 12 blocks\n...\nread 1,500 blocks\n",
+		"...\nwrote 12 blocks\n...\n":              "",
+		"read 12 blocks\n...\n":                    "",
+	} {
+		if got, ok := abridge(printed, shown); got != want || ok != (want != "") {
+			t.Errorf("with %q shown: got %q, %v, want %q", shown, got, ok, want)
+		}
 	}
 }

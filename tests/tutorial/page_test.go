@@ -1,30 +1,42 @@
-// Package tutorial_test checks docs/tutorial.md. It reads the page's
-// fenced blocks by their language:
+// Package tutorial_test checks docs/tutorial.md and the lessons that follow it. It
+// reads their fenced blocks by language:
 //
 //	sh       commands, which all run in one shell, from the repository's root
-//	text     all that the commands just above it print
+//	text     all that the commands just above it print; a line of "..." skips some
 //	go       lines of the file that the first line names; "// ..." skips some
 //
 // After a change to what a command prints, run the test with -update, and then
-// read the page: its prose quotes some of the figures.
+// read the lessons: their prose quotes some of the figures.
 package tutorial_test
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
 
-const (
-	root     = "../../"
-	pagePath = root + "docs/tutorial.md"
-)
+const root = "../../"
 
-// block is a fenced block of the page.
+// block is a fenced block of a page.
 type block struct {
 	language, text string
-	line           int // of the opening fence
-	start, end     int // the text's offsets in the page
+	page           string // the page's path
+	line           int    // of the opening fence
+	start, end     int    // the text's offsets in the page
+}
+
+func (b block) String() string { return fmt.Sprintf("%s:%d", strings.TrimPrefix(b.page, root), b.line) }
+
+// pages returns the lessons' paths, in the order in which they are read.
+func pages(t *testing.T) []string {
+	further, err := filepath.Glob(root + "docs/tutorial/*.md")
+	if err != nil || len(further) == 0 {
+		t.Fatalf("no further lessons: %v", err)
+	}
+	return append([]string{root + "docs/tutorial.md"}, further...)
 }
 
 func readFile(t *testing.T, path string) string {
@@ -36,7 +48,14 @@ func readFile(t *testing.T, path string) string {
 	return strings.ReplaceAll(string(data), "\r\n", "\n")
 }
 
-func blocksOf(page string) (blocks []block) {
+func allBlocks(t *testing.T) (blocks []block) {
+	for _, path := range pages(t) {
+		blocks = append(blocks, blocksOf(path, readFile(t, path))...)
+	}
+	return blocks
+}
+
+func blocksOf(path, page string) (blocks []block) {
 	var open *block
 	offset, number := 0, 0
 	for line := range strings.Lines(page) {
@@ -44,7 +63,7 @@ func blocksOf(page string) (blocks []block) {
 		language, isFence := strings.CutPrefix(strings.TrimSpace(line), "```")
 		switch {
 		case isFence && open == nil:
-			open = &block{language: language, line: number, start: offset + len(line)}
+			open = &block{language: language, page: path, line: number, start: offset + len(line)}
 		case isFence:
 			open.end = offset
 			open.text = page[open.start:offset]
@@ -58,7 +77,7 @@ func blocksOf(page string) (blocks []block) {
 
 func TestExcerptsAreInTheSource(t *testing.T) {
 	excerpts := 0
-	for _, b := range blocksOf(readFile(t, pagePath)) {
+	for _, b := range allBlocks(t) {
 		if b.language != "go" {
 			continue
 		}
@@ -68,14 +87,14 @@ func TestExcerptsAreInTheSource(t *testing.T) {
 		for piece := range strings.SplitSeq(unindent(code), "// ...\n") {
 			_, rest, found := strings.Cut("\n"+source, "\n"+piece)
 			if !found {
-				t.Errorf("tutorial.md:%d: %s does not continue with\n%s", b.line, name, piece)
+				t.Errorf("%v: %s does not continue with\n%s", b, name, piece)
 				break
 			}
 			source = rest
 		}
 	}
 	if excerpts == 0 {
-		t.Error("the page has no excerpts")
+		t.Error("the lessons have no excerpts")
 	}
 }
 
@@ -85,4 +104,40 @@ func unindent(code string) string {
 		b.WriteString(strings.TrimLeft(line, "\t"))
 	}
 	return b.String()
+}
+
+var (
+	localLink = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading   = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInSlug = regexp.MustCompile(`[^a-z0-9 -]`)
+)
+
+func TestLinksAndPicturesExist(t *testing.T) {
+	for _, path := range append(pages(t), root+"docs/playground.md") {
+		for _, link := range localLink.FindAllStringSubmatch(readFile(t, path), -1) {
+			target := path
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(path), link[1])
+			}
+			anchors := map[string]bool{"": true}
+			for _, h := range heading.FindAllStringSubmatch(readFile(t, target), -1) {
+				words := notInSlug.ReplaceAllString(strings.ToLower(h[1]), "")
+				anchors[strings.ReplaceAll(words, " ", "-")] = true
+			}
+			if !anchors[link[2]] {
+				t.Errorf("%s: %s has no heading #%s", path, target, link[2])
+			}
+		}
+	}
+}
+
+func TestAnswersAreHidden(t *testing.T) {
+	for _, path := range pages(t) {
+		for _, question := range strings.Split(readFile(t, path), "**Predict.**")[1:] {
+			visible, _, hasAnswer := strings.Cut(question, "<details>")
+			if !hasAnswer || strings.Contains(visible, "```text") {
+				t.Errorf("%s: the answer is not hidden after%.60s", path, question)
+			}
+		}
+	}
 }
