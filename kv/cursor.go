@@ -52,6 +52,7 @@ func newCursor(db *DB, v *version.Version, at entry.ReadPoint, r Range) *cursor 
 	}
 	counters := db.counters.local()
 	counters.iterators.Add(1)
+	db.scheduler.NoteScan()
 	if !r.isEmpty() {
 		c.merged.Reset(v.Memtables, v.Runs, db.scanOf(c.bounds, &counters.blocks, &counters.prefixes))
 	}

@@ -61,6 +61,12 @@ func (a arena) prefetch(r ref) {
 	cpu.Prefetch(record[:min(len(record), prefetchBytes)])
 }
 
+// prefetchKey starts fetching a key's bytes from depth on.
+func (a arena) prefetchKey(r ref, depth int) {
+	record := a.record(r)
+	cpu.Prefetch(record[:min(len(record), EntryOverhead+depth+8, 256)])
+}
+
 // allocate finds room for a record. Chunks start small, so that a small store is cheap.
 func (m *Memtable) allocate(size int) ref {
 	size = (size + alignment - 1) &^ (alignment - 1)

@@ -23,25 +23,25 @@ func (m *Memtable) AppendIterators(dst []entry.Iterator) []entry.Iterator {
 
 type iterator struct {
 	arena arena
-	run   []ref
+	run   run
 	at    int
 	entry entry.Entry
 }
 
 func (it *iterator) moveTo(i int) *entry.Entry {
 	it.at = i
-	if i < 0 || i >= len(it.run) {
+	if i < 0 || i >= len(it.run.items) {
 		return nil
 	}
-	it.arena.read(it.run[i], &it.entry)
+	it.arena.read(it.run.items[i].ref, &it.entry)
 	return &it.entry
 }
 
 // step fetches ahead, because entries next in order are far apart in memory.
 func (it *iterator) step(direction int) *entry.Entry {
 	const entriesAhead = 6
-	if i := it.at + entriesAhead*direction; i >= 0 && i < len(it.run) {
-		it.arena.prefetch(it.run[i])
+	if i := it.at + entriesAhead*direction; i >= 0 && i < len(it.run.items) {
+		it.arena.prefetch(it.run.items[i].ref)
 	}
 	return it.moveTo(it.at + direction)
 }
@@ -50,7 +50,7 @@ func (it *iterator) SeekGE(key []byte) *entry.Entry { return it.moveTo(it.arena.
 func (it *iterator) SeekLT(key []byte) *entry.Entry {
 	return it.moveTo(it.arena.search(it.run, key) - 1)
 }
-func (it *iterator) Last() *entry.Entry { return it.moveTo(len(it.run) - 1) }
+func (it *iterator) Last() *entry.Entry { return it.moveTo(len(it.run.items) - 1) }
 func (it *iterator) Next() *entry.Entry { return it.step(+1) }
 func (it *iterator) Prev() *entry.Entry { return it.step(-1) }
 func (it *iterator) Err() error         { return nil }

@@ -38,8 +38,8 @@ type Memtable struct {
 	// These are replaced as they grow. A reader loads a ref or the count first
 	// and these after it, so that they are new enough to hold that entry.
 	arena   atomic.Pointer[arena]
-	slots   atomic.Pointer[[]atomic.Uint64] // 32 bits of hash, then a ref; linear probing
-	inOrder atomic.Pointer[[]ref]           // of arrival
+	slots   atomic.Pointer[[]uint64] // 32 bits of hash, then a ref; linear probing
+	inOrder atomic.Pointer[[]ref]    // of arrival
 
 	count, size atomic.Int64
 	capacity    int64
@@ -57,7 +57,7 @@ type Memtable struct {
 func New(capacity int64) *Memtable {
 	m := &Memtable{filter: filter.NewLineBloom(int(capacity/typicalEntryBytes), 8), seed: maphash.MakeSeed(), capacity: capacity}
 	m.arena.Store(&arena{nil})
-	m.slots.Store(new(make([]atomic.Uint64, 8)))
+	m.slots.Store(new(make([]uint64, 8)))
 	m.inOrder.Store(new(make([]ref, 8)))
 	return m
 }
@@ -72,7 +72,7 @@ func (m *Memtable) Add(e *entry.Entry) {
 	slot, older := m.find(e.Key, hash)
 	r := m.allocate(EntryOverhead + len(e.Key) + len(e.Value))
 	m.arena.Load().write(r, e, older)
-	slot.Store(uint64(hash)<<32 | uint64(r))
+	atomic.StoreUint64(slot, uint64(hash)<<32|uint64(r))
 	if older == 0 {
 		m.filter.Add(filter.Hash(e.Key))
 		m.keys++
@@ -89,21 +89,26 @@ func (m *Memtable) Add(e *entry.Entry) {
 	}
 	inOrder[count] = r
 	m.count.Store(count + 1)
-	m.size.Store(m.recordBytes + int64(8*len(*m.slots.Load())+4*len(inOrder)) + 4*count + m.capacity/typicalEntryBytes)
+	m.size.Store(m.recordBytes + int64(8*len(*m.slots.Load())+4*len(inOrder)) + 16*count + m.capacity/typicalEntryBytes)
 	m.sortAhead(count + 1)
 }
 
+// growSlots doubles the hash table. Once the memtable is clearly in use, it goes straight
+// to the size that a full one will need, which spares moving every key again and again.
 func (m *Memtable) growSlots() {
 	old := *m.slots.Load()
-	slots := make([]atomic.Uint64, 2*len(old))
-	mask := uint64(len(slots) - 1)
-	for i := range old {
-		if word := old[i].Load(); word != 0 {
+	size := 2 * len(old)
+	for len(old) == 1<<13 && float64(size)*float64(m.Size()) < float64(len(old))*float64(m.capacity)*3/4 && size < 1<<20 {
+		size *= 2
+	}
+	slots, mask := make([]uint64, size), uint64(size-1)
+	for _, word := range old {
+		if word != 0 {
 			j := word >> 32 & mask
-			for slots[j].Load() != 0 {
+			for slots[j] != 0 {
 				j = (j + 1) & mask
 			}
-			slots[j].Store(word)
+			slots[j] = word
 		}
 	}
 	m.slots.Store(&slots)
@@ -112,11 +117,11 @@ func (m *Memtable) growSlots() {
 func (m *Memtable) hash(key []byte) uint32 { return uint32(maphash.Bytes(m.seed, key)) }
 
 // find returns the key's slot and its newest entry, or an empty slot and zero.
-func (m *Memtable) find(key []byte, hash uint32) (*atomic.Uint64, ref) {
+func (m *Memtable) find(key []byte, hash uint32) (*uint64, ref) {
 	slots := *m.slots.Load()
 	for i := hash; ; i++ {
 		slot := &slots[i&uint32(len(slots)-1)]
-		word := slot.Load()
+		word := atomic.LoadUint64(slot)
 		if word == 0 || uint32(word>>32) == hash && bytes.Equal(m.arena.Load().key(ref(word)), key) {
 			return slot, ref(word)
 		}
@@ -192,7 +197,13 @@ func (m *Memtable) Sample(n int) (keys [][]byte) {
 	return keys
 }
 
-// PrefetchSlot starts fetching from main memory the slot that an Add or Get of key will need.
+// PrefetchAdd starts fetching from main memory what an Add of key will need.
+func (m *Memtable) PrefetchAdd(key []byte) {
+	m.filter.Prefetch(filter.Hash(key))
+	m.PrefetchSlot(key)
+}
+
+// PrefetchSlot starts fetching the key's place in the hash table.
 func (m *Memtable) PrefetchSlot(key []byte) {
 	slots := *m.slots.Load()
 	cpu.Prefetch(slots[m.hash(key)&uint32(len(slots)-1):][:1])
@@ -202,7 +213,7 @@ func (m *Memtable) PrefetchSlot(key []byte) {
 func (m *Memtable) PrefetchEntry(key []byte) {
 	hash, slots := m.hash(key), *m.slots.Load()
 	for i := hash; ; i++ {
-		word := slots[i&uint32(len(slots)-1)].Load()
+		word := atomic.LoadUint64(&slots[i&uint32(len(slots)-1)])
 		if word == 0 {
 			return
 		}

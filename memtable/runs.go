@@ -10,12 +10,13 @@ import (
 )
 
 const (
-	// The writer sorts a full memtable in about this many runs, of at least this many entries.
-	writerRuns, minWriterRun = 48, 1024
+	// The writer sorts a full memtable in about this many pieces, of at least this many
+	// entries, and joins them in groups of this many.
+	writerPieces, minPiece, piecesPerGroup = 64, 1024, 8
 	// Readers merge until each run is this many times as long as the next.
-	runRatio = 16
+	runRatio = 12
 	// Searching one run takes about as long as merging this many entries.
-	entriesPerSearch = 32
+	entriesPerSearch = 16
 )
 
 // sortedRuns holds the entries in sorted runs, each of a stretch of arrivals.
@@ -25,60 +26,92 @@ const (
 // an occasional scan stays quick, and frequent scans soon find only a few runs.
 type sortedRuns struct {
 	mu      sync.Mutex
-	runs    [][]ref // oldest first; the list and each run are immutable
-	count   int     // of the entries in them
-	credit  int     // entries that readers may merge
-	scratch []item
+	list    runList
+	changes int // to the list
+	credit  int // entries that readers may merge
 
-	// These belong to the writer: where its latest run ended.
-	writerCount, writerBytes int64
+	// These belong to the writer: where its latest piece ended.
+	pieceCount, pieceBytes int64
 }
 
-// sortAhead is the writer's part. It never waits for a reader.
+// runList is immutable, and has the oldest run first.
+type runList struct {
+	runs  []run
+	count int // of the entries in them
+}
+
+// withRest returns the list with a run for the entries that it lacks.
+func (l runList) withRest(a arena, inOrder []ref) runList {
+	if l.count == len(inOrder) {
+		return l
+	}
+	prefix := a.key(inOrder[0])
+	if len(l.runs) > 0 {
+		prefix = l.runs[len(l.runs)-1].prefix
+	}
+	return runList{append(slices.Clip(l.runs), a.sortArrivals(inOrder[l.count:], prefix)), len(inOrder)}
+}
+
+// withMerged returns the list with the runs from first up to end as one.
+func (l runList) withMerged(a arena, first, end int) runList {
+	return runList{slices.Concat(l.runs[:first], []run{a.merge(l.runs[first:end]...)}, l.runs[end:]), l.count}
+}
+
+// sortAhead is the writer's part. It neither waits for a reader nor makes one wait: it
+// works outside the lock, and drops the result if a reader has changed the list meanwhile.
 func (m *Memtable) sortAhead(count int64) {
 	s := &m.sorted
-	if count-s.writerCount < minWriterRun || m.recordBytes-s.writerBytes < max(m.capacity, m.recordBytes)/writerRuns || !s.mu.TryLock() {
+	piece := int(count - s.pieceCount)
+	if piece < minPiece || m.recordBytes-s.pieceBytes < max(m.capacity, m.recordBytes)/writerPieces || !s.mu.TryLock() {
 		return
 	}
-	defer s.mu.Unlock()
-	s.writerCount, s.writerBytes = count, m.recordBytes
-	if int(count)-s.count >= minWriterRun/4 {
-		s.credit = 0 // merging would not keep up with this writer
-	}
-	s.sortRest(m.entries())
-}
+	s.credit = 0 // readers that are too few to use it by now cannot keep up with this writer
+	list, changes := s.list, s.changes
+	s.mu.Unlock()
+	s.pieceCount, s.pieceBytes = count, m.recordBytes
 
-func (s *sortedRuns) sortRest(a arena, inOrder []ref) {
-	if rest := inOrder[s.count:]; len(rest) > 0 {
-		s.scratch = slices.Grow(s.scratch[:0], 2*len(rest))
-		s.runs = append(slices.Clip(s.runs), a.sort(rest, s.scratch[:2*len(rest)]))
-		s.count = len(inOrder)
+	a, inOrder := m.entries()
+	list = list.withRest(a, inOrder)
+	first, entries := len(list.runs), 0
+	for first > 0 && len(list.runs[first-1].items) < piecesPerGroup/2*piece {
+		first--
+		entries += len(list.runs[first].items)
+	}
+	if len(list.runs)-first >= piecesPerGroup && entries >= piecesPerGroup/2*piece {
+		list = list.withMerged(a, first, len(list.runs))
+	}
+	if s.mu.TryLock() {
+		if s.changes == changes {
+			s.list = list
+		}
+		s.mu.Unlock()
 	}
 }
 
 // sortedRuns returns every entry added so far, oldest run first.
-func (m *Memtable) sortedRuns() (arena, [][]ref) {
+func (m *Memtable) sortedRuns() (arena, []run) {
 	s := &m.sorted
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	a, inOrder := m.entries()
-	s.sortRest(a, inOrder)
-	s.credit = min(s.credit+entriesPerSearch*len(s.runs), 2*s.count)
+	s.list = s.list.withRest(a, inOrder)
+	s.changes++
+	s.credit = min(s.credit+entriesPerSearch*len(s.list.runs), 2*len(inOrder))
 	for {
-		i, cost := s.cheapestMerge()
+		i, cost := s.list.cheapestMerge()
 		if i < 0 || cost > s.credit {
-			return a, s.runs
+			return a, s.list.runs
 		}
 		s.credit -= cost
-		s.runs = slices.Concat(s.runs[:i], [][]ref{a.merge(s.runs[i], s.runs[i+1])}, s.runs[i+2:])
+		s.list = s.list.withMerged(a, i, i+2)
 	}
 }
 
 // cheapestMerge returns the first of two runs that are too close in length, or -1.
-func (s *sortedRuns) cheapestMerge() (best, cost int) {
+func (l runList) cheapestMerge() (best, cost int) {
 	best = -1
-	for i := range len(s.runs) - 1 {
-		older, newer := len(s.runs[i]), len(s.runs[i+1])
+	for i := range len(l.runs) - 1 {
+		older, newer := len(l.runs[i].items), len(l.runs[i+1].items)
 		if this := newer + older/4; older < runRatio*newer && (best < 0 || this < cost) {
 			best, cost = i, this
 		}
@@ -86,25 +119,15 @@ func (s *sortedRuns) cheapestMerge() (best, cost int) {
 	return best, cost
 }
 
-// merge joins two runs. It searches the older one by doubling steps, because
-// that is usually much the longer.
-func (a arena) merge(older, newer []ref) []ref {
-	merged := make([]ref, 0, len(older)+len(newer))
-	for _, r := range newer {
-		key, passed, reach := a.key(r), 0, 0
-		for reach < len(older) && bytes.Compare(a.key(older[reach]), key) < 0 {
-			passed, reach = reach+1, 2*reach+1
-		}
-		before := passed + a.search(older[passed:min(reach, len(older))], key)
-		merged = append(append(merged, older[:before]...), r)
-		older = older[before:]
+// SortAll joins all the runs into one, which makes a full scan quicker. No entry may be
+// added during or after it. Readers go on meanwhile.
+func (m *Memtable) SortAll() {
+	if a, runs := m.sortedRuns(); len(runs) > 1 {
+		all := a.merge(runs...)
+		m.sorted.mu.Lock()
+		defer m.sorted.mu.Unlock()
+		m.sorted.list.runs = []run{all}
 	}
-	return append(merged, older...)
-}
-
-// search returns how many entries of the run have a key below key.
-func (a arena) search(run []ref, key []byte) int {
-	return sort.Search(len(run), func(i int) bool { return bytes.Compare(a.key(run[i]), key) >= 0 })
 }
 
 // getSorted is Get by binary search, for a key that is there.
@@ -112,13 +135,13 @@ func (m *Memtable) getSorted(key []byte, at entry.ReadPoint) ([]byte, entry.Visi
 	var e entry.Entry
 	a, runs := m.sortedRuns()
 	for _, run := range slices.Backward(runs) {
-		i := sort.Search(len(run), func(i int) bool {
-			a.read(run[i], &e)
+		i := sort.Search(len(run.items), func(i int) bool {
+			a.read(run.items[i].ref, &e)
 			order := bytes.Compare(e.Key, key)
 			return order > 0 || order == 0 && at.Judge(&e) != entry.TooNew
 		})
-		if i < len(run) && bytes.Equal(a.key(run[i]), key) {
-			a.read(run[i], &e)
+		if i < len(run.items) && bytes.Equal(a.key(run.items[i].ref), key) {
+			a.read(run.items[i].ref, &e)
 			return e.Value, at.Judge(&e)
 		}
 	}

@@ -3,34 +3,138 @@ package memtable
 import (
 	"bytes"
 	"math/bits"
+	"slices"
+	"sort"
+	"sync"
 
 	"github.com/siftkv/siftkv/internal/keyindex"
 )
 
-// item lets a sort compare numbers and leave the arena alone.
+// item lets sorting and searching compare numbers, and mostly leave the arena alone.
 type item struct {
-	head uint64
+	head uint64 // keyindex.Head of what follows the run's prefix
 	ref  ref
 }
 
-// sort returns entries, given in order of arrival, by key and then newest first.
-// The scratch space is twice as long as they are.
-func (a arena) sort(inOrder []ref, scratch []item) []ref {
-	items := scratch[:len(inOrder)]
-	for i, r := range inOrder {
-		items[len(items)-1-i].ref = r // newest first, which the stable sort keeps
-	}
-	a.sortItems(items, scratch[len(items):], 0)
-	run := make([]ref, len(items))
-	for i := range run {
-		run[i] = items[i].ref
-	}
-	return run
+// run is entries sorted by key and then newest first. It is immutable.
+type run struct {
+	prefix []byte // that all its keys start with
+	items  []item
 }
 
-// sortItems sorts entries whose keys agree in their first depth bytes. It sorts
-// by the next bytes in which they differ, and then does the same to each tie.
+// search returns how many entries of the run have a key below key.
+func (a arena) search(r run, key []byte) int {
+	rest, ok := bytes.CutPrefix(key, r.prefix)
+	if !ok {
+		if bytes.Compare(key, r.prefix) < 0 {
+			return 0
+		}
+		return len(r.items)
+	}
+	head := keyindex.Head(rest)
+	return sort.Search(len(r.items), func(i int) bool {
+		it := &r.items[i]
+		return it.head > head || it.head == head && (!keyindex.IsLong(head) || bytes.Compare(a.key(it.ref), key) >= 0)
+	})
+}
+
+// sortArrivals makes a run of entries that are given oldest first. Its prefix is as much
+// of the given one as they share.
+func (a arena) sortArrivals(refs []ref, prefix []byte) run {
+	items := make([]item, len(refs))
+	for i, r := range refs {
+		key := a.key(r)
+		if !bytes.HasPrefix(key, prefix) {
+			return a.sortArrivals(refs, prefix[:keyindex.SharedPrefix(prefix, key)])
+		}
+		items[len(items)-1-i] = item{keyindex.Head(key[len(prefix):]), r} // the sort is stable
+	}
+	return a.sortedRun(prefix, items)
+}
+
+// merge joins runs that are given oldest first. The newest has the shortest prefix.
+func (a arena) merge(runs ...run) run {
+	prefix, count := runs[len(runs)-1].prefix, 0
+	for _, r := range runs {
+		count += len(r.items)
+	}
+	items := make([]item, 0, count)
+	if len(runs) == 2 && len(runs[0].prefix) == len(prefix) {
+		return run{prefix, a.mergeTwo(items, runs[0].items, runs[1].items)}
+	}
+	for _, r := range slices.Backward(runs) {
+		items = append(items, r.items...)
+		if len(r.prefix) > len(prefix) {
+			a.setHeads(items[len(items)-len(r.items):], len(prefix))
+		}
+	}
+	return a.sortedRun(prefix, items)
+}
+
+var scratchPool = sync.Pool{New: func() any { return new([]item) }}
+
+func (a arena) sortedRun(prefix []byte, items []item) run {
+	if len(items) > 1 {
+		scratch := scratchPool.Get().(*[]item)
+		defer scratchPool.Put(scratch)
+		*scratch = slices.Grow((*scratch)[:0], len(items))
+		a.sortItems(items, (*scratch)[:len(items)], len(prefix))
+	}
+	return run{prefix, items}
+}
+
+// mergeTwo searches the older items by doubling steps, as they are usually many more.
+func (a arena) mergeTwo(merged, older, newer []item) []item {
+	for _, it := range newer {
+		isAfter := func(i int) bool {
+			other := &older[i]
+			return other.head > it.head || other.head == it.head && (!keyindex.IsLong(it.head) || bytes.Compare(a.key(other.ref), a.key(it.ref)) >= 0)
+		}
+		passed, reach := 0, 0
+		for reach < len(older) && !isAfter(reach) {
+			passed, reach = reach+1, 2*reach+1
+		}
+		before := passed + sort.Search(min(reach, len(older))-passed, func(i int) bool { return isAfter(passed + i) })
+		merged = append(append(merged, older[:before]...), it)
+		older = older[before:]
+	}
+	return append(merged, older...)
+}
+
+func (a arena) setHeads(items []item, depth int) {
+	const ahead = 8
+	for i := range items {
+		if i+ahead < len(items) {
+			a.prefetchKey(items[i+ahead].ref, depth)
+		}
+		items[i].head = keyindex.Head(a.key(items[i].ref)[depth:])
+	}
+}
+
+// sortItems sorts entries whose heads were taken after depth bytes that they share. It
+// sorts by those heads, and then each tie by the heads that follow.
 func (a arena) sortItems(items, scratch []item, depth int) {
+	sortHeads(items, scratch)
+	for len(items) > 0 {
+		head, tied := items[0].head, 1
+		for tied < len(items) && items[tied].head == head {
+			tied++
+		}
+		if tied > 1 && keyindex.IsLong(head) {
+			a.sortTie(items[:tied], scratch, depth+keyindex.HeadBytes)
+			for i := range tied {
+				items[i].head = head
+			}
+		}
+		items = items[tied:]
+	}
+}
+
+// sortTie first skips whatever else the keys share, which may be thousands of bytes.
+func (a arena) sortTie(items, scratch []item, depth int) {
+	for _, it := range items[:min(len(items), 4096)] {
+		a.prefetchKey(it.ref, depth)
+	}
 	shared := a.key(items[0].ref)[depth:]
 	for i := 1; i < len(items) && len(shared) > 0; i++ {
 		if key := a.key(items[i].ref)[depth:]; !bytes.HasPrefix(key, shared) {
@@ -41,17 +145,7 @@ func (a arena) sortItems(items, scratch []item, depth int) {
 	for i := range items {
 		items[i].head = keyindex.Head(a.key(items[i].ref)[depth:])
 	}
-	sortHeads(items, scratch)
-	for len(items) > 0 {
-		tied := 1
-		for tied < len(items) && items[tied].head == items[0].head {
-			tied++
-		}
-		if tied > 1 && keyindex.IsLong(items[0].head) {
-			a.sortItems(items[:tied], scratch, depth+keyindex.HeadBytes)
-		}
-		items = items[tied:]
-	}
+	a.sortItems(items, scratch, depth)
 }
 
 // sortHeads is a stable radix sort, by the highest eight bits that differ first.

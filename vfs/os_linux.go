@@ -22,3 +22,11 @@ func (f osFile) Advise(advice Advice, offset, length int64) {
 		_ = unix.SyncFileRange(fd, offset, length, unix.SYNC_FILE_RANGE_WRITE)
 	}
 }
+
+// hasName asks for the link count alone. Once a file's times have been asked for, the
+// next write updates them, and the next sync has to write the inode too.
+func hasName(f *os.File) bool {
+	var s unix.Statx_t
+	err := control(f, "statx", f.Name(), func(fd int) error { return unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_NLINK, &s) })
+	return err == nil && s.Nlink > 0
+}

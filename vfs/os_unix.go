@@ -60,11 +60,6 @@ func (d *osDir) linkFrom(from *osDir, name string) error {
 	})
 }
 
-func hasName(f *os.File) bool {
-	info, err := f.Stat()
-	return err == nil && info.Sys().(*syscall.Stat_t).Nlink > 0
-}
-
 func copyPermissions(f *os.File, model fs.FileInfo) error {
 	owner := model.Sys().(*syscall.Stat_t)
 	mode := model.Mode().Perm() | fileMode

@@ -144,7 +144,7 @@ func (p *Pipeline) writeRecord(m *version.Memtable, firstSeq uint64, group []*re
 	for _, r := range group {
 		p.parts = append(p.parts, r.Data, r.Value)
 		for e := range r.entries {
-			m.PrefetchSlot(e.Key)
+			m.PrefetchAdd(e.Key)
 		}
 	}
 	before := log.End().Offset

@@ -13,8 +13,6 @@ const (
 	// Under leveled compaction each level is at most a tenth of the next once writes
 	// have stopped. While they go on it may be a third, which rewrites far less.
 	levelRatio, busyLevelRatio = 10, 3
-	// This many flushed runs start a leveled compaction while writes go on.
-	level0Trigger = 10
 	// Tiered compaction merges this many runs of similar size, and merges others
 	// only to keep the store within maxTieredRuns.
 	tierWidth, maxTieredRuns = 4, 16
@@ -32,6 +30,7 @@ type picker struct {
 	// The situation, as of the current step.
 	*version.Version
 	space        space
+	runLimits    runLimits
 	oldestReader entry.ReadPoint
 	recentWrites uint64 // in the last second or two
 
@@ -110,7 +109,7 @@ func (p *picker) runsToMerge() []*version.Run {
 		fresh = len(runs)
 	}
 	isDue := func(sum float64, next *version.Run) bool { return busyLevelRatio*sum >= compensatedSize(next) }
-	if fresh < level0Trigger {
+	if fresh < p.runLimits.trigger {
 		return cascade(runs[fresh:], isDue)
 	}
 	// Much larger runs wait for a sweep of their own, which would keep all these alive for long.

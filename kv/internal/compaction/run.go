@@ -50,6 +50,7 @@ func (s *Scheduler) flushOldest() error {
 	}
 	defer v.Release()
 	oldest, limit := v.Memtables[len(v.Memtables)-1], s.MemtableLimit()
+	oldest.SortAll()
 	tables, err := newJob(s.versions, v, &plan{
 		memtables: []*version.Memtable{oldest}, span: version.Span{Endless: true},
 		to: version.RunID{Order: math.MaxUint64}, tableBytes: limit, zone: commonPrefixZone(oldest),
@@ -105,6 +106,7 @@ func (s *Scheduler) compact(recentWrites uint64, pick func() (*plan, error)) (ra
 	defer v.Release()
 	s.picker.Version = v
 	s.picker.space = s.measureSpace(v)
+	s.picker.runLimits = s.runLimits()
 	s.picker.oldestReader = s.versions.Snapshots.Readers()[0]
 	s.picker.recentWrites = recentWrites
 	defer func() { s.picker.Version = nil }()

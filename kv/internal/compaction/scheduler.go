@@ -42,7 +42,8 @@ type Scheduler struct {
 	memtableLimit     atomic.Int64
 	flushPicosPerByte atomic.Int64 // of the latest full memtable
 	throttle          throttle
-	requestMu         sync.Mutex // held for a whole CompactSpan
+	scanTicks         atomic.Int32 // positive if there have been iterators lately
+	requestMu         sync.Mutex   // held for a whole CompactSpan
 
 	// These belong to the compactor.
 	picker   picker
@@ -144,6 +145,7 @@ func (s *Scheduler) work(w *worker, step func() error, ticker *time.Timer) {
 
 func (s *Scheduler) tick() {
 	s.tickSeqs = []uint64{s.tickSeqs[len(s.tickSeqs)-1], s.versions.LastSeq.Load()}
+	s.scanTicks.Store(max(0, s.scanTicks.Load()-1))
 	s.versions.RetryDeletions()
 	s.compactor.signal()
 }

@@ -8,15 +8,36 @@ import (
 	"time"
 
 	"github.com/siftkv/siftkv/kv/internal/version"
+	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/vfs"
 	"github.com/siftkv/siftkv/wal"
 )
 
-// Writers slow down from the first of each pair, and stop at the second.
-const (
-	slowMemtables, maxMemtables = 2, 3 // full ones' worth of bytes
-	slowRuns, maxRuns           = 20, 32
-)
+// Writers slow down once the memtables hold two full ones' worth, and stop at three.
+const slowMemtables, maxMemtables = 2, 3
+
+// runLimits is how many flushed runs start a leveled compaction while writes go on, and
+// from how many runs in all writers slow down.
+type runLimits struct{ trigger, slow int }
+
+// Writers slow down more with each of this many further runs, and stop at maxRuns.
+const runsToFullPressure, maxRuns = 10, 32
+
+// Filters make a run cheap for a lookup, but an iterator has to seek in every one.
+func (s *Scheduler) runLimits() runLimits {
+	if s.scanTicks.Load() > 0 && s.versions.Settings.Compaction != manifest.Tiered {
+		return runLimits{trigger: 5, slow: 10}
+	}
+	return runLimits{trigger: 10, slow: 20}
+}
+
+// NoteScan says that an iterator has been made, which counts for the next few ticks.
+func (s *Scheduler) NoteScan() {
+	const ticks = 3
+	if s.scanTicks.Load() < ticks {
+		s.scanTicks.Store(ticks)
+	}
+}
 
 // ErrReserved is the error for a put that would take the space that compaction needs.
 var ErrReserved = fmt.Errorf("%w, but for a reserve that lets deletes free space: %w", wal.ErrNoSpace, syscall.ENOSPC)
@@ -83,7 +104,7 @@ func (s *Scheduler) Admit(size int64, hasPuts bool) error {
 	v, err := s.waitUntil(&s.flusher, func(v *version.Version) bool {
 		return !v.Memtables[len(v.Memtables)-1].Frozen.Load() || memtableBytes(v)+size <= maxMemtables*limit
 	})
-	if err == nil && len(v.Runs) >= maxRuns {
+	if err == nil && !hasRoomForARun(v) {
 		v, err = s.waitUntil(&s.compactor, hasRoomForARun)
 	}
 	if err != nil {
@@ -92,7 +113,7 @@ func (s *Scheduler) Admit(size int64, hasPuts bool) error {
 	}
 	s.pace(max(
 		(float64(memtableBytes(v))/float64(limit)-slowMemtables)/(maxMemtables-slowMemtables),
-		float64(len(v.Runs)-slowRuns)/(maxRuns-slowRuns),
+		float64(len(v.Runs)-s.runLimits().slow)/runsToFullPressure,
 		t.diskPressure,
 	))
 	return nil
