@@ -149,7 +149,7 @@ func (db *DB) Stats() Stats {
 			s.MemtableBytes += m.Size()
 		}
 		for _, run := range v.Runs {
-			s.add(run, db.use.keys)
+			s.add(run, db.use.keys, coverage(v, run))
 			s.Levels[run.Level].addRun(run, db.use.keys)
 		}
 		for t := range v.Tables() {
@@ -163,7 +163,7 @@ func (db *DB) Stats() Stats {
 }
 
 func (l *LevelStats) addRun(run *version.Run, useFilters bool) {
-	l.add(run, useFilters)
+	l.add(run, useFilters, 1)
 	for _, t := range run.Tables {
 		if kind := cmp.Or(t.Filter.Kind, filterblock.KindNone); !slices.Contains(l.FilterKinds, kind) {
 			l.FilterKinds = append(l.FilterKinds, kind)
@@ -171,7 +171,21 @@ func (l *LevelStats) addRun(run *version.Run, useFilters bool) {
 	}
 }
 
-func (s *Shape) add(run *version.Run, useFilters bool) {
+// coverage estimates the share of the store's keys that lie in a run's range. That is
+// less than all for a run that a compaction has partly taken, for one.
+func coverage(v *version.Version, run *version.Run) float64 {
+	span := run.Tables[0].Span().Join(run.Tables[len(run.Tables)-1].Span())
+	var covered, all int64
+	for t := range v.Tables() {
+		all += t.Entries
+		if span.Side(t.Largest) >= 0 && span.Side(t.Smallest) <= 0 {
+			covered += t.Entries
+		}
+	}
+	return ratio(covered, all)
+}
+
+func (s *Shape) add(run *version.Run, useFilters bool, coverage float64) {
 	before, unnecessary := s.Entries, 0.0
 	s.Runs++
 	for _, t := range run.Tables {
@@ -189,7 +203,7 @@ func (s *Shape) add(run *version.Run, useFilters bool) {
 		unnecessary += rate * float64(t.Entries)
 	}
 	s.BitsPerKey = ratio(8*s.FilterBytes, s.Entries)
-	s.ExpectedFalsePositives += unnecessary / float64(s.Entries-before)
+	s.ExpectedFalsePositives += coverage * unnecessary / float64(s.Entries-before)
 }
 
 func (s *Stats) addCounters(c *counters) {

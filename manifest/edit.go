@@ -107,6 +107,14 @@ func (s Settings) Validate() error {
 	return errors.Join(s.Filter.Validate(), s.Prefix.Validate(), s.Compaction.Validate(), s.Compression.Validate())
 }
 
+// ValidateForWriting reports settings under which tables would get no filter by mistake.
+func (s Settings) ValidateForWriting() error {
+	if s.Filter.Kind().Known() && !s.Filter.FiltersKeys() && !s.Prefix.Active() {
+		return fmt.Errorf("filter policy %v needs a prefix rule", s.Filter)
+	}
+	return nil
+}
+
 // Log is a live write-ahead log. A file with less than this has been cut short.
 type Log struct {
 	Number uint64 `json:"number"`

@@ -78,8 +78,9 @@ func (c Compression) compress(block []byte, buf *[]byte) (payload []byte, flag b
 // appendDecompressed reports false for a payload that is not what its flags say.
 func appendDecompressed(dst, payload []byte, flags byte) (_ []byte, ok bool) {
 	if flags&zstdFlag != 0 {
-		dst, err := zstdDecoder().DecodeAll(payload, dst)
-		return dst, err == nil
+		// Its limit on memory would count what dst holds already.
+		block, err := zstdDecoder().DecodeAll(payload, dst[len(dst):])
+		return append(dst, block...), err == nil
 	}
 	if flags&snappyFlag == 0 {
 		return append(dst, payload...), true

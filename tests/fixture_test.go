@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -13,6 +14,8 @@ import (
 )
 
 var newFixture = flag.String("new-fixture", "", "write today's format to testdata/stores/NAME-closed and NAME-killed")
+
+var newFeatureFixture = flag.String("new-feature-fixture", "", "write a store with every feature to testdata/features/NAME")
 
 // fixtureRounds are the sessions that wrote each fixture. All but the last are flushed.
 var fixtureRounds = []struct {
@@ -100,5 +103,50 @@ func TestStoresOfEveryFormatOpenWhole(t *testing.T) {
 			checkContents(t, db, want)
 			must(t, db.Verify())
 		})
+	}
+}
+
+// featureWrites is what the stores in testdata/features hold, so it must never change.
+func featureWrites(round int, want map[string]string) *kv.Batch {
+	b := fixtureWrites(round%len(fixtureRounds), want)
+	key := fmt.Sprint("large/", round%3)
+	want[key] = strings.Repeat(fmt.Sprint("round ", round, " "), 200_000>>(round%3*4))
+	b.Put([]byte(key), []byte(want[key]))
+	return b
+}
+
+// These fixtures use large values, zstd, tiered compaction and prefix-only filters.
+func TestStoresWithEveryFeatureOpenWhole(t *testing.T) {
+	const rounds = 9
+	root, want := filepath.Join("testdata", "features"), map[string]string{}
+	if *newFeatureFixture != "" {
+		db := open(t, filepath.Join(root, *newFeatureFixture), &kv.Options{
+			Filter: filterblock.Bloom(10).PrefixOnly(), Prefix: filterblock.FixedPrefix(8), Compaction: kv.Tiered, Compression: kv.Zstd,
+		})
+		for round := range rounds {
+			must(t, errors.Join(db.Write(featureWrites(round, want)), db.Flush()))
+			if round < rounds-1 {
+				must(t, db.Settle())
+			}
+		}
+		must(t, db.Close())
+	}
+	for round := range rounds {
+		featureWrites(round, want)
+	}
+	stores, err := os.ReadDir(root)
+	if must(t, err); len(stores) == 0 {
+		t.Fatal("no fixtures")
+	}
+	for _, store := range stores {
+		dir := t.TempDir()
+		must(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, store.Name()))))
+		db := open(t, dir, nil)
+		if s := db.Stats(); s.Compaction != kv.Tiered || s.Compression != kv.Zstd || s.Filter.FiltersKeys() {
+			t.Errorf("%s has %v, %v and %v", store.Name(), s.Compaction, s.Compression, s.Filter)
+		}
+		checkContents(t, db, want)
+		must(t, errors.Join(db.Verify(), db.Compact(kv.Range{})))
+		checkContents(t, db, want)
 	}
 }

@@ -106,3 +106,34 @@ func TestRealFullDiskAfterAKill(t *testing.T) {
 		t.Errorf("the store remembers a memtable of %d bytes", size)
 	}
 }
+
+func TestRealDiskAtSeventyPercentCanBeOverwrittenForEver(t *testing.T) {
+	for _, style := range styles {
+		volume := smallDisk(t)
+		dir, err := vfs.OpenDir(vfs.OS, volume, "")
+		must(t, err)
+		capacity, _ := dir.FreeBytes()
+		must(t, dir.Close())
+		keys := int(capacity * 7 / 10 / 1016)
+		db := open(t, volume, &kv.Options{NoSync: true, Compaction: style})
+		for range 3 {
+			writeScattered(t, db, 0, keys, 10, 1000)
+		}
+		checkScattered(t, db, keys)
+		must(t, errors.Join(db.Close(), os.RemoveAll(volume)))
+	}
+}
+
+func TestRealFullDiskIsFreedByDeleting(t *testing.T) {
+	db := open(t, smallDisk(t), &kv.Options{NoSync: true})
+	count := writeUntilFull(t, db)
+	wantError(t, db.Put([]byte("key"), make([]byte, 1000)), kv.ErrNoSpace)
+	if s := db.Stats(); s.DiskBytes < 50<<20 {
+		t.Errorf("the store gave up at %d bytes", s.DiskBytes)
+	}
+	for i := count / 2; i < count; i++ {
+		must(t, db.Delete(scatteredKey(i)))
+	}
+	writeScattered(t, db, count/2, count/3, 1, 1000)
+	checkScattered(t, db, count/2+count/3)
+}

@@ -83,7 +83,7 @@ func TestStoreEqualsSortedMap(t *testing.T) {
 	for name, policies := range map[string][]filterblock.Policy{
 		"filters on":  {filterblock.Bloom(10)},
 		"filters off": {filterblock.None()},
-		"changing":    {filterblock.Ribbon(10), filterblock.Bloom(1), filterblock.None(), {}},
+		"changing":    {filterblock.Ribbon(10), filterblock.Bloom(1), filterblock.Bloom(10).PrefixOnly(), filterblock.None(), {}},
 	} {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			m := &model{policies: policies, want: map[string]string{}}
@@ -110,8 +110,13 @@ func TestStoreEqualsSortedMap(t *testing.T) {
 func (m *model) open(t *rapid.T) {
 	m.opts.Filter = rapid.SampledFrom(m.policies).Draw(t, "policy")
 	m.opts.Prefix = modelRule.Draw(t, "rule")
+	if policy := m.opts.Filter; !policy.FiltersKeys() && policy.Kind() != filterblock.KindNone && len(m.policies) > 1 && !m.opts.Prefix.Active() {
+		m.opts.Prefix = filterblock.FixedPrefix(2) // the policy is, or may last have been, prefix-only
+	}
 	m.opts.CacheSize = rapid.SampledFrom([]int64{1, 8 << 10, 0}).Draw(t, "cache")
 	m.opts.MaxOpenFiles = rapid.SampledFrom([]int{1, 0}).Draw(t, "files")
+	m.opts.Compaction = rapid.SampledFrom([]kv.Compaction{"", kv.Leveled, kv.Tiered}).Draw(t, "compaction")
+	m.opts.Compression = rapid.SampledFrom([]kv.Compression{"", kv.Snappy, kv.Snappy, kv.Zstd, kv.NoCompression}).Draw(t, "compression")
 	m.opts.NoSync = rapid.Bool().Draw(t, "nosync")
 	var err error
 	m.db, err = kv.Open("store", &m.opts)

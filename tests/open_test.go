@@ -116,3 +116,39 @@ func TestStoreLeavesOtherFilesAlone(t *testing.T) {
 		}
 	}
 }
+
+// Earlier versions refuse any feature that is listed, by its name.
+func TestNewFeaturesAreListedAsRequired(t *testing.T) {
+	for _, c := range []struct {
+		opts          kv.Options
+		valueBytes    int
+		file, feature string
+	}{
+		{kv.Options{}, 100, "", ""},
+		{kv.Options{}, 5000, ".sst", "large-values"},
+		{kv.Options{Compression: kv.Zstd}, 100, "MANIFEST", "zstd"},
+		{kv.Options{Compaction: kv.Tiered}, 100, "MANIFEST", "tiered-compaction"},
+		{kv.Options{Filter: filterblock.Bloom(10).PrefixOnly(), Prefix: filterblock.FixedPrefix(2)}, 100, "MANIFEST", "prefix-only-filters"},
+	} {
+		c.opts.FS, c.opts.MemtableSize = vfs.NewMem(), 16<<10
+		db := open(t, storeDir, &c.opts)
+		writeScattered(t, db, 0, 200_000/c.valueBytes, 1, c.valueBytes)
+		must(t, errors.Join(db.Flush(), db.Settle(), db.Close()))
+		files := readImage(t, c.opts.FS, storeDir)
+		for _, name := range files.ending(c.file) {
+			listed := strings.Contains(files[name], `"requires":["`+c.feature)
+			if listed != (c.feature != "") {
+				t.Errorf("%s lists the feature %q: %v", name, c.feature, listed)
+			}
+		}
+	}
+}
+
+func TestCloseLeavesNoLongLogToReplay(t *testing.T) {
+	m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: true})
+	m.fill(seeded(1), 3000, 1000)
+	if m.reopen(); m.Stats().MemtableBytes != 0 {
+		t.Errorf("Open replayed %d bytes", m.Stats().MemtableBytes)
+	}
+	m.check()
+}

@@ -2,7 +2,11 @@ package tests
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"log/slog"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/siftkv/siftkv/filterblock"
@@ -100,4 +104,20 @@ func TestStatsShowWhatOpenIteratorsPin(t *testing.T) {
 		must(t, it.Close()) // which must not count twice
 	}
 	check(0)
+}
+
+func TestStatsAndTheLogShowWritesSyncsAndBacklog(t *testing.T) {
+	var log strings.Builder
+	db := open(t, storeDir, &kv.Options{FS: vfs.NewMem(), MemtableSize: 16 << 10, Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	writeScattered(t, db, 0, 3000, 10, 100)
+	must(t, errors.Join(db.Compact(kv.Range{}), db.Settle()))
+	if s := db.Stats(); s.Writes != 3000 || s.Commits != 300 || s.Syncs != 300 || s.CompactionBacklog != 0 {
+		t.Errorf("%d writes, %d commits, %d syncs and a backlog of %d", s.Writes, s.Commits, s.Syncs, s.CompactionBacklog)
+	}
+	must(t, db.Close())
+	for _, pattern := range []string{`writes=3000 commits=300 syncs=300 sync_time=`, `backlog_bytes=[1-9]`} {
+		if !regexp.MustCompile(pattern).MatchString(log.String()) {
+			t.Errorf("the log has no %q", pattern)
+		}
+	}
 }

@@ -28,7 +28,14 @@ type client struct {
 
 func newClient(seed uint64, noSync bool) *client {
 	fsys := faultfs.New()
-	return &client{history: &history{seed: seed}, fs: fsys, opts: kv.Options{FS: fsys, NoSync: noSync, MemtableSize: memtableBytes}}
+	opts := kv.Options{FS: fsys, NoSync: noSync, MemtableSize: memtableBytes}
+	if seed%4 >= 2 {
+		opts.Compaction = kv.Tiered
+	}
+	if seed%5 == 4 {
+		opts.Compression = kv.Zstd
+	}
+	return &client{history: &history{seed: seed}, fs: fsys, opts: opts}
 }
 
 // afterPowerCut returns the client that would come next. c carries on.

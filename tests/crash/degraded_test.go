@@ -3,6 +3,7 @@ package crash
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -193,4 +194,30 @@ func stopsWrites(kind faultfs.Kind, site string) error {
 	}
 	c.fs.SetHook(nil)
 	return c.carryOn()
+}
+
+// Without statfs the store cannot see a full disk coming, so here any write can be the one that fails.
+func TestWritesResumeWhenSpaceReturns(t *testing.T) {
+	for seed := range uint64(scale(40, 400)) {
+		synctest.Test(t, func(t *testing.T) {
+			c := newClient(seed, seed%2 == 1)
+			must(t, c.open())
+			var writesLeft atomic.Int32
+			writesLeft.Store(int32(seed))
+			c.fs.SetHook(func(call faultfs.Call) error {
+				if call.Kind == faultfs.Write && writesLeft.Add(-1) < 0 {
+					return syscall.ENOSPC
+				}
+				return nil
+			})
+			if err := c.writes(10_000)(); !errors.Is(err, syscall.ENOSPC) {
+				t.Fatalf("seed %d: writing gave %v", seed, err)
+			}
+			time.Sleep(time.Minute)
+			c.fs.SetHook(nil)
+			time.Sleep(time.Minute)
+			cut := func() error { return recovers(c.afterPowerCut(rand.New(rand.NewPCG(seed, 0)))) }
+			must(t, c.run(cut, c.writes(10), c.sync, cut, c.read, c.compact, c.verify, cut))
+		})
+	}
 }

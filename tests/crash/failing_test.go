@@ -56,7 +56,7 @@ func failInTurn(t *testing.T, kind faultfs.Kind, stride int, work func(*client) 
 	for variant := range 4 {
 		noSync, forGood := variant&1 != 0, variant&2 != 0
 		for nth, fired := 1+variant*stride/4, true; fired; nth += stride {
-			c, f := newClient(1, noSync), &fault{match: ofKind(kind), nth: nth, forGood: forGood}
+			c, f := newClient(uint64(1+nth/stride%2), noSync), &fault{match: ofKind(kind), nth: nth, forGood: forGood}
 			c.opts.CacheSize, c.opts.MaxOpenFiles = 1, 16 // so that reads reach the files, and reopen them
 			if err := c.survive(f, func() error { return work(c) }); err != nil {
 				t.Fatalf("NoSync %v, %v: %v", noSync, f, err)

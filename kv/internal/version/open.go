@@ -83,6 +83,9 @@ func (s *Set) open() error {
 	if err := s.load(names); err != nil || s.readOnly {
 		return err
 	}
+	if err := s.Settings.ValidateForWriting(); err != nil {
+		return err
+	}
 	// On a full disk the store opens for reading, and each write tries again.
 	if err := s.recover(); !errors.Is(err, wal.ErrNoSpace) {
 		return err
@@ -160,6 +163,10 @@ func (s *Set) create(names []string) error {
 	if s.readOnly {
 		return fmt.Errorf("no store there: %w", fs.ErrNotExist)
 	}
+	settings := s.Settings.Or(defaultSettings)
+	if err := settings.ValidateForWriting(); err != nil {
+		return err
+	}
 	number, log, err := s.createLog()
 	if err != nil {
 		return err
@@ -167,7 +174,6 @@ func (s *Set) create(names []string) error {
 	if err := log.Close(); err != nil {
 		return err
 	}
-	settings := s.Settings.Or(defaultSettings)
 	return manifest.Create(s.Dir, s.Dir.Name, &manifest.Edit{
 		Requires: settings.Requires(),
 		Settings: settings,
