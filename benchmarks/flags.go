@@ -31,15 +31,16 @@ func parseFlags(args []string) (p plan, err error) {
 	var job work.Job
 	flags := pflag.NewFlagSet("benchmarks", pflag.ContinueOnError)
 	flags.SortFlags = false
-	engines := flags.StringSlice("engines", engine.DefaultNames(), "engines to run; \"all\" adds the variants with value separation")
+	engines := flags.StringSlice("engines", engine.DefaultNames(), "engines to run; \"all\" adds their variants")
 	builds := flags.StringArray("build", nil, "also time Sift in another build of this program, given as `name=path`; may be repeated")
-	workNames := flags.StringSlice("works", []string{work.Standard}, "works, groups or suites to run; the suites are standard, stress and all")
+	workNames := flags.StringSlice("works", []string{work.Standard}, "works, groups or suites to run; the suites are standard, stress, features and all")
 	shapes := flags.StringSlice("shapes", dataset.Shapes, "key shapes")
 	counts := flags.IntSlice("keys", []int{2_000_000}, "key counts")
 	valueSizes := flags.IntSlice("value-sizes", []int{100}, "value sizes in bytes; datasets above 16 GiB are left out")
 	flags.IntVar(&job.Rounds, "rounds", 5, "timed rounds, of which the median counts")
 	flags.DurationVar(&job.RoundTime, "round-time", 100*time.Millisecond, "length of a round")
 	flags.StringVar(&p.dir, "dir", os.TempDir(), "existing `directory` under which stores are made and removed")
+	flags.StringVar(&job.CorpusDir, "corpus", "", "`directory` of text and JSON files for the works text and json (default: Go's own)")
 	flags.StringVar(&p.jsonPath, "json", "", "`file` for the results")
 	flags.StringVar(&job.ProfileDir, "cpuprofile", "", "`directory` for a CPU profile of each engine's timed works")
 	flags.Usage = func() { printUsage(flags) }
@@ -163,6 +164,6 @@ func datasets(shapes []string, counts, valueSizes []int) ([]dataset.Set, error) 
 func printUsage(flags *pflag.FlagSet) {
 	fmt.Printf("Times Sift beside its peers and prints Markdown tables.\n\n%s\nWorks, with their suites and groups:\n", flags.FlagUsages())
 	for _, w := range work.All {
-		fmt.Printf("  %-18s %-8s %-7s %s\n", w.Name, w.Suite(), w.Group, w.Title)
+		fmt.Printf("  %-18s %-8s %-12s %s\n", w.Name, w.Suite(), w.Group, w.Title)
 	}
 }

@@ -107,12 +107,37 @@ func TestBytesReadShowValueSeparation(t *testing.T) {
 	rows := measure(t, "--works=list-keys", "--engines=all", "--keys=100", fmt.Sprint("--value-sizes=", valueSize))
 	cells := rows["list-keys-bytes"].Cells
 	for _, e := range engine.All {
-		if !e.Blobs || e.MapsFiles {
+		if !strings.HasSuffix(e.Name, "-blob") || e.MapsFiles {
 			continue
 		}
 		separated, plain := cells[e.Name].Value, cells[strings.TrimSuffix(e.Name, "-blob")].Value
 		if separated > valueSize/100 || plain < valueSize/4 {
 			t.Errorf("%s read %.0f bytes per key, and %.0f without value separation", e.Name, separated, plain)
+		}
+	}
+}
+
+func TestCompressionShrinksRealData(t *testing.T) {
+	const valueSize = 500
+	rows := measure(t, "--works=compression", "--engines=sift,sift-zstd,sift-uncompressed", "--keys=2000", fmt.Sprint("--value-sizes=", valueSize))
+	for _, name := range []string{"text-disk", "json-disk"} {
+		cells := rows[name].Cells
+		zstd, snappy, none := cells["sift-zstd"].Value, cells["sift"].Value, cells["sift-uncompressed"].Value
+		if zstd <= 0 || zstd >= snappy || snappy >= valueSize || none <= valueSize {
+			t.Errorf("%s: %.0f bytes per key with Zstd, %.0f with Snappy and %.0f with neither", name, zstd, snappy, none)
+		}
+		if ratio, ok := rows[name].VersusLSM(); ok {
+			t.Errorf("%s: a variant of Sift counts as a peer, with the ratio %.2f", name, ratio)
+		}
+	}
+}
+
+func TestALoadWritesItsLogAndItsTables(t *testing.T) {
+	const entrySize = 16 + 100
+	rows := measure(t, "--works=written,disk", "--engines=sift,sift-tiered", "--keys=3000")
+	for _, name := range []string{"sift", "sift-tiered"} {
+		if written, disk := rows["written"].Cells[name].Value, rows["disk"].Cells[name].Value; written < entrySize+0.9*disk {
+			t.Errorf("%s wrote %.0f bytes per key, and keeps %.0f", name, written, disk)
 		}
 	}
 }

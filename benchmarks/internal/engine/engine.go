@@ -6,7 +6,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/siftkv/siftkv/kv"
 )
 
 // Settings that all engines share.
@@ -25,7 +29,7 @@ type Engine struct {
 
 	BTree         bool // loaded in sorted order, and runs no other write work
 	MapsFiles     bool // reads through mmap, so the kernel counts no read calls
-	Blobs         bool // a variant with value separation on, which runs only when named
+	Variant       bool // another engine with one setting changed, which runs only when named
 	Ribbon        bool // honours Config.Ribbon
 	Seeks         bool // honours ReadOptions.Seek
 	LosesUnsynced bool // a killed process loses its unsynced writes
@@ -35,15 +39,17 @@ type Engine struct {
 const Sift = "sift"
 
 // All lists the engines in this build.
-var All = append([]Engine{
-	{Name: Sift, Open: openSift, Ribbon: true},
+var All = slices.Concat([]Engine{{Name: Sift, Open: siftWith(kv.Options{}), Ribbon: true}}, siftVariants, []Engine{
 	{Name: "pebble", Open: openPebble, Seeks: true, LosesUnsynced: true},
-	{Name: "pebble-blob", Open: withBlobs(openPebble), Blobs: true, Seeks: true, LosesUnsynced: true},
+	{Name: "pebble-blob", Open: withBlobs(openPebble), Variant: true, Seeks: true, LosesUnsynced: true},
 	{Name: "badger", Open: openBadger, MapsFiles: true},
-	{Name: "badger-blob", Open: withBlobs(openBadger), Blobs: true, MapsFiles: true},
+	{Name: "badger-blob", Open: withBlobs(openBadger), Variant: true, MapsFiles: true},
 	{Name: "goleveldb", Open: openLevelDB},
 	{Name: "bbolt", Open: openBolt, BTree: true, MapsFiles: true},
-}, cgoEngines...)
+}, cgoEngines)
+
+// IsSift reports whether the engine is Sift or one of its variants.
+func (e Engine) IsSift() bool { return strings.HasPrefix(e.Name, Sift) }
 
 func withBlobs(open func(Config) (Store, error)) func(Config) (Store, error) {
 	return func(c Config) (Store, error) {
@@ -56,7 +62,7 @@ func withBlobs(open func(Config) (Store, error)) func(Config) (Store, error) {
 func DefaultNames() []string {
 	var names []string
 	for _, e := range All {
-		if !e.Blobs {
+		if !e.Variant {
 			names = append(names, e.Name)
 		}
 	}

@@ -20,7 +20,8 @@ import (
 
 var cgoEngines = []Engine{
 	{Name: "rocksdb", Open: openRocks, Ribbon: true},
-	{Name: "rocksdb-blob", Open: withBlobs(openRocks), Blobs: true},
+	{Name: "rocksdb-blob", Open: withBlobs(openRocks), Variant: true},
+	{Name: "rocksdb-universal", Open: openRocksUniversal, Variant: true},
 }
 
 // RocksDB sizes a Ribbon filter by the Bloom filter that it is as accurate as.
@@ -34,9 +35,16 @@ type rocksStore struct {
 	batch  []byte
 }
 
-func openRocks(c Config) (Store, error) {
+func openRocks(c Config) (Store, error) { return openRocksWith(c, C.rocksdb_level_compaction) }
+
+func openRocksUniversal(c Config) (Store, error) {
+	return openRocksWith(c, C.rocksdb_universal_compaction)
+}
+
+func openRocksWith(c Config, compactionStyle C.int) (Store, error) {
 	base := rocksBaseOptions(c)
 	defer C.rocksdb_options_destroy(base)
+	C.rocksdb_options_set_compaction_style(base, compactionStyle)
 	opts := C.rocksdb_options_create()
 	defer C.rocksdb_options_destroy(opts)
 

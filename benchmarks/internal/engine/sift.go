@@ -10,21 +10,23 @@ type siftStore struct {
 	batch kv.Batch
 }
 
-func openSift(c Config) (Store, error) {
-	filter := filterblock.Bloom(bitsPerKey)
-	if c.Ribbon {
-		filter = filterblock.Ribbon(bitsPerKey)
+// siftWith returns a function that opens Sift with the shared settings added to base.
+func siftWith(base kv.Options) func(Config) (Store, error) {
+	return func(c Config) (Store, error) {
+		opts := base
+		opts.Filter = filterblock.Bloom(bitsPerKey)
+		if c.Ribbon {
+			opts.Filter = filterblock.Ribbon(bitsPerKey)
+		}
+		opts.MemtableSize = MemtableSize
+		opts.CacheSize = c.CacheSize
+		opts.NoSync = !c.Sync
+		db, err := kv.Open(c.Dir, &opts)
+		if err != nil {
+			return nil, err
+		}
+		return &siftStore{DB: db}, nil
 	}
-	db, err := kv.Open(c.Dir, &kv.Options{
-		Filter:       filter,
-		MemtableSize: MemtableSize,
-		CacheSize:    c.CacheSize,
-		NoSync:       !c.Sync,
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &siftStore{DB: db}, nil
 }
 
 func (s *siftStore) Write(keys, values [][]byte) error {

@@ -53,7 +53,7 @@ func (t Table) figures() []string {
 	columns := slices.Concat([]string{"Unit"}, t.Engines, []string{"Best LSM / Sift"})
 	var singledOut []string
 	for _, engine := range t.Engines {
-		if engine == bbolt || isBuild(engine) {
+		if engine == bbolt || isOtherSift(engine) {
 			singledOut = append(singledOut, engine)
 			columns = append(columns, engine+" / Sift")
 		}

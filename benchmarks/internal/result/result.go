@@ -20,7 +20,8 @@ const (
 // BuildPrefix starts the column name of another build of Sift, which is not a peer.
 const BuildPrefix = sift + "@"
 
-func isBuild(engine string) bool { return strings.HasPrefix(engine, BuildPrefix) }
+// isOtherSift reports whether a column is another build or a variant of Sift.
+func isOtherSift(engine string) bool { return engine != sift && strings.HasPrefix(engine, sift) }
 
 // Result is one engine's figure for one work. Lower is better.
 type Result struct {
@@ -118,7 +119,7 @@ func findOrAdd[T any](list *[]T, empty T, match func(T) bool) *T {
 // VersusLSM returns the best LSM peer's figure over Sift's: above 1, Sift is
 // ahead. It returns false if either is missing.
 func (r Row) VersusLSM() (ratio float64, ok bool) {
-	return r.versus(func(engine string) bool { return engine != sift && engine != bbolt && !isBuild(engine) })
+	return r.versus(func(engine string) bool { return engine != sift && engine != bbolt && !isOtherSift(engine) })
 }
 
 // Versus is like VersusLSM, for one engine.

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// kernelCounts is the kernel's account of this process's reads.
-type kernelCounts struct{ readCalls, readBytes, deviceBytes int64 }
+// kernelCounts is the kernel's account of this process's reads and writes.
+type kernelCounts struct{ readCalls, readBytes, deviceBytes, writtenBytes int64 }
 
 func readKernelCounts() (c kernelCounts, err error) {
 	text, err := os.ReadFile("/proc/self/io")
@@ -23,7 +23,7 @@ func readKernelCounts() (c kernelCounts, err error) {
 	}
 	var other int64
 	_, err = fmt.Sscanf(string(text), "rchar: %d\nwchar: %d\nsyscr: %d\nsyscw: %d\nread_bytes: %d",
-		&c.readBytes, &other, &c.readCalls, &other, &c.deviceBytes)
+		&c.readBytes, &c.writtenBytes, &c.readCalls, &other, &c.deviceBytes)
 	return c, err
 }
 

@@ -16,11 +16,12 @@ type batcher struct {
 	set          dataset.Set
 	cursor       *dataset.Cursor
 	version      uint8 // of the values
+	fill         func(value []byte, rank int, key []byte)
 	keys, values [batchEntries][]byte
 }
 
 func newBatcher(set dataset.Set, cursor *dataset.Cursor) *batcher {
-	b := &batcher{set: set, cursor: cursor, version: 1}
+	b := &batcher{set: set, cursor: cursor, version: 1, fill: set.FillValue}
 	buf := make([]byte, batchEntries*set.ValueSize)
 	for i := range b.values {
 		b.values[i] = buf[i*set.ValueSize:][:set.ValueSize]
@@ -35,7 +36,7 @@ func (b *batcher) write(store engine.Store, n int) error {
 		for i := range size {
 			key, rank := b.cursor.Next()
 			b.keys[i] = key
-			b.set.FillValue(b.values[i], dataset.Versioned(rank, b.version), key)
+			b.fill(b.values[i], dataset.Versioned(rank, b.version), key)
 		}
 		if err := store.Write(b.keys[:size], b.values[:size]); err != nil {
 			return err
@@ -60,16 +61,34 @@ func load(s *session) error {
 	if err != nil {
 		return err
 	}
-	r := result.Result{Value: float64(elapsed) / float64(s.Dataset.Keys)}
+	return s.report(engine.ReadOptions{}, s.loadResult(float64(elapsed)))
+}
+
+// loadResult divides a cost of the load among the keys.
+func (s *session) loadResult(total float64) result.Result {
+	r := result.Result{Value: total / float64(s.Dataset.Keys)}
 	if s.engine.BTree {
 		r.Caveat = "it is loaded in sorted order"
+	}
+	return r
+}
+
+// bytesWritten reports the bytes of the load's write calls: its log, its flushes and its compactions.
+func bytesWritten(s *session) error {
+	c := s.configFor(cached)
+	if err := s.ensureLoaded(c); err != nil {
+		return err
+	}
+	r := s.loadResult(float64(s.loaded[c.Dir]))
+	if s.engine.MapsFiles && !s.engine.BTree { // bbolt maps its file only to read it
+		r.Caveat = "it maps its files, and those writes are not counted"
 	}
 	return s.report(engine.ReadOptions{}, r)
 }
 
 // ensureLoaded loads the store that c names, unless that has been done.
 func (s *session) ensureLoaded(c engine.Config) error {
-	if s.loaded[c.Dir] {
+	if _, ok := s.loaded[c.Dir]; ok {
 		return nil
 	}
 	state := cached
@@ -107,7 +126,10 @@ func (s *session) fill(c engine.Config, around func(func() error) error) (elapse
 		return 0, err
 	}
 	defer closing(store, &err)
-	s.loaded[c.Dir] = true
+	before, err := readKernelCounts()
+	if err != nil {
+		return 0, err
+	}
 	err = around(func() (err error) {
 		elapsed, err = b.writeAndSettle(store)
 		return err
@@ -115,5 +137,10 @@ func (s *session) fill(c engine.Config, around func(func() error) error) (elapse
 	if err != nil {
 		return 0, err
 	}
+	after, err := readKernelCounts()
+	if err != nil {
+		return 0, err
+	}
+	s.loaded[c.Dir] = after.writtenBytes - before.writtenBytes
 	return elapsed, s.findAll(store, engine.ReadOptions{}, keys().Cursor(0), min(s.Dataset.Keys, readBackKeys))
 }

@@ -21,6 +21,7 @@ type Job struct {
 	Dir        string   // empty, and the caller's to remove
 	Rounds     int
 	RoundTime  time.Duration
+	CorpusDir  string // if set, holds the real text and JSON, which otherwise come from the Go installation
 	ProfileDir string // if set, gets a CPU profile of each timed work
 }
 
@@ -48,8 +49,8 @@ type session struct {
 	work   Work
 	state  state
 	config engine.Config
-	store  engine.Store    // nil while the state is closed
-	loaded map[string]bool // the directories that hold the dataset
+	store  engine.Store     // nil while the state is closed
+	loaded map[string]int64 // the directories that hold the dataset, and the bytes written to load each
 }
 
 // Run does the job and passes each result to emit. A wrong answer ends it with an error.
@@ -63,7 +64,7 @@ func (j Job) Run(emit func(result.Result) error, pause func() error) (err error)
 	if err != nil {
 		return err
 	}
-	s := &session{Job: j, engine: e, emit: emit, loaded: map[string]bool{}}
+	s := &session{Job: j, engine: e, emit: emit, loaded: map[string]int64{}}
 	s.resetLists()
 	defer func() { err = errors.Join(err, s.enter(closed)) }()
 

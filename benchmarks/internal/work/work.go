@@ -28,12 +28,15 @@ const (
 	mixed   = "mixed"  // reads and writes together
 	large   = "large"  // meant for large values
 	limits  = "limits" // uses of Sift alone, in which time or memory could grow out of proportion
+
+	compression = "compression" // real data, on Sift and its variants
 )
 
 // The suites, which are sets of groups.
 const (
 	Standard = "standard"
 	Stress   = "stress"
+	Features = "features"
 	allWorks = "all"
 )
 
@@ -42,6 +45,7 @@ const (
 // the loaded store, because it changes it.
 var All = []Work{
 	{"load", "Random load in batches of 1,000, compaction included", "ns", writes, closed, load},
+	{"written", "Bytes written by the load, log included", "bytes per key", sizes, closed, bytesWritten},
 	{"disk", "Disk use", "bytes per key", sizes, closed, diskUse},
 	{"open", "Open and one lookup", "µs", reads, closed, openTime},
 
@@ -105,14 +109,21 @@ var All = []Work{
 	{"huge-put", "Peak memory of huge Puts", "× one value", limits, closed, hugePuts},
 	{"one-lookup", "New process: open, one lookup and close", "µs", limits, copied, oneLookup{}.run},
 	{"one-lookup-log", "New process: one lookup, read-only, with unflushed writes", "µs", limits, copied, oneLookup{unflushed: true}.run},
+
+	{"text", "Real text", "ns", compression, closed, realData{textCorpus}.run},
+	{"json", "Real JSON", "ns", compression, closed, realData{jsonCorpus}.run},
 }
 
 // Suite returns the suite that the work belongs to.
 func (w Work) Suite() string {
-	if w.Group == mixed || w.Group == large || w.Group == limits {
+	switch w.Group {
+	case reads, writes, sizes, ribbons:
+		return Standard
+	case mixed, large, limits:
 		return Stress
+	default:
+		return Features
 	}
-	return Standard
 }
 
 func (w Work) matches(name string) bool {
@@ -138,6 +149,8 @@ func (w Work) suits(e engine.Engine) bool {
 		return e.Ribbon
 	case limits:
 		return e.Name == engine.Sift
+	case compression:
+		return e.IsSift()
 	case writes, mixed, large:
 		return !e.BTree || w.Name == "load"
 	default:

@@ -1,0 +1,5 @@
+//go:build released
+
+package engine
+
+var siftVariants []Engine
