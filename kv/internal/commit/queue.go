@@ -11,6 +11,8 @@ import (
 const (
 	// A group takes no more batches once it has this many bytes.
 	maxGroupBytes = 1 << 20
+	// This many holders of a KeyLock may be queued at once.
+	maxLockedWriters = 128
 	// How long a leader waits for the last group's writers to come back.
 	gatherTime = 40 * time.Microsecond
 )
@@ -21,6 +23,8 @@ type queue struct {
 	commit     func(group []*request, size int64) error
 	groupBytes int
 	gathers    bool
+	// Thousands of Updates wait here, so that a plain write has only a few ahead of it.
+	lockedWriters chan struct{}
 
 	mu        sync.Mutex // never held during I/O
 	committed sync.Cond
@@ -44,7 +48,10 @@ type request struct {
 var requestPool = sync.Pool{New: func() any { return new(request) }}
 
 func newQueue(commit func([]*request, int64) error, groupBytes int, gathers bool) *queue {
-	q := &queue{commit: commit, groupBytes: groupBytes, gathers: gathers, keyLocks: map[string][]*KeyLock{}}
+	q := &queue{
+		commit: commit, groupBytes: groupBytes, gathers: gathers,
+		lockedWriters: make(chan struct{}, maxLockedWriters), keyLocks: map[string][]*KeyLock{},
+	}
 	q.committed.L = &q.mu
 	return q
 }
@@ -52,6 +59,10 @@ func newQueue(commit func([]*request, int64) error, groupBytes int, gathers bool
 // Write returns once the batch is committed or has failed. The lock is the
 // caller's on all of the batch's keys, or nil.
 func (q *queue) Write(b Batch, lock *KeyLock) error {
+	if lock != nil {
+		q.lockedWriters <- struct{}{}
+		defer func() { <-q.lockedWriters }()
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if lock == nil && len(q.keyLocks) > 0 && b.hasKey(q.isLocked) {

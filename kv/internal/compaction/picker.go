@@ -33,6 +33,9 @@ type picker struct {
 	runLimits    runLimits
 	oldestReader entry.ReadPoint
 	recentWrites uint64 // in the last second or two
+	flushedBytes int64  // since Open
+
+	flushedAtRest int64 // flushedBytes when the store was last idle with no work
 
 	// What the active memtable, up to a sequence number, makes obsolete in tables.
 	memtableLog, memtableSeq uint64
@@ -83,6 +86,7 @@ func (p *picker) pickUpkeep() *plan {
 		return p.dropDeadEntries(span)
 	}
 	if p.idle() && !p.tiered {
+		p.flushedAtRest = p.flushedBytes
 		return p.assignLevels()
 	}
 	return nil
@@ -101,6 +105,8 @@ func (p *picker) runsToMerge() []*version.Run {
 		return runs
 	case p.tiered:
 		return p.similarRuns(runs)
+	case p.idle() && len(p.sweeps) == 0 && 2*(p.flushedBytes-p.flushedAtRest) > runBytes(runs...):
+		return runs // after a bulk load, the best shape for reads costs little more
 	case p.idle():
 		return cascade(runs, func(sum float64, next *version.Run) bool { return p.levelFor(sum) >= p.levelOf(next) })
 	}

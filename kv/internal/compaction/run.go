@@ -106,7 +106,8 @@ func (s *Scheduler) compact(recentWrites uint64, pick func() (*plan, error)) (ra
 	defer v.Release()
 	s.picker.Version = v
 	s.picker.space = s.measureSpace(v)
-	s.picker.runLimits = s.runLimits()
+	s.picker.runLimits = s.runLimits(v)
+	s.picker.flushedBytes = s.FlushBytes.Load()
 	s.picker.oldestReader = s.versions.Snapshots.Readers()[0]
 	s.picker.recentWrites = recentWrites
 	defer func() { s.picker.Version = nil }()

@@ -195,7 +195,7 @@ func (s *Scheduler) Flush() error {
 	if err := s.versions.Writable(); err != nil {
 		return err
 	}
-	if _, err := s.waitUntil(&s.compactor, hasRoomForARun); err != nil {
+	if _, err := s.waitUntil(&s.compactor, s.hasRoomForARun); err != nil {
 		return err
 	}
 	return s.ask(&s.flusher, s.flushAll)
@@ -223,6 +223,7 @@ func (s *Scheduler) compactSpan(span version.Span, requested **sweep) (more bool
 // Settle does now all the work that is due once writes have stopped.
 func (s *Scheduler) Settle() error { return s.settle(func() bool { return false }) }
 
+// settle stops early if enough says so after a step, when no other step is under way.
 func (s *Scheduler) settle(enough func() bool) error {
 	seq := s.versions.LastSeq.Load()
 	if err := s.ask(&s.flusher, s.flushFrozen); err != nil {
@@ -230,7 +231,7 @@ func (s *Scheduler) settle(enough func() bool) error {
 	}
 	return s.repeat(func() (more bool, err error) {
 		more, err = s.compact(s.versions.LastSeq.Load()-seq, s.picker.next)
-		return more && !enough(), err
+		return !enough() && more, err
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/manifest"
+	"github.com/siftkv/siftkv/sstable"
 	"github.com/siftkv/siftkv/vfs"
 	"github.com/siftkv/siftkv/wal"
 )
@@ -20,16 +21,26 @@ const slowMemtables, maxMemtables = 2, 3
 // from how many runs in all writers slow down.
 type runLimits struct{ trigger, slow int }
 
-// Writers slow down more with each of this many further runs, and stop at maxRuns.
-const runsToFullPressure, maxRuns = 10, 32
+var usualRunLimits = runLimits{trigger: 12, slow: 22}
 
-// Filters make a run cheap for a lookup, but an iterator has to seek in every one.
-func (s *Scheduler) runLimits() runLimits {
-	if s.scanTicks.Load() > 0 && s.versions.Settings.Compaction != manifest.Tiered {
+// Writers slow down more with each further run, and stop at this many further ones.
+const runsToStop = 12
+
+// Filters make a run cheap for a lookup, but an iterator has to seek in every one. That
+// reads nothing in a table of large values, which are also the most costly to rewrite.
+func (s *Scheduler) runLimits(v *version.Version) runLimits {
+	switch {
+	case s.versions.Settings.Compaction == manifest.Tiered:
+		return usualRunLimits
+	case len(v.Runs) > 0 && hasLargeValues(v.Runs[len(v.Runs)-1].Tables[0]):
+		return runLimits{trigger: 24, slow: 40}
+	case s.scanTicks.Load() > 0:
 		return runLimits{trigger: 5, slow: 10}
 	}
-	return runLimits{trigger: 10, slow: 20}
+	return usualRunLimits
 }
+
+func hasLargeValues(t *version.Table) bool { return t.RawBytes/t.Entries >= sstable.BlockBytes }
 
 // NoteScan says that an iterator has been made, which counts for the next few ticks.
 func (s *Scheduler) NoteScan() {
@@ -104,8 +115,8 @@ func (s *Scheduler) Admit(size int64, hasPuts bool) error {
 	v, err := s.waitUntil(&s.flusher, func(v *version.Version) bool {
 		return !v.Memtables[len(v.Memtables)-1].Frozen.Load() || memtableBytes(v)+size <= maxMemtables*limit
 	})
-	if err == nil && !hasRoomForARun(v) {
-		v, err = s.waitUntil(&s.compactor, hasRoomForARun)
+	if err == nil && !s.hasRoomForARun(v) {
+		v, err = s.waitUntil(&s.compactor, s.hasRoomForARun)
 	}
 	if err != nil {
 		t.spaceLeft = 0
@@ -113,13 +124,16 @@ func (s *Scheduler) Admit(size int64, hasPuts bool) error {
 	}
 	s.pace(max(
 		(float64(memtableBytes(v))/float64(limit)-slowMemtables)/(maxMemtables-slowMemtables),
-		float64(len(v.Runs)-s.runLimits().slow)/runsToFullPressure,
+		float64(len(v.Runs)-s.runLimits(v).slow)/runsToStop,
 		t.diskPressure,
 	))
 	return nil
 }
 
-func hasRoomForARun(v *version.Version) bool { return len(v.Runs) < maxRuns }
+// hasRoomForARun ignores scans, so that the first one cannot stop writers all at once.
+func (s *Scheduler) hasRoomForARun(v *version.Version) bool {
+	return len(v.Runs) < max(s.runLimits(v).slow, usualRunLimits.slow)+runsToStop
+}
 
 func memtableBytes(v *version.Version) (sum int64) {
 	for _, m := range v.Memtables {
@@ -152,16 +166,17 @@ func (s *Scheduler) pace(pressure float64) {
 // comes of that, and may use what is kept back from puts, since they are the way out.
 func (s *Scheduler) checkSpace(size int64, hasPuts bool) error {
 	var now space
-	enough := func() bool {
+	enough := false
+	measure := func() bool {
 		if v := s.versions.Current(); v != nil {
 			now = s.measureSpace(v)
 		}
-		return now.room > 2*size || !hasPuts && now.room > -now.tableBytes/2 // for the log, and then a table
+		enough = now.room > 2*size || !hasPuts && now.room > -now.tableBytes/2 // for the log, and then a table
+		return enough
 	}
 	// Work that found the disk full need not wait out its backoff once there is room.
-	if !enough() || now.room != unknownRoom && vfs.IsFull(s.Err()) {
-		err := s.settle(enough)
-		if !enough() && hasPuts {
+	if !measure() || now.room != unknownRoom && vfs.IsFull(s.Err()) {
+		if err := s.settle(measure); !enough && hasPuts {
 			return errors.Join(ErrReserved, err)
 		}
 	}
