@@ -109,6 +109,9 @@ func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 			e = c.merged.Next()
 		}
 	}
+	if c.skipped == 0 {
+		return found
+	}
 	if c.isWorthRemembering() {
 		dead := Range{Start: c.firstDead, End: c.bounds.End}
 		if found {
@@ -163,6 +166,11 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 			e = c.merged.Prev()
 		}
 	}
+	c.value, c.behind = c.valueBuf, e
+	found = found && c.merged.Err() == nil
+	if c.skipped == 0 {
+		return found
+	}
 	// If firstDead is the key found, it only had an older tombstone.
 	if c.isWorthRemembering() && (!found || bytes.Compare(c.key, c.firstDead) < 0) {
 		dead := Range{Start: c.bounds.Start, End: append(c.firstDead, 0)}
@@ -171,9 +179,8 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 		}
 		c.db.deadSpans.add(dead, c.at, c.skipped)
 	}
-	c.value, c.behind = c.valueBuf, e
 	c.endMove()
-	return found && c.merged.Err() == nil
+	return found
 }
 
 // keepKey makes the current key outlast the next move, and returns it.

@@ -20,8 +20,11 @@ var batchPool = sync.Pool{New: func() any { return new(Batch) }}
 
 func (db *DB) writeOne(kind entry.Kind, key, value []byte, lock *commit.KeyLock) error {
 	if len(value) > maxPooledBytes && len(value) <= MaxValueSize && len(key) <= MaxKeySize {
-		size := memtable.EntryOverhead + len(key) + len(value)
-		return db.pipeline.Write(commit.Batch{Data: entry.AppendHeader(nil, kind, key, len(value)), Value: value, Size: size, HasPuts: true}, lock)
+		header := entry.AppendHeader(nil, kind, key, len(value))
+		return db.pipeline.Write(commit.Batch{
+			Data: header, Key: header[len(header)-len(key):], Value: value,
+			Size: memtable.EntryOverhead + len(key) + len(value), HasPuts: true,
+		}, lock)
 	}
 	b := batchPool.Get().(*Batch)
 	b.add(kind, key, value)

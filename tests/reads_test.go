@@ -348,3 +348,12 @@ func TestStoreRemembersItsSettings(t *testing.T) {
 		t.Errorf("bad options left %q", names)
 	}
 }
+
+func TestPutDoesNotAllocate(t *testing.T) {
+	db := open(t, t.TempDir(), &kv.Options{NoSync: true})
+	key, value := scatteredKey(1), make([]byte, 100)
+	// The memtable grows now and then, and under the race detector pools drop some of what they get.
+	if allocs := testing.AllocsPerRun(1000, func() { must(t, db.Put(key, value)) }); allocs > 1 {
+		t.Errorf("%v allocations", allocs)
+	}
+}

@@ -13,26 +13,25 @@ import (
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv/internal/compaction"
 	"github.com/siftkv/siftkv/kv/internal/version"
-	"github.com/siftkv/siftkv/memtable"
 )
 
 // Batch is writes that commit together.
 type Batch struct {
 	Data []byte // entries, as entry.Append encodes them
-	// With Value, Data is the header of one Put. That spares a huge value a copy.
-	Value   []byte
-	Size    int // that the entries take in a memtable
-	HasPuts bool
+	// With Value, the batch is one Put of Key, and Data is only its header. That spares
+	// a huge value a copy.
+	Key, Value []byte
+	Size       int // that the entries take in a memtable
+	HasPuts    bool
 }
 
-func (b *Batch) entries(yield func(*entry.Entry) bool) {
-	var e entry.Entry
+func (b *Batch) entries(yield func(entry.Entry) bool) {
 	if b.Value != nil {
-		e = entry.Entry{Kind: entry.Put, Key: b.Data[len(b.Data)-(b.Size-memtable.EntryOverhead-len(b.Value)):], Value: b.Value}
-		yield(&e)
+		yield(entry.Entry{Kind: entry.Put, Key: b.Key, Value: b.Value})
 		return
 	}
-	for rest, ok := entry.Decode(b.Data, &e); ok && yield(&e); {
+	var e entry.Entry
+	for rest, ok := entry.Decode(b.Data, &e); ok && yield(e); {
 		rest, ok = entry.Decode(rest, &e)
 	}
 }
@@ -90,7 +89,7 @@ func (p *Pipeline) commit(group []*request, size int64) error {
 	for _, r := range group {
 		for e := range r.entries {
 			e.Seq = seq
-			m.Add(e)
+			m.Add(&e)
 			seq++
 		}
 	}
