@@ -9,14 +9,18 @@ import (
 // Append encodes an entry as batches and logs hold it, without a sequence number:
 //
 //	kind (1) | key length (uvarint) | value length (uvarint) | key | value
-func Append(dst []byte, kind Kind, key, value []byte) []byte {
-	return append(AppendHeader(dst, kind, key, len(value)), value...)
-}
+//
+// An expiry counts as the start of the value.
+func Append(dst []byte, e *Entry) []byte { return append(AppendHeader(dst, e), e.Value...) }
 
 // AppendHeader encodes all of an entry but its value.
-func AppendHeader(dst []byte, kind Kind, key []byte, valueBytes int) []byte {
-	dst = binary.AppendUvarint(append(dst, byte(kind)), uint64(len(key)))
-	return append(binary.AppendUvarint(dst, uint64(valueBytes)), key...)
+func AppendHeader(dst []byte, e *Entry) []byte {
+	valueBytes := len(e.Value)
+	if e.Expires != 0 {
+		valueBytes += ExpiryBytes
+	}
+	dst = binary.AppendUvarint(append(dst, byte(e.storedKind())), uint64(len(e.Key)))
+	return e.AppendExpiry(append(binary.AppendUvarint(dst, uint64(valueBytes)), e.Key...))
 }
 
 // Decode reads into e the entry that Append put at the start of data, and
@@ -30,7 +34,7 @@ func Decode(data []byte, e *Entry) (rest []byte, ok bool) {
 		return nil, false
 	}
 	valueBytes, m := binary.Uvarint(data[1+n:])
-	if m <= 0 || keyBytes > MaxKeyBytes || valueBytes > MaxValueBytes {
+	if m <= 0 || keyBytes > MaxKeyBytes || valueBytes > MaxValueBytes+ExpiryBytes {
 		return nil, false
 	}
 	body, end := data[1+n+m:], keyBytes+valueBytes
@@ -39,7 +43,7 @@ func Decode(data []byte, e *Entry) (rest []byte, ok bool) {
 	}
 	e.Kind = Kind(data[0])
 	e.Key, e.Value = body[:keyBytes], body[keyBytes:end]
-	return body[end:], true
+	return body[end:], !e.Kind.Known() || e.Unpack(e.Seq<<4|uint64(e.Kind))
 }
 
 // ReadRecord calls visit with each entry of the log record at offset in the

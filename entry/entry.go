@@ -3,7 +3,10 @@
 // a reader sees.
 package entry
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
 // Limits on what one entry may hold.
 const (
@@ -18,10 +21,15 @@ type Kind uint8
 const (
 	Put Kind = iota + 1
 	Delete
+	// expiringPut is how a Put with an expiry is stored: its value starts with that.
+	expiringPut
+	// DeleteRange is a RangeTombstone. Its key is the start, and its value the end or,
+	// if there is none, empty.
+	DeleteRange
 )
 
 // Known reports whether this version of Sift understands k.
-func (k Kind) Known() bool { return k == Put || k == Delete }
+func (k Kind) Known() bool { return k >= Put && k <= DeleteRange }
 
 // Entry is one version of a key.
 type Entry struct {
@@ -30,6 +38,9 @@ type Entry struct {
 	// to 0 for a key's oldest version once every reader can see that version.
 	Seq  uint64
 	Kind Kind
+	// Expires is the time, in Unix milliseconds, from which a Put acts as a tombstone.
+	// Zero means never.
+	Expires int64
 	// Large, if set, stands in for Value: a table's iterator reads no large value
 	// until it is asked to.
 	Large LargeValue
@@ -56,11 +67,41 @@ func (e *Entry) Follows(other *Entry) bool {
 	return order > 0 || order == 0 && e.Seq < other.Seq
 }
 
-// Pack joins a sequence number and a kind in one word.
-func Pack(seq uint64, kind Kind) uint64 { return seq<<4 | uint64(kind) }
+// ExpiryBytes is what an expiry adds to a stored entry.
+const ExpiryBytes = 8
 
-// Unpack undoes Pack.
-func Unpack(word uint64) (seq uint64, kind Kind) { return word >> 4, Kind(word & 15) }
+// Word packs the sequence number and the kind, as memtables and tables store them.
+func (e *Entry) Word() uint64 { return e.Seq<<4 | uint64(e.storedKind()) }
+
+func (e *Entry) storedKind() Kind {
+	if e.Expires != 0 {
+		return expiringPut
+	}
+	return e.Kind
+}
+
+// AppendExpiry appends what is stored between the key and the value.
+func (e *Entry) AppendExpiry(dst []byte) []byte {
+	if e.Expires == 0 {
+		return dst
+	}
+	return binary.LittleEndian.AppendUint64(dst, uint64(e.Expires))
+}
+
+// Unpack undoes Word and AppendExpiry. It takes any expiry off the front of e.Value,
+// and reports whether the entry is well formed and of a known kind.
+func (e *Entry) Unpack(word uint64) bool {
+	e.Seq, e.Kind, e.Expires = word>>4, Kind(word&15), 0
+	return e.Kind == Put || e.unpackOther()
+}
+
+func (e *Entry) unpackOther() bool {
+	if e.Kind != expiringPut || len(e.Value) < ExpiryBytes {
+		return e.Kind == Delete || e.Kind == DeleteRange && (len(e.Value) == 0 || bytes.Compare(e.Key, e.Value) < 0)
+	}
+	e.Kind, e.Expires, e.Value = Put, int64(binary.LittleEndian.Uint64(e.Value)), e.Value[ExpiryBytes:]
+	return e.Expires > 0
+}
 
 // Iterator walks entries in order. Each move returns the entry that it lands
 // on, which is read-only and valid until the next move, or nil at the end or

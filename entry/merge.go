@@ -53,6 +53,15 @@ func (m *Merger) Next() *Entry {
 // Prev implements Iterator.
 func (m *Merger) Prev() *Entry { return m.replaceFirst(m.Sources[m.heap[0].source].Prev()) }
 
+// Skip lets move take the source of the current entry further in the same direction,
+// in place of Next or Prev.
+func (m *Merger) Skip(move func(source Iterator) *Entry) *Entry {
+	return m.replaceFirst(move(m.Sources[m.heap[0].source]))
+}
+
+// IsInOldest reports whether the current entry is from the last of the Sources.
+func (m *Merger) IsInOldest() bool { return m.heap[0].source == len(m.Sources)-1 }
+
 // Err implements Iterator.
 func (m *Merger) Err() error { return m.err }
 

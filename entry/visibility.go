@@ -1,14 +1,28 @@
 package entry
 
-import "math"
+import (
+	"math"
+	"time"
+)
+
+// Uncommitted is the first sequence number of a transaction's own writes, which are
+// newer than everything in the store.
+const Uncommitted = 1 << 59
 
 // ReadPoint is the moment at which a reader sees the store.
 type ReadPoint struct {
 	Seq uint64 // of the newest write that the reader sees
+	// Now is the time, in Unix milliseconds. If it is 0, the clock is read when an
+	// entry with an expiry turns up.
+	Now    int64
+	Ranges *RangeTombstones // those up to Seq
 }
 
-// Latest sees every write.
+// Latest sees every write, and no range tombstone.
 var Latest = ReadPoint{Seq: math.MaxUint64}
+
+// Now returns the time for a ReadPoint.
+func Now() int64 { return time.Now().UnixMilli() }
 
 // Visibility is what a reader makes of a key.
 type Visibility uint8
@@ -24,13 +38,24 @@ const (
 // Judge is the visibility rule, which lookups, iterators, compaction and salvage
 // share. A reader goes through a key's versions from the newest, and takes the
 // first that is not TooNew.
-func (p ReadPoint) Judge(e *Entry) Visibility {
+func (p *ReadPoint) Judge(e *Entry) Visibility { return p.JudgeUnder(p.Ranges.SeqOf(e.Key), e) }
+
+// JudgeUnder is Judge for a caller that knows the sequence number of the range tombstone
+// over the key. A scan does, as it stays under one for many keys.
+func (p *ReadPoint) JudgeUnder(rangeSeq uint64, e *Entry) Visibility {
 	switch {
-	case e.Seq > p.Seq:
+	case e.Seq > p.Seq && e.Seq < Uncommitted:
 		return TooNew
-	case e.Kind == Delete:
+	case e.Kind == Delete || e.Seq < rangeSeq || e.Expires != 0 && p.hasReached(e.Expires):
 		return Deleted
 	default:
 		return Live
 	}
+}
+
+func (p *ReadPoint) hasReached(expires int64) bool {
+	if p.Now == 0 {
+		return Now() >= expires
+	}
+	return p.Now >= expires
 }

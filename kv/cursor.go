@@ -7,6 +7,7 @@ import (
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv/internal/compaction"
 	"github.com/siftkv/siftkv/kv/internal/version"
+	"github.com/siftkv/siftkv/memtable"
 	"github.com/siftkv/siftkv/sstable"
 )
 
@@ -16,13 +17,18 @@ type cursor struct {
 	db      *DB
 	version *version.Version
 	at      entry.ReadPoint
-	bounds  Range
+	bounds  entry.Range
 	merged  version.Iterator
+	// hasOwnWrites is set for a transaction that has written, which sees what nobody else does.
+	hasOwnWrites bool
+	fragment     entry.RangeTombstone // of at.Ranges, around the latest entry
+	plain        entry.Range          // what is left of the bounds in that fragment
 
 	key, value []byte           // current; they may point into the merged entry
 	large      entry.LargeValue // in place of value
-	lastOfKey  bool             // going forward, no older version of key can follow
-	behind     *entry.Entry     // going backward, the entry before the current key
+	expires    int64
+	lastOfKey  bool         // going forward, no older version of key can follow
+	behind     *entry.Entry // going backward, the entry before the current key
 
 	// The dead entries that this move has passed over, and the first and last key of those.
 	skipped            int
@@ -41,26 +47,31 @@ const versionsPerSeek = 32
 
 var cursorPool = sync.Pool{New: func() any { return &cursor{boundsBuf: []byte{}} }}
 
-// newCursor takes over the reference to v.
-func newCursor(db *DB, v *version.Version, at entry.ReadPoint, r Range) *cursor {
+// newCursor takes over the reference to v. Own is a transaction's writes, or nil.
+func newCursor(db *DB, v *version.Version, at entry.ReadPoint, r Range, own *memtable.Memtable) *cursor {
 	c := cursorPool.Get().(*cursor)
 	c.db, c.version, c.at = db, v, at
 	c.boundsBuf = append(append(c.boundsBuf[:0], r.Start...), r.End...)
-	c.bounds = Range{Start: c.boundsBuf[:len(r.Start)]}
+	c.bounds = entry.Range{Start: c.boundsBuf[:len(r.Start)]}
 	if r.End != nil {
 		c.bounds.End = c.boundsBuf[len(r.Start):]
 	}
+	c.hasOwnWrites = own != nil
+	c.fragment, c.plain = at.Ranges.Find(r.Start), c.bounds
 	counters := db.counters.local()
 	counters.iterators.Add(1)
 	db.scheduler.NoteScan()
-	if !r.isEmpty() {
-		c.merged.Reset(v.Memtables, v.Runs, db.scanOf(c.bounds, &counters.blocks, &counters.prefixes))
+	if !c.bounds.IsEmpty() {
+		if own != nil {
+			c.merged.Sources = own.AppendIterators(c.merged.Sources)
+		}
+		c.merged.Reset(v.Memtables, v.Runs, db.scanOf(Range(c.bounds), &counters.blocks, &counters.prefixes))
 	}
 	return c
 }
 
 func (db *DB) scanOf(r Range, blocks *sstable.Counters, prefixes *version.PrefixCounters) version.Scan {
-	scan := version.Scan{Span: r.span(), Blocks: blocks, Prefixes: prefixes}
+	scan := version.Scan{Span: version.SpanOf(r.keys()), Blocks: blocks, Prefixes: prefixes}
 	if db.use.prefixes {
 		scan.Prefix = r.sharedStart()
 	}
@@ -72,24 +83,35 @@ func (c *cursor) close() {
 	c.version.Release()
 	c.db.counters.local().iterators.Add(-1)
 	c.db, c.version, c.key, c.value, c.large, c.behind = nil, nil, nil, nil, nil, nil
+	c.at, c.fragment, c.plain = entry.ReadPoint{}, entry.RangeTombstone{}, entry.Range{}
 	if cap(c.valueBuf) <= maxPooledBytes {
 		cursorPool.Put(c)
 	}
 }
 
+// judge applies the visibility rule. It looks among the range tombstones only on leaving a fragment.
+func (c *cursor) judge(e *entry.Entry) entry.Visibility {
+	if c.at.Ranges != nil && !c.fragment.Contains(e.Key) {
+		c.fragment = c.at.Ranges.Find(e.Key)
+	}
+	return c.at.JudgeUnder(c.fragment.Seq, e)
+}
+
 // forward finds the first live key from e on. A key's newest version comes
 // first. With pastKey, the versions of c.key are passed over.
 func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
-	for versions := 0; e != nil && c.bounds.isAbove(e.Key); {
-		visibility := c.at.Judge(e)
+	for versions := 0; e != nil && c.bounds.EndsAbove(e.Key); {
+		visibility := c.judge(e)
 		if pastKey && bytes.Equal(e.Key, c.key) {
 			versions++
 		} else if visibility != entry.TooNew {
 			found = visibility == entry.Live
-			c.key, c.value, c.large = e.Key, e.Value, e.Large
-			c.lastOfKey = found && e.Seq == 0
+			c.key, c.value, c.large, c.expires = e.Key, e.Value, e.Large, e.Expires
+			c.lastOfKey = found && e.Seq == 0 && c.merged.IsInOldest()
 			if !c.lastOfKey {
 				c.keepKey()
+			} else if c.at.Ranges != nil {
+				c.plain = c.bounds.Intersect(c.fragment.Range)
 			}
 			if found {
 				break
@@ -103,7 +125,9 @@ func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 			if dead.End != nil {
 				e = c.merged.SeekGE(dead.End)
 			}
-		} else if versions == versionsPerSeek {
+		} else if e.Seq < c.fragment.Seq {
+			e = c.merged.NextUnder(c.fragment)
+		} else if versions >= versionsPerSeek {
 			e, versions = c.merged.SeekGE(append(c.keyBuf, 0)), 0
 		} else {
 			e = c.merged.Next()
@@ -113,7 +137,7 @@ func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 		return found
 	}
 	if c.isWorthRemembering() {
-		dead := Range{Start: c.firstDead, End: c.bounds.End}
+		dead := entry.Range{Start: c.firstDead, End: c.bounds.End}
 		if found {
 			dead.End = c.key
 		}
@@ -126,10 +150,10 @@ func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 // takeSoleVersion is forward's fast path, for most entries of a long scan: those
 // that compaction has left as their key's only version.
 func (c *cursor) takeSoleVersion(e *entry.Entry) bool {
-	if e == nil || e.Seq != 0 || e.Kind != entry.Put || !c.lastOfKey || !c.bounds.isAbove(e.Key) {
+	if e == nil || e.Seq != 0 || e.Kind != entry.Put || e.Expires != 0 || !c.lastOfKey || !c.merged.IsInOldest() || !c.plain.EndsAbove(e.Key) {
 		return false
 	}
-	c.key, c.value, c.large = e.Key, e.Value, e.Large
+	c.key, c.value, c.large, c.expires = e.Key, e.Value, e.Large, 0
 	return true
 }
 
@@ -144,11 +168,11 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 		if found && !bytes.Equal(e.Key, c.key) {
 			break
 		}
-		visibility := c.at.Judge(e)
+		visibility := c.judge(e)
 		skipped := found || visibility != entry.Live
 		if visibility != entry.TooNew {
 			found = visibility == entry.Live
-			c.key, c.large = e.Key, e.Large
+			c.key, c.large, c.expires = e.Key, e.Large, e.Expires
 			c.keepKey()
 			c.valueBuf = append(c.valueBuf[:0], e.Value...)
 		}
@@ -162,6 +186,8 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 		c.skip(e)
 		if dead, ok := c.deadSpanAt(e.Key); ok {
 			found, e = false, c.merged.SeekLT(dead.Start)
+		} else if e.Seq < c.fragment.Seq {
+			e = c.merged.PrevUnder(c.fragment)
 		} else {
 			e = c.merged.Prev()
 		}
@@ -173,7 +199,7 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 	}
 	// If firstDead is the key found, it only had an older tombstone.
 	if c.isWorthRemembering() && (!found || bytes.Compare(c.key, c.firstDead) < 0) {
-		dead := Range{Start: c.bounds.Start, End: append(c.firstDead, 0)}
+		dead := entry.Range{Start: c.bounds.Start, End: append(c.firstDead, 0)}
 		if found {
 			dead.Start = append(c.keyBuf, 0)
 		}
@@ -208,21 +234,24 @@ func (c *cursor) noteDead(key []byte) {
 
 // deadSpanAt returns a span around key that is known to have no value. It looks after
 // a few skips, and again each time that their number has doubled.
-func (c *cursor) deadSpanAt(key []byte) (dead Range, ok bool) {
-	if c.skipped < 2 || c.skipped&(c.skipped-1) != 0 || !c.anyDead {
+func (c *cursor) deadSpanAt(key []byte) (dead entry.Range, ok bool) {
+	if c.skipped < 2 || c.skipped&(c.skipped-1) != 0 || !c.anyDead || c.hasOwnWrites {
 		return dead, false
 	}
 	dead, ok = c.db.deadSpans.find(key, c.at, c.version)
 	if ok {
 		c.jumped = true
 		c.skipStart = append(c.skipStart[:0], dead.Start...)
-		c.skipEnd = append(c.skipEnd[:0], dead.End...)
+		c.skipEnd = append(c.skipEnd[:0], key...)
+		if dead.End != nil {
+			c.skipEnd = append(c.skipEnd[:0], dead.End...)
+		}
 	}
 	return dead, ok
 }
 
 func (c *cursor) isWorthRemembering() bool {
-	return c.anyDead && (c.jumped || c.skipped >= versionsPerSeek) && c.merged.Err() == nil
+	return c.anyDead && !c.hasOwnWrites && (c.jumped || c.skipped >= versionsPerSeek) && c.merged.Err() == nil
 }
 
 func (c *cursor) endMove() {

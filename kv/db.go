@@ -63,9 +63,11 @@ func Open(dir string, opts *Options) (*DB, error) {
 	return db, nil
 }
 
-// Close makes all writes durable and releases the store. It interrupts compactions,
-// and gives ErrClosed to writers that are waiting. It waits for reads in flight, but
-// not for iterators or snapshots, which give ErrClosed from then on. So does a second Close.
+// Close makes all writes durable and releases the store. If the log is over 1 MiB it
+// first flushes, as Flush does. Then it interrupts compactions and ingests, and gives
+// ErrClosed to writers that are waiting. It waits for reads in flight, but not for
+// iterators, snapshots or transactions, which give ErrClosed from then on. So does a
+// second Close.
 func (db *DB) Close() error {
 	// A long log would slow the next Open. If the flush fails, the log still has it all.
 	const longLog = 1 << 20
@@ -75,6 +77,7 @@ func (db *DB) Close() error {
 	if !db.versions.BeginClose() {
 		return ErrClosed
 	}
+	db.pipeline.FreeWaiters()
 	db.scheduler.Stop()
 	if err := errors.Join(db.pipeline.Close(), db.versions.Close()); err != nil {
 		return fmt.Errorf("close %s: %w", db.versions.Dir.Name, err)

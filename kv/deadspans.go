@@ -1,7 +1,6 @@
 package kv
 
 import (
-	"bytes"
 	"slices"
 	"sort"
 	"sync"
@@ -27,32 +26,33 @@ type deadSpans struct {
 
 // deadSpan is a range in which no key had a value at a read point. It is immutable.
 type deadSpan struct {
-	Range
+	entry.Range
 	at      entry.ReadPoint
 	skipped int // the entries that jumping it saves
 }
 
 // find returns the span around key, if that still has no value for a reader of v.
-func (d *deadSpans) find(key []byte, at entry.ReadPoint, v *version.Version) (Range, bool) {
+func (d *deadSpans) find(key []byte, at entry.ReadPoint, v *version.Version) (entry.Range, bool) {
 	if !d.any.Load() {
-		return Range{}, false
+		return entry.Range{}, false
 	}
 	var span deadSpan
 	d.mu.Lock()
-	if i := d.firstAbove(key); i < len(d.spans) && d.spans[i].contains(key) {
+	if i := d.firstAbove(key); i < len(d.spans) && d.spans[i].Contains(key) {
 		span = d.spans[i]
 	}
 	d.mu.Unlock()
 	// Checking a write takes about a quarter as long as skipping an entry.
-	if span.skipped == 0 || span.at.Seq > at.Seq || span.at.Seq < v.FlushedSeq() || at.Seq-span.at.Seq > 4*uint64(span.skipped) {
-		return Range{}, false
+	if span.skipped == 0 || span.at.Seq > at.Seq || span.at.Now > at.Now ||
+		span.at.Seq < v.FlushedSeq() || at.Seq-span.at.Seq > 4*uint64(span.skipped) {
+		return entry.Range{}, false
 	}
 	for _, m := range v.Memtables {
 		for e := range m.Since(span.at.Seq) {
 			if visibility := at.Judge(e); visibility == entry.TooNew {
 				break
-			} else if visibility == entry.Live && span.contains(e.Key) {
-				return Range{}, false
+			} else if visibility == entry.Live && span.Contains(e.Key) {
+				return entry.Range{}, false
 			}
 		}
 	}
@@ -60,17 +60,17 @@ func (d *deadSpans) find(key []byte, at entry.ReadPoint, v *version.Version) (Ra
 }
 
 func (d *deadSpans) firstAbove(key []byte) int {
-	return sort.Search(len(d.spans), func(i int) bool { return d.spans[i].isAbove(key) })
+	return sort.Search(len(d.spans), func(i int) bool { return d.spans[i].EndsAbove(key) })
 }
 
 // add copies a span, which replaces those that it overlaps.
-func (d *deadSpans) add(r Range, at entry.ReadPoint, skipped int) {
-	span := deadSpan{Range{bytes.Clone(r.Start), bytes.Clone(r.End)}, at, skipped}
+func (d *deadSpans) add(r entry.Range, at entry.ReadPoint, skipped int) {
+	span := deadSpan{r.Clone(), entry.ReadPoint{Seq: at.Seq, Now: at.Now}, skipped}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	first := d.firstAbove(r.Start)
 	end := first
-	for ; end < len(d.spans) && r.isAbove(d.spans[end].Start); end++ {
+	for ; end < len(d.spans) && r.EndsAbove(d.spans[end].Start); end++ {
 		if d.spans[end].at.Seq > at.Seq {
 			return // a reader of an old snapshot should not displace what others use
 		}

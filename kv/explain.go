@@ -2,6 +2,7 @@ package kv
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/sstable"
@@ -16,7 +17,7 @@ const (
 	RuledOut                     // the filter said "no", and no block was needed
 	FalsePositive                // the filter said "maybe", or there is none, and the key was not there
 	Found                        // the table has the key's value
-	Deleted                      // the table has a tombstone for the key
+	Deleted                      // the table has a tombstone for the key, or a value that has expired or is under a range tombstone
 	TooNew                       // the table has the key, but only as written after the snapshot or lookup began
 	outcomeCount
 )
@@ -38,6 +39,11 @@ type Trace struct {
 	// that would each have needed a block but for their filter.
 	BlockReads int64 `json:"block_reads"`
 	ReadsSaved int64 `json:"reads_saved"`
+	// Expires is the expiry, if any, of the value that was found or that had expired.
+	Expires time.Time `json:"expires,omitzero"`
+	// DeletedRange is set if a range tombstone decided the answer. It is the part of that
+	// tombstone's range which lies around the key.
+	DeletedRange *Range `json:"deleted_range,omitempty"`
 }
 
 // Step is a visit to one memtable, or to the table of a run that is nearest the key.
@@ -46,7 +52,8 @@ type Step struct {
 	Level    int     `json:"level"` // -1 for a memtable
 	File     string  `json:"file"`  // the table, or the memtable's log
 	Outcome  Outcome `json:"outcome"`
-	// Why names the part of a table's filter that ruled the key out.
+	// Why names the part of a table's filter that ruled the key out or, for Deleted, says
+	// "expired" or "range tombstone".
 	Why        string `json:"why,omitempty"`
 	BlockReads int64  `json:"block_reads"`
 	BytesRead  int64  `json:"bytes_read"`
@@ -63,6 +70,13 @@ func (db *DB) Explain(key []byte) (Trace, error) {
 		return Trace{}, err
 	}
 	t.Hash, t.Found = l.Hash, found
+	if last := &t.Steps[len(t.Steps)-1]; last.Outcome == Deleted && l.FoundSeq < l.Ranges.SeqOf(key) {
+		last.Why, t.DeletedRange = "range tombstone", new(Range(l.Ranges.Find(key).Clone()))
+	} else if last.Outcome == Deleted && l.Expires != 0 {
+		last.Why, t.Expires = "expired", timeOf(l.Expires)
+	} else if found {
+		t.Expires = timeOf(l.Expires)
+	}
 	return t.Trace, nil
 }
 
@@ -129,7 +143,7 @@ func (db *DB) ExplainScan(r Range) (Trace, error) {
 		it.Reset(memtables, runs, scan)
 		defer it.Close()
 		outcome, ruledOut := FalsePositive, prefixes.RuledOut.Load()
-		for e := it.SeekGE(r.Start); e != nil && r.isAbove(e.Key); e = it.Next() {
+		for e := it.SeekGE(r.Start); e != nil && r.keys().EndsAbove(e.Key); e = it.Next() {
 			outcome, t.Found = Found, true
 		}
 		if prefixes.RuledOut.Load() > ruledOut {
@@ -144,8 +158,8 @@ func (db *DB) ExplainScan(r Range) (Trace, error) {
 		err = cmp.Or(err, visit(version.Source{Memtable: m}, v.Memtables[i:i+1], nil))
 	}
 	for _, run := range v.Runs {
-		for _, table := range run.Overlapping(r.span()) {
-			if r.isAbove(table.Smallest) && !r.isEmpty() {
+		for _, table := range run.Overlapping(scan.Span) {
+			if r.keys().EndsAbove(table.Smallest) && !r.keys().IsEmpty() {
 				alone := version.NewRun(run.RunID, []*version.Table{table})
 				err = cmp.Or(err, visit(version.Source{Run: run, Table: table}, nil, []*version.Run{alone}))
 			}

@@ -15,7 +15,7 @@ import (
 // FuzzReplay adds two records to the log of a closed store.
 func FuzzReplay(f *testing.F) {
 	record := func(seq uint64, kind entry.Kind, value string) []byte {
-		return entry.Append(binary.LittleEndian.AppendUint64(nil, seq), kind, []byte("a"), []byte(value))
+		return entry.Append(binary.LittleEndian.AppendUint64(nil, seq), &entry.Entry{Kind: kind, Key: []byte("a"), Value: []byte(value)})
 	}
 	f.Add(record(4, entry.Put, "new"), record(5, entry.Delete, ""))
 	f.Add(record(4, 9, ""), record(1<<63, entry.Put, ""))
@@ -77,7 +77,7 @@ func agreedContents(t *testing.T, db *DB) (contents []byte) {
 		if got, err := db.Get(key); err != nil || !bytes.Equal(got, value) {
 			t.Fatalf("a scan has %q = %q, but Get gives %q, %v", key, value, got, err)
 		}
-		contents = entry.Append(contents, entry.Put, key, value)
+		contents = entry.Append(contents, &entry.Entry{Kind: entry.Put, Key: key, Value: value})
 	}
 	fuzzing.Must(t, it.Close())
 	return contents

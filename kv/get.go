@@ -39,11 +39,10 @@ func (db *DB) get(dst, key []byte, l *lookup) ([]byte, error) {
 	db.begin(l, key, db.counters.local())
 	l.counters.lookups.Add(1)
 	for {
-		v := db.versions.Current()
-		if v == nil || l.snapshot.isClosed() {
+		var v *version.Version
+		if v, l.ReadPoint = db.view(l.snapshot); v == nil {
 			return dst, ErrClosed
 		}
-		l.ReadPoint = db.readPoint(l.snapshot)
 		l.prefetch(v, key)
 		value, err := l.search(v, dst, key)
 		if err == nil || err == ErrNotFound || !errors.Is(err, filepool.ErrRetired) { //nolint:errorlint // never wrapped
@@ -94,6 +93,10 @@ func (l *lookup) searchTable(t *version.Table, dst, key []byte) ([]byte, Outcome
 	if maybe, err := l.askFilters(t, key); !maybe || err != nil {
 		return dst, RuledOut, err
 	}
+	if l.Ranges.SeqOf(key) > t.MaxSeq {
+		l.FoundSeq = t.MaxSeq
+		return dst, Deleted, nil // a range tombstone is newer than all that is here, or further down
+	}
 	value, visibility, err := t.Get(dst, key, &l.Query)
 	return value, outcomeOf[visibility], err
 }
@@ -116,9 +119,11 @@ func (l *lookup) searchMemtable(m *version.Memtable, dst, key []byte) ([]byte, O
 	if !m.MayContain(l.Hash) {
 		return dst, RuledOut
 	}
-	value, visibility := m.Get(key, l.ReadPoint)
+	var e entry.Entry
+	visibility := m.Get(key, &l.ReadPoint, &e)
+	l.FoundSeq, l.Expires = e.Seq, e.Expires
 	if visibility == entry.Live && !l.KeyOnly {
-		dst = append(dst, value...)
+		dst = append(dst, e.Value...)
 	}
 	return dst, outcomeOf[visibility]
 }

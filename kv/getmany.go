@@ -24,8 +24,12 @@ func (db *DB) GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error
 }
 
 func (db *DB) getMany(s *Snapshot, keys [][]byte) ([][]byte, error) {
-	values := make([][]byte, len(keys))
-	err := db.visitMany(s, keys, false, func(i int, value []byte) bool {
+	return collect(len(keys), func(f func(int, []byte) bool) error { return db.visitMany(s, keys, false, f) })
+}
+
+func collect(count int, visit func(func(int, []byte) bool) error) ([][]byte, error) {
+	values := make([][]byte, count)
+	err := visit(func(i int, value []byte) bool {
 		values[i] = value
 		return true
 	})

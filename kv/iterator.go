@@ -3,8 +3,10 @@ package kv
 import (
 	"bytes"
 	"iter"
+	"time"
 
 	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/memtable"
 )
 
 // Iterator walks the keys of a range in order, as they were when it was made.
@@ -16,6 +18,7 @@ type Iterator struct {
 	cursor *cursor // nil once closed
 	state  iteratorState
 	err    error
+	reads  *scanReads // in a transaction
 
 	// What Key and Value return are copies, so that a caller who writes to
 	// them cannot harm the store.
@@ -34,16 +37,16 @@ const (
 )
 
 // NewIterator returns an iterator over a range at this point in time.
-func (db *DB) NewIterator(r Range) *Iterator { return db.newIterator(nil, r) }
+func (db *DB) NewIterator(r Range) *Iterator { return db.newIterator(nil, r, nil) }
 
-func (db *DB) newIterator(s *Snapshot, r Range) *Iterator {
+func (db *DB) newIterator(s *Snapshot, r Range, own *memtable.Memtable) *Iterator {
 	it := &Iterator{db: db}
 	it.key, it.value = it.inline[:0:48], it.inline[48:48]
 	v, at, err := db.acquire(s)
 	if err != nil {
 		return &Iterator{db: db, err: err}
 	}
-	it.cursor = newCursor(db, v, at, r)
+	it.cursor = newCursor(db, v, at, r, own)
 	return it
 }
 
@@ -58,6 +61,7 @@ func (it *Iterator) Last() bool {
 	if end := it.cursor.bounds.End; end != nil {
 		return it.SeekLT(end)
 	}
+	it.reads.seekLast()
 	return it.backward(it.cursor.merged.Last())
 }
 
@@ -69,6 +73,7 @@ func (it *Iterator) SeekGE(key []byte) bool {
 	if start := it.cursor.bounds.Start; bytes.Compare(key, start) < 0 {
 		key = start
 	}
+	it.reads.seek(key)
 	return it.forward(it.cursor.merged.SeekGE(key), false)
 }
 
@@ -80,6 +85,7 @@ func (it *Iterator) SeekLT(key []byte) bool {
 	if end := it.cursor.bounds.End; end != nil && bytes.Compare(key, end) > 0 {
 		key = end
 	}
+	it.reads.seek(key)
 	return it.backward(it.cursor.merged.SeekLT(key))
 }
 
@@ -91,7 +97,7 @@ func (it *Iterator) Next() bool {
 	switch c := it.cursor; it.state {
 	case goingForward:
 		e := c.merged.Next()
-		return c.takeSoleVersion(e) || it.forward(e, !c.lastOfKey)
+		return it.reads == nil && c.takeSoleVersion(e) || it.forward(e, !c.lastOfKey)
 	case goingBackward:
 		return it.forward(c.merged.SeekGE(c.key), true)
 	case pastEnd:
@@ -126,7 +132,11 @@ func (it *Iterator) usable() bool {
 }
 
 func (it *Iterator) forward(from *entry.Entry, pastKey bool) bool {
-	if it.cursor.forward(from, pastKey) {
+	found := it.cursor.forward(from, pastKey)
+	if it.reads != nil {
+		it.reads.movedForward(it.cursor, found)
+	}
+	if found {
 		it.state = goingForward
 		return true
 	}
@@ -135,7 +145,11 @@ func (it *Iterator) forward(from *entry.Entry, pastKey bool) bool {
 }
 
 func (it *Iterator) backward(from *entry.Entry) bool {
-	if it.cursor.backward(from) {
+	found := it.cursor.backward(from)
+	if it.reads != nil {
+		it.reads.movedBackward(it.cursor, found)
+	}
+	if found {
 		it.state = goingBackward
 		return true
 	}
@@ -175,6 +189,14 @@ func (it *Iterator) Value() []byte {
 	return it.value
 }
 
+// Expiry returns when the current key expires, or the zero time if it never does or there is none.
+func (it *Iterator) Expiry() time.Time {
+	if !it.onKey() {
+		return time.Time{}
+	}
+	return timeOf(it.cursor.expires)
+}
+
 // All yields each key and value from the first on, and leaves the iterator open.
 // They are valid until the next step, so copy them to keep them. Check Err, or
 // what Close returns, after the loop.
@@ -206,6 +228,7 @@ func (it *Iterator) Err() error { return it.err }
 // Close releases the iterator and returns Err. It may be called again.
 func (it *Iterator) Close() error {
 	if it.cursor != nil {
+		it.reads.close()
 		it.cursor.close()
 		it.cursor, it.state = nil, unmoved
 	}

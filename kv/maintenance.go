@@ -1,8 +1,11 @@
 package kv
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/siftkv/siftkv/kv/internal/version"
 )
@@ -14,14 +17,44 @@ func (db *DB) Flush() error { return db.scheduler.Flush() }
 // and returns when that is done. It rewrites only the tables that overlap r, a few
 // at a time. The store compacts by itself, so this is for applying a new filter
 // policy or compression at once, or for the fewest possible reads.
-func (db *DB) Compact(r Range) error {
-	if r.isEmpty() {
-		return db.versions.Writable()
+func (db *DB) Compact(r Range) error { return db.CompactContext(context.Background(), r) }
+
+// CompactContext is Compact, but returns the context's error after the current step once that
+// is done. The steps so far stay in effect.
+func (db *DB) CompactContext(ctx context.Context, r Range) error {
+	if err := cmp.Or(db.versions.Writable(), ctx.Err()); err != nil || r.keys().IsEmpty() {
+		return err
 	}
 	if err := db.Flush(); err != nil {
 		return err
 	}
-	return db.scheduler.CompactSpan(r.span())
+	return db.scheduler.CompactSpan(ctx, version.SpanOf(r.keys()))
+}
+
+// Refresh lets a ReadOnly store catch up with its writer: later reads see every write that was
+// acknowledged before the call. Iterators and snapshots keep what they see. It reads only what is
+// new, and lets go of the files that the writer has deleted. For a writer it does nothing.
+func (db *DB) Refresh() error {
+	return db.describeError("refresh "+db.versions.Dir.Name, db.versions.Refresh())
+}
+
+// Estimate returns about how many keys a range has, and the bytes of those keys and their
+// values before compression. It uses indexes and memtables, and reads no data block. A key
+// that has been overwritten may count more than once until a compaction.
+func (db *DB) Estimate(r Range) (keys, bytes int64, err error) {
+	v, at, err := db.acquire(nil)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer v.Release()
+	if r.keys().IsEmpty() {
+		return 0, 0, nil
+	}
+	amount, err := v.Estimate(r.keys(), at)
+	if err != nil {
+		return 0, 0, closedOr(err)
+	}
+	return int64(math.Round(amount.Entries)), int64(math.Round(amount.Bytes)), nil
 }
 
 // Settle does at once, and waits for, the work that the store does by itself when
@@ -34,35 +67,38 @@ func (db *DB) Settle() error { return db.scheduler.Settle() }
 // levels, and that each filter admits each of its table's keys. Reads and writes
 // go on meanwhile.
 func (db *DB) Verify() error {
-	return db.withVersion("verify "+db.versions.Dir.Name, db.versions.Verify)
+	return db.describeError("verify "+db.versions.Dir.Name, db.versions.Verify())
 }
 
 // Checkpoint makes in dir, which must be missing or empty, a store that holds
 // all earlier writes. Writes go on meanwhile. Tables are hard links where the
 // file system allows, which is quick but shares any corruption of them.
-func (db *DB) Checkpoint(dir string) error { return db.checkpoint(dir, true) }
+func (db *DB) Checkpoint(dir string) error { return db.CheckpointContext(context.Background(), dir) }
+
+// CheckpointContext is Checkpoint, but stops and removes its files once the context is done.
+func (db *DB) CheckpointContext(ctx context.Context, dir string) error {
+	return db.checkpoint(ctx, dir, true)
+}
 
 // Backup is Checkpoint without hard links: the copy shares no file with the
 // store. It verifies each file of the copy, and gives ErrCorrupt for a bad one.
-func (db *DB) Backup(dir string) error { return db.checkpoint(dir, false) }
+func (db *DB) Backup(dir string) error { return db.BackupContext(context.Background(), dir) }
 
-func (db *DB) checkpoint(dir string, link bool) error {
+// BackupContext is Backup, but stops and removes its files once the context is done.
+func (db *DB) BackupContext(ctx context.Context, dir string) error {
+	return db.checkpoint(ctx, dir, false)
+}
+
+func (db *DB) checkpoint(ctx context.Context, dir string, link bool) error {
 	if dir == "" {
 		return errors.New("checkpoint: the directory name is empty")
 	}
-	return db.withVersion("checkpoint to "+dir, func(v *version.Version) error {
-		return db.versions.Checkpoint(v, db.fs, dir, link)
-	})
+	return db.describeError("checkpoint to "+dir, db.versions.Checkpoint(ctx, db.fs, dir, link))
 }
 
-// withVersion keeps the current version's files on disk while f reads them.
-func (db *DB) withVersion(operation string, f func(*version.Version) error) error {
-	v, err := db.versions.Acquire()
-	if err != nil {
-		return err
-	}
-	defer v.Release()
-	switch err := f(v); {
+// describeError names the operation, unless that failed because the store was closed.
+func (db *DB) describeError(operation string, err error) error {
+	switch {
 	case err == nil:
 		return nil
 	case db.versions.Closing():

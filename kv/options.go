@@ -40,8 +40,10 @@ type Options struct {
 	// NoSync makes writes return without waiting for the disk. They still
 	// survive a killed process, but a power cut only after Sync.
 	NoSync bool
-	// ReadOnly changes no file, and lets any number of readers share a store
-	// that no writer has open. Such a reader may measure what filters save: with
+	// ReadOnly changes no file and takes no lock, so it works beside a writer in any
+	// process. It sees the writes made before Open or the latest Refresh.
+	//
+	// Such a reader may measure what filters save: with
 	// filterblock.None it consults none, with a PrefixOnly policy no key filter,
 	// and with filterblock.NoPrefix no prefix filter.
 	ReadOnly bool

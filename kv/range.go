@@ -3,8 +3,8 @@ package kv
 import (
 	"bytes"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/keyindex"
-	"github.com/siftkv/siftkv/kv/internal/version"
 )
 
 // Range is the keys from Start up to but not including End. Nil is unbounded,
@@ -22,16 +22,10 @@ func Prefix(p []byte) Range {
 	return r
 }
 
-func (r Range) isEmpty() bool { return r.End != nil && bytes.Compare(r.Start, r.End) >= 0 }
+func (r Range) keys() entry.Range { return entry.Range(r) }
 
-// isAbove reports whether the range's end is above key.
-func (r Range) isAbove(key []byte) bool { return r.End == nil || string(key) < string(r.End) }
-
-func (r Range) contains(key []byte) bool { return string(key) >= string(r.Start) && r.isAbove(key) }
-
-func (r Range) span() version.Span {
-	return version.Span{Low: r.Start, High: r.End, Endless: r.End == nil}
-}
+// tombstone returns the entry that deletes a range which is not empty.
+func (r Range) tombstone() *entry.Entry { return entry.RangeTombstone{Range: r.keys()}.Entry() }
 
 // sharedStart returns the bytes that every key in the range starts with. It
 // undoes Prefix.

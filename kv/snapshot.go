@@ -1,23 +1,35 @@
 package kv
 
 import (
+	"cmp"
 	"sync/atomic"
+	"time"
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/sstable"
 )
 
-// Snapshot reads the store as it was at one moment. It is safe for concurrent
-// use. Until it is closed, compactions keep the values that it sees.
+// Snapshot reads the store as it was at one moment, and keys expire for it no later. It is
+// safe for concurrent use. Until it is closed, compactions keep the values that it sees.
 type Snapshot struct {
-	db     *DB
-	at     entry.ReadPoint
-	closed atomic.Bool
+	db         *DB
+	registered *version.Snapshot
+	at         entry.ReadPoint // as registered, but for a transaction's own range tombstones
+	closed     atomic.Bool
 }
 
 // NewSnapshot returns a snapshot of the present.
-func (db *DB) NewSnapshot() *Snapshot { return &Snapshot{db: db, at: db.versions.OpenSnapshot()} }
+func (db *DB) NewSnapshot() *Snapshot {
+	s := &Snapshot{}
+	s.open(db)
+	return s
+}
+
+func (s *Snapshot) open(db *DB) {
+	s.db, s.registered = db, db.versions.OpenSnapshot()
+	s.at = s.registered.ReadPoint
+}
 
 // Get is DB.Get at the snapshot.
 func (s *Snapshot) Get(key []byte) ([]byte, error) { return valueOrNil(s.AppendValue([]byte{}, key)) }
@@ -32,6 +44,20 @@ func (s *Snapshot) Has(key []byte) (bool, error) {
 	return isFound(s.db.get(nil, key, &lookup{snapshot: s, Query: sstable.Query{KeyOnly: true}}))
 }
 
+// Expiry is DB.Expiry at the snapshot.
+func (s *Snapshot) Expiry(key []byte) (time.Time, error) { return expiry(s, key) }
+
+// AppendValueAndExpiry is DB.AppendValueAndExpiry at the snapshot.
+func (s *Snapshot) AppendValueAndExpiry(dst, key []byte) ([]byte, time.Time, error) {
+	return valueAndExpiry(s, dst, key, false)
+}
+
+func (s *Snapshot) find(dst, key []byte, keyOnly bool) ([]byte, int64, error) {
+	l := lookup{snapshot: s, Query: sstable.Query{KeyOnly: keyOnly}}
+	value, err := s.db.get(dst, key, &l)
+	return value, l.Expires, err
+}
+
 // GetMany is DB.GetMany at the snapshot.
 func (s *Snapshot) GetMany(keys [][]byte) ([][]byte, error) { return s.db.getMany(s, keys) }
 
@@ -41,39 +67,54 @@ func (s *Snapshot) GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) 
 }
 
 // NewIterator is DB.NewIterator at the snapshot. The iterator may outlive it.
-func (s *Snapshot) NewIterator(r Range) *Iterator { return s.db.newIterator(s, r) }
+func (s *Snapshot) NewIterator(r Range) *Iterator { return s.db.newIterator(s, r, nil) }
 
 // Close releases the snapshot. A second Close gives ErrClosed.
 func (s *Snapshot) Close() error {
-	if s.closed.Swap(true) {
+	if !s.release() {
 		return ErrClosed
 	}
-	s.db.versions.Snapshots.Remove(s.at)
 	return nil
+}
+
+// release reports whether the snapshot was open.
+func (s *Snapshot) release() bool {
+	if s.closed.Swap(true) {
+		return false
+	}
+	s.db.versions.CloseSnapshot(s.registered)
+	return true
 }
 
 // isClosed must be asked after the version is loaded: if the snapshot was still
 // open then, that version has all that it sees.
-func (s *Snapshot) isClosed() bool { return s != nil && s.closed.Load() }
+func (s *Snapshot) isClosed() bool { return s.closed.Load() }
 
-// readPoint returns a snapshot's or, for nil, that of the present. It too must be
-// asked after the version is loaded.
-func (db *DB) readPoint(s *Snapshot) entry.ReadPoint {
-	if s != nil {
-		return s.at
+// view returns the version to read, or nil after Close, and the point to read it at: a
+// snapshot's or, for nil, that of the present.
+func (db *DB) view(s *Snapshot) (*version.Version, entry.ReadPoint) {
+	if s == nil {
+		return db.versions.Present()
 	}
-	return entry.ReadPoint{Seq: db.versions.LastSeq.Load()}
+	v := db.versions.Current()
+	if v == nil || s.isClosed() {
+		return nil, s.at
+	}
+	return cmp.Or(s.registered.Pinned, v), s.at
 }
 
-// acquire returns the current version, which the caller releases, and the point to read it at.
-func (db *DB) acquire(s *Snapshot) (v *version.Version, at entry.ReadPoint, err error) {
-	v, err = db.versions.Acquire()
-	if err != nil {
-		return nil, at, err
+// acquire is view for a longer read, after which the caller releases the version.
+func (db *DB) acquire(s *Snapshot) (*version.Version, entry.ReadPoint, error) {
+	for {
+		v, at := db.view(s)
+		if v == nil {
+			return nil, at, ErrClosed
+		}
+		if v.TryAcquire() {
+			if s == nil {
+				at.Now = entry.Now()
+			}
+			return v, at, nil
+		}
 	}
-	if s.isClosed() {
-		v.Release()
-		return nil, at, ErrClosed
-	}
-	return v, db.readPoint(s), nil
 }

@@ -22,9 +22,12 @@ type Stats struct {
 	Outcomes              // likewise
 	Levels   []LevelStats `json:"levels"` // every level, by number
 
+	// RangeTombstones counts those that have been flushed and still delete something.
+	RangeTombstones int64 `json:"range_tombstones"`
+
 	MemtableBytes int64 `json:"memtable_bytes"`
 	CacheBytes    int64 `json:"cache_bytes"` // of all stores, in a shared cache
-	Snapshots     int64 `json:"snapshots"`   // that are open
+	Snapshots     int64 `json:"snapshots"`   // that are open, transactions included
 	Iterators     int64 `json:"iterators"`   // likewise
 	// DiskBytes is the length of the manifest, the logs and all finished tables. Of
 	// that, PinnedBytes is obsolete, but still in use by an iterator or other work.
@@ -54,7 +57,7 @@ type Stats struct {
 	Compactions int64 `json:"compactions"` // steps, each of a few tables
 	// CompactionBacklog is the table bytes that compactions under way have yet to reach.
 	CompactionBacklog int64 `json:"compaction_backlog"`
-	// The bytes written to logs, and to tables by flushes and by compactions.
+	// The bytes written to logs, and to tables by flushes or ingests and by compactions.
 	LogBytes        int64 `json:"log_bytes"`
 	FlushBytes      int64 `json:"flush_bytes"`
 	CompactionBytes int64 `json:"compaction_bytes"`
@@ -127,7 +130,7 @@ func (db *DB) Stats() Stats {
 		Compaction: settings.Compaction, Compression: settings.Compression,
 		Levels:     make([]LevelStats, version.Levels),
 		CacheBytes: db.versions.Cache.Size(),
-		Snapshots:  int64(len(db.versions.Snapshots.Readers()) - 1),
+		Snapshots:  int64(len(db.versions.Readers()) - 1),
 		Writes:     writes.Writes.Load(), Commits: writes.Commits.Load(), LogBytes: writes.LogBytes.Load(),
 		Syncs: writes.Syncs.Load(), SyncTime: time.Duration(writes.SyncNanoseconds.Load()),
 		CompactionBacklog: work.Backlog.Load(),
@@ -145,6 +148,9 @@ func (db *DB) Stats() Stats {
 	err := cmp.Or(db.versions.Failure(), db.scheduler.Err())
 	if v := db.versions.Current(); v != nil {
 		s.DiskBytes, s.PinnedBytes = db.versions.DiskBytes(v), db.versions.PinnedBytes()
+		if v.RangeTable != nil {
+			s.RangeTombstones = v.RangeTable.Entries
+		}
 		for _, m := range v.Memtables {
 			s.MemtableBytes += m.Size()
 		}

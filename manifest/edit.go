@@ -25,6 +25,9 @@ type Edit struct {
 	Logs       []Log    `json:"logs,omitempty"`        // added or updated
 	Removed    []uint64 `json:"removed,omitempty"`     // a table that moves is removed and added
 	Added      []Table  `json:"added,omitempty"`
+	// LastNumber keeps the numbers of files that are gone from being used again, which
+	// would mislead a reader in another process. Only a rewritten manifest needs it.
+	LastNumber uint64 `json:"last_number,omitempty"`
 }
 
 // Settings are the options that a store remembers.
@@ -135,6 +138,8 @@ type Table struct {
 	// ObsoleteBytes estimates the bytes in older tables that this one deletes, or
 	// replaces with something far smaller.
 	ObsoleteBytes int64 `json:"hides,omitempty"`
+	// Ranges marks the one table that holds range tombstones. It belongs to no run.
+	Ranges bool `json:"range_tombstones,omitempty"`
 }
 
 // The names of a store's files. A new manifest is written under DraftName.

@@ -41,6 +41,10 @@ func Load(fsys vfs.FS, dir string) (m *Manifest, store *Edit, err error) {
 		m.sealed = len(record) == 0
 		m.rewriteAt = cmp.Or(m.rewriteAt, 2*int64(len(record))+slackBytes)
 		e, err := ParseEdit(m.Path, offset, record)
+		if !m.sealed {
+			store.Requires = e.Requires
+		}
+		store.LastNumber = max(store.LastNumber, e.LastNumber)
 		store.Settings = cmp.Or(e.Settings, store.Settings)
 		store.FlushedSeq = max(store.FlushedSeq, e.FlushedSeq)
 		maps.DeleteFunc(logs, func(number uint64, _ Log) bool { return number < e.OldestLog })
@@ -52,6 +56,7 @@ func Load(fsys vfs.FS, dir string) (m *Manifest, store *Edit, err error) {
 		}
 		for _, t := range e.Added {
 			tables[t.Number] = t
+			store.LastNumber = max(store.LastNumber, t.Number, t.Run)
 		}
 		return err
 	})
@@ -72,7 +77,8 @@ func ParseEdit(name string, offset int64, record []byte) (Edit, error) {
 	if len(record) == 0 {
 		return e, nil
 	}
-	err := corruption.ParseJSON(name, offset, record, &e, &e.Requires, FeatureRuns, featureTiered, featurePrefixOnly, sstable.FeatureZstd)
+	err := corruption.ParseJSON(name, offset, record, &e, &e.Requires,
+		FeatureRuns, featureTiered, featurePrefixOnly, sstable.FeatureZstd, sstable.FeatureExpiry, sstable.FeatureRanges)
 	return e, err
 }
 

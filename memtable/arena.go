@@ -40,18 +40,26 @@ func (a arena) older(r ref) ref { return ref(le.Uint32(a.record(r)[8:])) }
 func (a arena) read(r ref, e *entry.Entry) {
 	record := a.record(r)
 	keyEnd := EntryOverhead + le.Uint32(record[12:])
-	e.Seq, e.Kind = entry.Unpack(le.Uint64(record))
 	e.Key, e.Value = record[EntryOverhead:keyEnd], record[keyEnd:][:le.Uint32(record[16:])]
+	e.Unpack(le.Uint64(record))
 }
 
 func (a arena) write(r ref, e *entry.Entry, older ref) {
 	record := a.record(r)
-	le.PutUint64(record, entry.Pack(e.Seq, e.Kind))
+	le.PutUint64(record, e.Word())
 	le.PutUint32(record[8:], uint32(older))
 	le.PutUint32(record[12:], uint32(len(e.Key)))
-	le.PutUint32(record[16:], uint32(len(e.Value)))
 	copy(record[EntryOverhead:], e.Key)
-	copy(record[EntryOverhead+len(e.Key):], e.Value)
+	value := append(e.AppendExpiry(record[EntryOverhead+len(e.Key):][:0]), e.Value...)
+	le.PutUint32(record[16:], uint32(len(value)))
+}
+
+// SizeOf returns the size of an entry's record.
+func SizeOf(e *entry.Entry) int {
+	if e.Expires != 0 {
+		return EntryOverhead + len(e.Key) + entry.ExpiryBytes + len(e.Value)
+	}
+	return EntryOverhead + len(e.Key) + len(e.Value)
 }
 
 // prefetch starts fetching as much of a record as a typical one has.

@@ -13,9 +13,10 @@ func Example() {
 	m.Add(&entry.Entry{Seq: 2, Kind: entry.Put, Key: []byte("apple"), Value: []byte("red")})
 	m.Add(&entry.Entry{Seq: 3, Kind: entry.Delete, Key: []byte("lime")})
 
-	_, now := m.Get([]byte("lime"), entry.Latest)
-	value, _ := m.Get([]byte("lime"), entry.ReadPoint{Seq: 2})
-	fmt.Printf("deleted now: %t, before that: %s\n", now == entry.Deleted, value)
+	var e entry.Entry
+	now := m.Get([]byte("lime"), &entry.Latest, &e)
+	m.Get([]byte("lime"), &entry.ReadPoint{Seq: 2}, &e)
+	fmt.Printf("deleted now: %t, before that: %s\n", now == entry.Deleted, e.Value)
 
 	sorted := entry.Merger{Sources: m.AppendIterators(nil)}
 	for e := sorted.SeekGE(nil); e != nil; e = sorted.Next() {

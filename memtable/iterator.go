@@ -9,7 +9,7 @@ import (
 // AppendIterators appends iterators that between them cover every entry added
 // so far. Those with newer entries come first, as entry.Merger wants them.
 func (m *Memtable) AppendIterators(dst []entry.Iterator) []entry.Iterator {
-	if m.Size() == 0 {
+	if m.count.Load() == 0 {
 		return dst
 	}
 	a, runs := m.sortedRuns()
@@ -19,6 +19,31 @@ func (m *Memtable) AppendIterators(dst []entry.Iterator) []entry.Iterator {
 		dst = append(dst, &iterators[i])
 	}
 	return dst
+}
+
+// Estimate returns about how many keys in a range are live, and the bytes of
+// those keys and their values. It looks at a sample.
+func (m *Memtable) Estimate(within entry.Range, at entry.ReadPoint) (keys, bytes float64) {
+	const samplesPerRun = 256
+	var e entry.Entry
+	a, runs := m.sortedRuns()
+	for _, run := range runs {
+		first, last := a.search(run, within.Start), len(run.items)
+		if within.End != nil {
+			last = a.search(run, within.End)
+		}
+		samples := min(last-first, samplesPerRun)
+		for i := range samples {
+			weight := float64(last-first) / float64(samples)
+			r := run.items[first+int(weight*float64(i))].ref
+			a.read(r, &e)
+			if _, newest := m.find(e.Key, m.hash(e.Key)); r == newest && at.Judge(&e) == entry.Live {
+				keys += weight
+				bytes += weight * float64(e.Size())
+			}
+		}
+	}
+	return keys, bytes
 }
 
 type iterator struct {

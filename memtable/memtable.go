@@ -41,6 +41,8 @@ type Memtable struct {
 	slots   atomic.Pointer[[]uint64] // 32 bits of hash, then a ref; linear probing
 	inOrder atomic.Pointer[[]ref]    // of arrival
 
+	ranges      atomic.Pointer[entry.RangeTombstones]
+	rangeSeq    atomic.Uint64 // of the newest in ranges
 	count, size atomic.Int64
 	capacity    int64
 
@@ -62,15 +64,19 @@ func New(capacity int64) *Memtable {
 	return m
 }
 
-// Size returns the memory that the entries, the hash table, the filter and the
-// sorted runs take. It is 0 for an empty memtable.
+// Size returns the memory that the entries, the hash table and the sorted runs take. It
+// is 0 for an empty memtable. The filter adds about 1% of the capacity.
 func (m *Memtable) Size() int64 { return m.size.Load() }
 
 // Add copies in an entry that is newer than all the others.
 func (m *Memtable) Add(e *entry.Entry) {
+	if e.Kind == entry.DeleteRange {
+		m.addRange(e)
+		return
+	}
 	hash := m.hash(e.Key)
 	slot, older := m.find(e.Key, hash)
-	r := m.allocate(EntryOverhead + len(e.Key) + len(e.Value))
+	r := m.allocate(SizeOf(e))
 	m.arena.Load().write(r, e, older)
 	atomic.StoreUint64(slot, uint64(hash)<<32|uint64(r))
 	if older == 0 {
@@ -80,7 +86,31 @@ func (m *Memtable) Add(e *entry.Entry) {
 			m.growSlots()
 		}
 	}
+	m.sortAhead(m.noteArrival(r))
+}
 
+// AddUnindexed is a quicker Add for a memtable that will only be iterated over, in
+// which the later of two entries for a key counts as the newer.
+func (m *Memtable) AddUnindexed(e *entry.Entry) {
+	r := m.allocate(SizeOf(e))
+	m.arena.Load().write(r, e, 0)
+	m.noteArrival(r)
+}
+
+// addRange keeps a range tombstone apart from the other entries, as it has no one key.
+func (m *Memtable) addRange(e *entry.Entry) {
+	const overhead = 128
+	m.ranges.Store(m.Ranges().With(e.RangeTombstone()))
+	m.rangeSeq.Store(e.Seq)
+	m.recordBytes += 2*e.Size() + overhead
+	m.size.Add(2*e.Size() + overhead)
+}
+
+// Ranges returns the range tombstones, which lookups and iterators leave to their read point.
+func (m *Memtable) Ranges() *entry.RangeTombstones { return m.ranges.Load() }
+
+// noteArrival returns the new count of entries.
+func (m *Memtable) noteArrival(r ref) int64 {
 	count, inOrder := m.count.Load(), *m.inOrder.Load()
 	if count == int64(len(inOrder)) {
 		grown := append(inOrder, make([]ref, len(inOrder))...)
@@ -89,8 +119,8 @@ func (m *Memtable) Add(e *entry.Entry) {
 	}
 	inOrder[count] = r
 	m.count.Store(count + 1)
-	m.size.Store(m.recordBytes + int64(8*len(*m.slots.Load())+4*len(inOrder)) + 16*count + m.capacity/typicalEntryBytes)
-	m.sortAhead(count + 1)
+	m.size.Store(m.recordBytes + int64(8*len(*m.slots.Load())+4*len(inOrder)) + 16*count)
+	return count + 1
 }
 
 // growSlots doubles the hash table. Once the memtable is clearly in use, it goes straight
@@ -131,25 +161,46 @@ func (m *Memtable) find(key []byte, hash uint32) (*uint64, ref) {
 // MayContain asks the filter about a key's filter.Hash.
 func (m *Memtable) MayContain(hash uint64) bool { return m.Size() > 0 && m.filter.MayContain(hash) }
 
-// Get finds the version of key that a reader sees. A Live key's value is read-only.
-func (m *Memtable) Get(key []byte, at entry.ReadPoint) ([]byte, entry.Visibility) {
+// Get finds the version of key that a reader sees, and points e at it, read-only.
+func (m *Memtable) Get(key []byte, at *entry.ReadPoint, e *entry.Entry) entry.Visibility {
 	_, r := m.find(key, m.hash(key))
 	if r == 0 {
-		return nil, entry.Absent
+		return entry.Absent
 	}
 	a := *m.arena.Load()
 	for steps := 0; r != 0; steps++ {
 		if steps == maxSteps {
-			return m.getSorted(key, at)
+			return m.getSorted(key, at, e)
 		}
-		var e entry.Entry
-		a.read(r, &e)
-		if visibility := at.Judge(&e); visibility != entry.TooNew {
-			return e.Value, visibility
+		a.read(r, e)
+		if visibility := at.Judge(e); visibility != entry.TooNew {
+			return visibility
 		}
 		r = a.older(r)
 	}
-	return nil, entry.TooNew
+	return entry.TooNew
+}
+
+// SeqOf returns the sequence number of key's newest entry, or 0 if it has none.
+func (m *Memtable) SeqOf(key []byte) uint64 {
+	var e entry.Entry
+	if _, r := m.find(key, m.hash(key)); r != 0 {
+		m.arena.Load().read(r, &e)
+	}
+	return e.Seq
+}
+
+// IsFirstOfKey reports whether an entry of this memtable is its key's oldest. For one
+// that has been overwritten many times, it may say no in error.
+func (m *Memtable) IsFirstOfKey(e *entry.Entry) bool {
+	_, r := m.find(e.Key, m.hash(e.Key))
+	a := *m.arena.Load()
+	for steps := 0; a.older(r) != 0 && steps < maxSteps; steps++ {
+		r = a.older(r)
+	}
+	var oldest entry.Entry
+	a.read(r, &oldest)
+	return a.older(r) == 0 && oldest.Seq == e.Seq
 }
 
 // entries returns those added so far, oldest first, and an arena that has them.
@@ -164,7 +215,7 @@ func (m *Memtable) LastSeq() uint64 {
 	if a, refs := m.entries(); len(refs) > 0 {
 		a.read(refs[len(refs)-1], &e)
 	}
-	return e.Seq
+	return max(e.Seq, m.rangeSeq.Load())
 }
 
 // Since yields, oldest first, the entries that are newer than seq.
@@ -172,7 +223,7 @@ func (m *Memtable) Since(seq uint64) iter.Seq[*entry.Entry] {
 	return func(yield func(*entry.Entry) bool) {
 		var e entry.Entry
 		a, refs := m.entries()
-		// No more entries can be newer than there are numbers left.
+		// Each entry has a number of its own, so at most last-seq of them are newer.
 		last := m.LastSeq()
 		refs = refs[len(refs)-int(min(last-min(seq, last), uint64(len(refs)))):]
 		first := sort.Search(len(refs), func(i int) bool {

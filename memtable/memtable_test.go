@@ -41,10 +41,11 @@ func TestEveryVersionIsFoundAndSorted(t *testing.T) {
 		}
 	}
 	for _, e := range want {
-		if value, visibility := m.Get(e.Key, entry.ReadPoint{Seq: e.Seq}); visibility != entry.Live || !bytes.Equal(value, e.Value) || !m.MayContain(filter.Hash(e.Key)) {
-			t.Fatalf("Get(%q, %d) = %q, %v", e.Key, e.Seq, value, visibility)
+		var got entry.Entry
+		if visibility := m.Get(e.Key, &entry.ReadPoint{Seq: e.Seq}, &got); visibility != entry.Live || !bytes.Equal(got.Value, e.Value) || !m.MayContain(filter.Hash(e.Key)) {
+			t.Fatalf("Get(%q, %d) = %q, %v", e.Key, e.Seq, got.Value, visibility)
 		}
-		if _, visibility := m.Get(e.Key, entry.ReadPoint{}); visibility != entry.TooNew {
+		if visibility := m.Get(e.Key, &entry.ReadPoint{}, &got); visibility != entry.TooNew {
 			t.Fatalf("%q is there before it was written", e.Key)
 		}
 	}

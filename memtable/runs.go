@@ -10,16 +10,19 @@ import (
 )
 
 const (
-	// The writer sorts a full memtable in about this many pieces, of at least this many
-	// entries, and joins them in groups of this many.
-	writerPieces, minPiece, piecesPerGroup = 64, 1024, 8
+	// The writer sorts the newest entries, a piece, about this often in a memtable's life.
+	writerPieces = 64
+	minPiece     = 1024 // entries
+	// It merges this many pieces into one longer run.
+	piecesPerGroup = 8
 	// Readers merge until each run is this many times as long as the next.
 	runRatio = 12
 	// Searching one run takes about as long as merging this many entries.
 	entriesPerSearch = 16
 )
 
-// sortedRuns holds the entries in sorted runs, each of a stretch of arrivals.
+// sortedRuns is the memtable's order, kept as the tree's is: as a few sorted runs, each
+// of entries that arrived one after another. An iterator merges them.
 //
 // The writer keeps the unsorted rest short, so that no reader has much to sort.
 // Readers merge runs once searching so many has cost them as much as that will. So
@@ -131,19 +134,18 @@ func (m *Memtable) SortAll() {
 }
 
 // getSorted is Get by binary search, for a key that is there.
-func (m *Memtable) getSorted(key []byte, at entry.ReadPoint) ([]byte, entry.Visibility) {
-	var e entry.Entry
+func (m *Memtable) getSorted(key []byte, at *entry.ReadPoint, e *entry.Entry) entry.Visibility {
 	a, runs := m.sortedRuns()
 	for _, run := range slices.Backward(runs) {
 		i := sort.Search(len(run.items), func(i int) bool {
-			a.read(run.items[i].ref, &e)
+			a.read(run.items[i].ref, e)
 			order := bytes.Compare(e.Key, key)
-			return order > 0 || order == 0 && at.Judge(&e) != entry.TooNew
+			return order > 0 || order == 0 && at.Judge(e) != entry.TooNew
 		})
 		if i < len(run.items) && bytes.Equal(a.key(run.items[i].ref), key) {
-			a.read(run.items[i].ref, &e)
-			return e.Value, at.Judge(&e)
+			a.read(run.items[i].ref, e)
+			return at.Judge(e)
 		}
 	}
-	return nil, entry.TooNew
+	return entry.TooNew
 }

@@ -13,7 +13,7 @@ import (
 //
 // An entry is:
 //
-//	key length (uvarint) | sequence number and kind (uvarint) | key | value
+//	key length (uvarint) | sequence number and kind (uvarint) | key | expiry, if any | value
 //
 // A tag is one byte of the key's hash, so a lookup finds its entry with one
 // vectorised byte search and, nearly always, one key comparison. Every entry
@@ -30,7 +30,7 @@ type blockBuilder struct {
 
 // fits reports whether e belongs in this block. A block goes over its limit only
 // if it would otherwise be mostly empty, because that wastes memory in the cache.
-// A large entry gets a block of its own, so that its neighbours stay cheap to read.
+// An entry longer than a block gets one of its own, so that its neighbours stay cheap to read.
 func (b *blockBuilder) fits(e *entry.Entry) bool {
 	const entryOverhead = 10
 	used := int64(len(b.entries) + directoryBytes(len(b.tags)))
@@ -41,8 +41,8 @@ func (b *blockBuilder) add(e *entry.Entry, hash uint64) {
 	b.starts = le.AppendUint16(b.starts, uint16(len(b.entries)))
 	b.tags = append(b.tags, tagOf(hash))
 	entries := binary.AppendUvarint(b.entries, uint64(len(e.Key)))
-	entries = binary.AppendUvarint(entries, entry.Pack(e.Seq, e.Kind))
-	b.entries = append(append(entries, e.Key...), e.Value...)
+	entries = binary.AppendUvarint(entries, e.Word())
+	b.entries = append(e.AppendExpiry(append(entries, e.Key...)), e.Value...)
 }
 
 // finish returns the block, which is valid until the next add.
@@ -112,8 +112,7 @@ func (b *block) read(i int, e *entry.Entry) bool {
 		return false
 	}
 	e.Key, e.Value = data[:keyBytes], data[keyBytes:]
-	e.Seq, e.Kind = entry.Unpack(word)
-	return e.Kind.Known()
+	return e.Unpack(word)
 }
 
 // search returns how many entries have a key below key. It reads them into e.

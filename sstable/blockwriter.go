@@ -68,7 +68,7 @@ func (w *blockWriter) add(data []byte, form frameForm, flags byte, row *indexRow
 	b.data = append(b.data, data...)
 	if row != nil {
 		frame.endsRow = true
-		frame.row = indexRow{entries: row.entries, word: row.word, valueBytes: row.valueBytes}
+		frame.row = indexRow{entries: row.entries, word: row.word, valueBytes: row.valueBytes, expiry: row.expiry}
 		b.data = append(b.data, row.separator...)
 	}
 	frame.end = len(b.data)

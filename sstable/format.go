@@ -4,7 +4,8 @@
 //	data block ... | filter | prefix filter | index | properties | footer
 //
 // A lookup asks the filter, and only if that says "maybe" asks the index for
-// the one data block that can hold the key. docs/formats.md gives every byte.
+// the one data block that can hold the key. A large value lies between the data
+// blocks, with a row of its own in the index. docs/formats.md gives every byte.
 package sstable
 
 import (
@@ -34,6 +35,8 @@ const (
 // The features that a table can require.
 const (
 	FeatureZstd        = "zstd"
+	FeatureExpiry      = "expiry"
+	FeatureRanges      = "range-tombstones"
 	featureLargeValues = "large-values"
 )
 
@@ -61,6 +64,12 @@ type Properties struct {
 	RawBytes     int64 `json:"raw_bytes"`
 	StaleBytes   int64 `json:"stale_bytes"` // in versions that a newer one in this table hides
 	LargestEntry int64 `json:"largest_entry"`
+
+	// Expiries is the times by which one eighth of the bytes have expired, two eighths
+	// and so on, as far as they ever do. If there is an eighth time, every entry has by then.
+	Expiries []int64 `json:"expiries,omitempty"`
+	// RangeSeq says that no range tombstone up to this sequence number deletes any entry here.
+	RangeSeq uint64 `json:"range_seq,omitempty"`
 
 	Filter       filterblock.Info       `json:"filter,omitzero"`
 	PrefixFilter filterblock.Info       `json:"prefix_filter,omitzero"`

@@ -20,6 +20,10 @@ type Query struct {
 	KeyOnly  bool   // leave the value out
 	Counters *Counters
 
+	// These are results: they describe the version that was found.
+	FoundSeq uint64
+	Expires  int64
+
 	search     indexSearch // as far as prefetching has taken it
 	prefetched []byte      // the cached block that is on its way from main memory
 }
@@ -62,6 +66,11 @@ func (r *Reader) Get(dst, key []byte, q *Query) ([]byte, entry.Visibility, error
 	return dst, result.visibility, err
 }
 
+func (q *Query) judge(e *entry.Entry) entry.Visibility {
+	q.FoundSeq, q.Expires = e.Seq, e.Expires
+	return q.Judge(e)
+}
+
 type blockResult struct {
 	visibility entry.Visibility
 	more       bool // the block ends in a version of the key that is too new
@@ -90,7 +99,7 @@ func (r *Reader) searchBlock(i int, data, dst, key []byte, q *Query, result *blo
 		if !bytes.Equal(e.Key, key) {
 			continue
 		}
-		result.visibility = q.Judge(&e)
+		result.visibility = q.judge(&e)
 		if result.visibility == entry.Live && !q.KeyOnly {
 			return append(dst, e.Value...), nil
 		}

@@ -19,7 +19,7 @@ import (
 // next, unless one key's versions run on into it. The last is the largest key.
 //
 // The row of a large value has 0 entries and the whole key as its separator, and
-// goes on with the entry's sequence number and kind, and the value's length.
+// goes on with the entry's sequence number and kind, the value's length, and any expiry.
 
 // separator returns a short key that is at or above last and, unless the two are
 // equal, below next. It may overwrite last.
@@ -46,6 +46,8 @@ type index struct {
 	// The rows of large values, which spare a read to whoever wants only the key.
 	largeRows   []byte
 	largeStarts []uint32 // for each block, if there are any
+
+	totals totals
 }
 
 // indexRow is one row of the index block.
@@ -53,13 +55,14 @@ type indexRow struct {
 	frameBytes, entries uint64
 	separator           []byte
 	word, valueBytes    uint64 // of a large value
+	expiry              []byte // likewise, as Entry.AppendExpiry stores it
 }
 
 func (row *indexRow) appendTo(dst []byte) []byte {
 	dst = binary.AppendUvarint(binary.AppendUvarint(dst, row.frameBytes), row.entries)
 	dst = append(binary.AppendUvarint(dst, uint64(len(row.separator))), row.separator...)
 	if row.entries == 0 {
-		dst = binary.AppendUvarint(binary.AppendUvarint(dst, row.word), row.valueBytes)
+		dst = append(binary.AppendUvarint(binary.AppendUvarint(dst, row.word), row.valueBytes), row.expiry...)
 	}
 	return dst
 }
@@ -81,10 +84,18 @@ func (row *indexRow) parse(data []byte) (rest []byte, ok bool) {
 	row.separator, data = data[:length], data[length:]
 	if row.entries == 0 {
 		row.word, row.valueBytes = next(), next()
-		_, kind := entry.Unpack(row.word)
-		ok = ok && kind == entry.Put && row.valueBytes <= entry.MaxValueBytes
+		e := entry.Entry{Value: data}
+		ok = ok && e.Unpack(row.word) && e.Kind == entry.Put && row.valueBytes <= entry.MaxValueBytes
+		row.expiry, data = data[:len(data)-len(e.Value)], e.Value
 	}
 	return data, ok
+}
+
+// readEntry fills e with all but the value of a large value's row.
+func (row *indexRow) readEntry(e *entry.Entry) {
+	e.Key, e.Value = row.separator, row.expiry
+	e.Unpack(row.word)
+	e.Value = nil
 }
 
 // parseIndex decodes an index whose data blocks must end by offset limit.
@@ -113,7 +124,14 @@ func parseIndex(data []byte, limit int64) (x *index, ok bool) {
 		return nil, false
 	}
 	// The copies have no spare capacity.
-	return &index{keyindex.New(separators), slices.Clone(x.offsets), slices.Clone(x.entries), slices.Clone(x.largeRows), slices.Clone(x.largeStarts)}, true
+	x = &index{
+		separators: keyindex.New(separators), offsets: slices.Clone(x.offsets), entries: slices.Clone(x.entries),
+		largeRows: slices.Clone(x.largeRows), largeStarts: slices.Clone(x.largeStarts),
+	}
+	for i := range x.blocks() {
+		x.totals.add(x, i)
+	}
+	return x, true
 }
 
 func (x *index) isLarge(i int) bool { return i < len(x.largeStarts) && x.entries[i] == 0 }
@@ -122,8 +140,7 @@ func (x *index) isLarge(i int) bool { return i < len(x.largeStarts) && x.entries
 func (x *index) largeEntry(i int, e *entry.Entry) int {
 	var row indexRow
 	row.parse(x.largeRows[x.largeStarts[i]:])
-	e.Key, e.Value = row.separator, nil
-	e.Seq, e.Kind = entry.Unpack(row.word)
+	row.readEntry(e)
 	return int(row.valueBytes)
 }
 
@@ -185,16 +202,36 @@ func (r *Reader) EntryBytes(key []byte) (average, block int64, err error) {
 	return block / max(1, int64(x.entries[i])), block, nil
 }
 
-// EntriesBetween estimates, from the index alone, how many entries lie between
-// two keys. After an error, the estimate is all of them.
-func (r *Reader) EntriesBetween(low, high []byte) (int64, error) {
+// Between estimates, from the index alone, how many entries lie between two keys, and
+// the bytes of their keys and values. After an error, the estimate is all of them.
+func (r *Reader) Between(low, high []byte) (entries, rawBytes int64, err error) {
 	if bytes.Compare(low, r.Smallest) <= 0 && bytes.Compare(high, r.Largest) >= 0 {
-		return r.Entries, nil
+		return r.Entries, r.RawBytes, nil
 	}
 	x, err := r.loadIndex()
 	if err != nil {
-		return r.Entries, err
+		return r.Entries, r.RawBytes, err
 	}
-	blocks := x.separators.Search(high) - x.separators.Search(low)
-	return r.Entries * int64(blocks) / int64(x.blocks()), nil
+	var part totals
+	for i, end := x.separators.Search(low), x.separators.Search(high); i < end; i++ {
+		part.add(x, i)
+	}
+	// Data blocks are all about equally full, and the index counts up to 255 entries in each.
+	entries = int64(float64(r.Entries) * float64(part.entries) / float64(x.totals.entries))
+	return entries, part.largeBytes + (r.RawBytes-x.totals.largeBytes)*part.dataBlocks/max(1, x.totals.dataBlocks), nil
+}
+
+// totals adds up rows of the index.
+type totals struct{ entries, dataBlocks, largeBytes int64 }
+
+func (t *totals) add(x *index, i int) {
+	if !x.isLarge(i) {
+		t.entries += int64(x.entries[i])
+		t.dataBlocks++
+		return
+	}
+	var e entry.Entry
+	valueBytes := x.largeEntry(i, &e)
+	t.entries++
+	t.largeBytes += int64(len(e.Key) + valueBytes)
 }

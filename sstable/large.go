@@ -17,7 +17,8 @@ import (
 // pieceBytes bounds the memory that copying a huge value takes.
 const pieceBytes = 1 << 20
 
-// isLarge leaves out entries whose keys are too long to keep in memory.
+// isLarge reports whether a value is stored apart. Its key then stays in memory with the
+// index, so the value must be several times as long as the key.
 func isLarge(e *entry.Entry) bool {
 	return e.Large != nil || e.Kind == entry.Put && len(e.Value) >= max(BlockBytes, 8*len(e.Key))
 }
@@ -25,7 +26,7 @@ func isLarge(e *entry.Entry) bool {
 func (w *Writer) addLarge(e *entry.Entry) (err error) {
 	w.require(featureLargeValues)
 	valueBytes := e.Size() - int64(len(e.Key))
-	row := indexRow{separator: e.Key, word: entry.Pack(e.Seq, e.Kind), valueBytes: uint64(valueBytes)}
+	row := indexRow{separator: e.Key, word: e.Word(), valueBytes: uint64(valueBytes), expiry: e.AppendExpiry(nil)}
 	w.scratch = row.appendTo(w.scratch[:0])
 	if err := w.out.add(w.scratch, asStored, keyFlag, nil); err != nil {
 		return err
@@ -50,7 +51,7 @@ func (r *Reader) searchLarge(x *index, i int, dst, key []byte, q *Query, result 
 	if !bytes.Equal(e.Key, key) {
 		return dst, nil
 	}
-	result.visibility = q.Judge(&e)
+	result.visibility = q.judge(&e)
 	result.more = result.visibility == entry.TooNew
 	if result.visibility != entry.Live || q.KeyOnly {
 		return dst, nil

@@ -75,7 +75,7 @@ func (r *Reader) readProperties() error {
 	if err != nil {
 		return err
 	}
-	if err := corruption.ParseJSON(r.Name, r.propertiesAt.Offset, data, &r.Properties, &r.Requires, FeatureZstd, featureLargeValues); err != nil {
+	if err := corruption.ParseJSON(r.Name, r.propertiesAt.Offset, data, &r.Properties, &r.Requires, FeatureZstd, FeatureExpiry, FeatureRanges, featureLargeValues); err != nil {
 		return err
 	}
 	if r.Entries < 1 || r.RawBytes < 0 || bytes.Compare(r.Smallest, r.Largest) > 0 {

@@ -133,8 +133,9 @@ func (w *walker) readLarge(part *Part, keyFrame []byte) error {
 	if _, ok := row.parse(keyFrame); !ok || row.entries != 0 {
 		return corruption.ErrCorrupt
 	}
-	e := entry.Entry{Key: slices.Clone(row.separator)}
-	e.Seq, e.Kind = entry.Unpack(row.word)
+	var e entry.Entry
+	row.readEntry(&e)
+	e.Key = slices.Clone(e.Key)
 	for uint64(len(e.Value)) < row.valueBytes {
 		offset := part.Offset + part.Length
 		head, err := w.peek(offset, footerBytes)

@@ -36,14 +36,15 @@ func (w *window) block(i int) ([]byte, error) {
 	if w.readBytes > 0 && at.Offset >= w.start && at.Offset+at.Length <= w.start+int64(len(w.buf.frame)) {
 		return w.buf.frame[at.Offset-w.start:][:at.Length], nil
 	}
-	// A step over a few blocks is still a scan, which has met some of the other kind.
+	// A scan of keys steps over large values, and a scan of those over data blocks, so
+	// a short step still counts as reading in order.
 	if w.readBytes == 0 || step > 8 || step < -8 {
 		w.readBytes, step = firstReadBytes, w.direction
 	} else {
 		w.readBytes = min(2*max(w.readBytes, at.Length), maxReadBytes)
 	}
 	first, end := i, i+1
-	// Reading ahead never takes in large values for the sake of keys.
+	// Reading ahead from a data block stops at a large value, which may never be wanted.
 	wanted := func(next int) bool {
 		return next >= 0 && next < x.blocks() && (x.isLarge(i) || !x.isLarge(next)) &&
 			x.handle(min(first, next), max(end, next+1)).Length <= w.readBytes

@@ -32,6 +32,7 @@ type Writer struct {
 
 	lastSeq              uint64
 	hashes, prefixHashes []uint64
+	expiries             expirySample
 	scratch              []byte
 }
 
@@ -94,6 +95,12 @@ func (w *Writer) Add(e *entry.Entry) error {
 	if e.Kind == entry.Delete {
 		p.Tombstones++
 	}
+	if e.Kind == entry.DeleteRange {
+		w.require(FeatureRanges)
+	}
+	if e.Expires != 0 {
+		w.expiries.add(e)
+	}
 	p.Entries++
 	p.RawBytes += e.Size()
 	p.LargestEntry = max(p.LargestEntry, e.Size())
@@ -142,6 +149,10 @@ func (w *Writer) Finish() error {
 	}
 	if p.PrefixRule.Active() {
 		p.PrefixFilter = w.addFilter(prefixFilterBlock, w.prefixHashes, w.opts.Filter.BitsPerKey())
+	}
+	if w.expiries.entries > 0 {
+		w.require(FeatureExpiry)
+		p.Expiries = w.expiries.eighths(p)
 	}
 	p.Blocks[indexBlock] = w.out.addMeta(w.out.index)
 	properties, err := json.Marshal(p)

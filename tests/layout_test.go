@@ -42,7 +42,7 @@ func layerOf(t *testing.T, pkg string) int {
 // eachSourceFile visits the module's Go files, but for tests.
 func eachSourceFile(t *testing.T, visit func(pkg string, file *ast.File)) {
 	must(t, filepath.WalkDir("..", func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() && slices.Contains([]string{".git", "zz", "benchmarks", "tests", "testdata"}, d.Name()) {
+		if err == nil && d.IsDir() && slices.Contains([]string{".git", "benchmarks", "tests", "testdata"}, d.Name()) {
 			return fs.SkipDir
 		}
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {

@@ -54,17 +54,17 @@ func putRecordHeader(header []byte, salt uint32, offset, synced int64, parts [][
 	return payloadBytes
 }
 
-// parseRecord returns the record at offset in the log data, if one is intact.
-func parseRecord(data []byte, salt uint32, offset int) (payload []byte, synced int64, ok bool) {
-	if len(data)-offset < recordHeaderBytes {
+// parseRecord returns the record that data starts with, if it is an intact one for that offset.
+func parseRecord(data []byte, salt uint32, offset int64) (payload []byte, synced int64, ok bool) {
+	if len(data) < recordHeaderBytes {
 		return nil, 0, false
 	}
-	header, rest := data[offset:offset+recordHeaderBytes], data[offset+recordHeaderBytes:]
+	header, rest := data[:recordHeaderBytes], data[recordHeaderBytes:]
 	length, synced := le.Uint32(header[4:]), int64(le.Uint64(header[8:]))
-	if synced < HeaderBytes || synced > int64(offset) || int64(length) > int64(len(rest)) {
+	if synced < HeaderBytes || synced > offset || int64(length) > int64(len(rest)) {
 		return nil, 0, false
 	}
-	seed := corruption.Seed(salt, int64(offset))
+	seed := corruption.Seed(salt, offset)
 	ok = le.Uint32(header) == corruption.Checksum(seed, header[4:]) &&
 		le.Uint32(header[16:]) == corruption.Checksum(seed, rest[:length])
 	return rest[:length], synced, ok

@@ -22,6 +22,9 @@ type End struct {
 	tornEnd int64 // just past the last byte that is not zero
 }
 
+// SameLog reports whether two ends are of one log, and not of one that replaced the other.
+func (e End) SameLog(other End) bool { return e.salt == other.salt }
+
 // WithoutRecords makes Repair erase all the records, as if the first were torn.
 func (e End) WithoutRecords() End {
 	e.Offset, e.synced = HeaderBytes, HeaderBytes
@@ -31,16 +34,37 @@ func (e End) WithoutRecords() End {
 // Read calls visit with each record of the log, in order, and stops at its
 // first error. A torn end is normal, and a bad record that had been synced is
 // an error that matches kv.ErrCorrupt.
-func Read(fsys vfs.FS, name string, visit func(offset int64, payload []byte) error) (End, error) {
-	data, err := readFile(fsys, name)
+func Read(fsys vfs.FS, name string, visit func(offset int64, payload []byte) error) (end End, err error) {
+	f, err := fsys.Open(name)
 	if err != nil {
 		return End{}, err
 	}
-	end := End{Offset: HeaderBytes, Length: int64(len(data)), synced: HeaderBytes, tornEnd: int64(zerosStart(data))}
-	if end.salt, err = parseFileHeader(name, data); err != nil {
+	defer func() { err = errors.Join(err, f.Close()) }()
+	return ReadFrom(f, name, End{}, visit)
+}
+
+// File is the part of vfs.File that reading needs.
+type File interface {
+	io.ReaderAt
+	Size() (int64, error)
+}
+
+// ReadFrom is Read for the records after an End that an earlier call returned, or for
+// all after the zero End. A log that is being written can look corrupt for a moment.
+func ReadFrom(f File, name string, from End, visit func(offset int64, payload []byte) error) (End, error) {
+	data, length, err := readAfter(f, name, from.Offset)
+	if err != nil {
 		return End{}, err
 	}
-	for part := range parts(data, end.salt) {
+	end := from
+	end.Length, end.tornEnd = length, from.Offset+int64(zerosStart(data))
+	if from.Offset == 0 {
+		if end.salt, err = parseFileHeader(name, data); err != nil {
+			return End{}, err
+		}
+		end.Offset, end.synced, data = HeaderBytes, HeaderBytes, data[HeaderBytes:]
+	}
+	for part := range parts(data, end.salt, end.Offset) {
 		switch {
 		case part.Kind != Record:
 		case part.Offset == end.Offset:
@@ -80,8 +104,12 @@ type Part struct {
 // Walk calls visit with every part of a log in order, for tools that inspect
 // or salvage it. Unlike Read it goes on past corruption.
 func Walk(fsys vfs.FS, name string, visit func(Part) error) error {
-	data, err := readFile(fsys, name)
+	f, err := fsys.Open(name)
 	if err != nil {
+		return err
+	}
+	data, _, err := readAfter(f, name, 0)
+	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
 	if len(data) < HeaderBytes {
@@ -95,7 +123,7 @@ func Walk(fsys vfs.FS, name string, visit func(Part) error) error {
 	}
 	err = visit(header)
 	// If the corruption reached the salt, no record passes.
-	for part := range parts(data, le.Uint32(data[12:])) {
+	for part := range parts(data[HeaderBytes:], le.Uint32(data[12:]), HeaderBytes) {
 		if err != nil {
 			break
 		}
@@ -104,55 +132,58 @@ func Walk(fsys vfs.FS, name string, visit func(Part) error) error {
 	return err
 }
 
-// parts yields all that follows the header. Past a bad record it finds the next
-// one by its checksum.
-func parts(data []byte, salt uint32) iter.Seq[Part] {
+// parts yields all of data, which lies at start in its log. Past a bad record it finds
+// the next one by its checksum.
+func parts(data []byte, salt uint32, start int64) iter.Seq[Part] {
 	zeros := zerosStart(data)
-	partAt := func(offset int) Part {
-		if payload, synced, ok := parseRecord(data, salt, offset); ok {
-			return Part{Record, int64(offset), int64(recordHeaderBytes + len(payload)), payload, synced}
+	partAt := func(i int) Part {
+		offset := start + int64(i)
+		if payload, synced, ok := parseRecord(data[i:], salt, offset); ok {
+			return Part{Record, offset, int64(recordHeaderBytes + len(payload)), payload, synced}
 		}
-		if offset >= zeros {
-			return Part{Kind: Zeros, Offset: int64(offset), Length: int64(len(data) - offset)}
+		if i >= zeros {
+			return Part{Kind: Zeros, Offset: offset, Length: int64(len(data) - i)}
 		}
-		for next := offset + 1; next < zeros; next++ {
-			if _, _, ok := parseRecord(data, salt, next); ok {
-				return Part{Kind: Damaged, Offset: int64(offset), Length: int64(next - offset)}
+		for next := i + 1; next < zeros; next++ {
+			if _, _, ok := parseRecord(data[next:], salt, start+int64(next)); ok {
+				return Part{Kind: Damaged, Offset: offset, Length: int64(next - i)}
 			}
 		}
-		return Part{Kind: Damaged, Offset: int64(offset), Length: int64(len(data) - offset)}
+		return Part{Kind: Damaged, Offset: offset, Length: int64(len(data) - i)}
 	}
 	return func(yield func(Part) bool) {
-		for offset := HeaderBytes; offset < len(data); {
-			part := partAt(offset)
+		for i := 0; i < len(data); {
+			part := partAt(i)
 			if !yield(part) {
 				return
 			}
-			offset += int(part.Length)
+			i += int(part.Length)
 		}
 	}
 }
 
-func zerosStart(data []byte) int { return len(bytes.TrimRight(data, "\x00")) }
-
-// readFile reads a whole log. That is about as large as the memtable it fills.
-func readFile(fsys vfs.FS, name string) (data []byte, err error) {
-	f, err := fsys.Open(name)
-	if err != nil {
-		return nil, err
+func zerosStart(data []byte) int {
+	const stride = 4 << 10 // there may be megabytes of them
+	for bytes.HasSuffix(data, zeros[:stride]) {
+		data = data[:len(data)-stride]
 	}
-	defer func() { err = errors.Join(err, f.Close()) }()
+	return len(bytes.TrimRight(data, "\x00"))
+}
+
+// readAfter reads all of a log from an offset on, which is at most about as much as
+// the memtable that it fills.
+func readAfter(f File, name string, offset int64) (data []byte, length int64, err error) {
 	size, err := f.Size()
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	if size > min(math.MaxInt, math.MaxUint32) {
-		return nil, corruption.At(name, 0, "a log cannot be %d bytes long", size)
+		return nil, 0, corruption.At(name, 0, "a log cannot be %d bytes long", size)
 	}
-	data = make([]byte, size)
-	n, err := f.ReadAt(data, 0)
+	data = make([]byte, max(0, size-offset))
+	n, err := f.ReadAt(data, offset)
 	if err != nil && !errors.Is(err, io.EOF) { // its writer may just have trimmed it
-		return nil, fmt.Errorf("read %s: %w", name, err)
+		return nil, 0, fmt.Errorf("read %s: %w", name, err)
 	}
-	return data[:n], nil
+	return data[:n], min(size, offset+int64(n)), nil
 }

@@ -1,10 +1,12 @@
 package wal
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -29,7 +31,7 @@ var ErrNoSpace = errors.New("the disk is full")
 // OrNoSpace marks an error from a full disk as ErrNoSpace. It is not for the
 // error of a sync, after which the system may have dropped what it could not write.
 func OrNoSpace(err error) error {
-	if vfs.IsFull(err) {
+	if vfs.IsFull(err) && !errors.Is(err, ErrNoSpace) {
 		return fmt.Errorf("%w: %w", ErrNoSpace, err)
 	}
 	return err
@@ -119,9 +121,17 @@ func (w *Writer) Append(parts ...[]byte) error {
 	start, synced := w.size.Load(), w.synced.Load()
 	w.buf = w.buf[:recordHeaderBytes]
 	end := start + recordHeaderBytes + putRecordHeader(w.buf, w.salt, start, synced, parts)
-	// Whatever a failed write leaves is a torn record, which the next one overwrites.
-	if err := w.write(parts, start, end); err != nil {
-		return OrNoSpace(err)
+	err := w.write(parts, start, end)
+	if vfs.IsFull(err) {
+		// It leaves a torn record, which the next one overwrites. But if only zeros were
+		// left to write, the record is intact, and recovery will find it.
+		if intact, readErr := w.holds(append([][]byte{w.buf[:recordHeaderBytes]}, parts...), start); readErr != nil {
+			return errors.Join(err, readErr)
+		} else if !intact {
+			return OrNoSpace(err)
+		}
+	} else if err != nil {
+		return err
 	}
 	// A sync that need not also record new disk blocks takes far less time, so a
 	// log that is being synced keeps zeros ahead of itself.
@@ -133,6 +143,24 @@ func (w *Writer) Append(parts ...[]byte) error {
 	}
 	w.size.Store(end)
 	return nil
+}
+
+// holds reports whether the file has the parts at an offset.
+func (w *Writer) holds(parts [][]byte, offset int64) (bool, error) {
+	buf := make([]byte, 32<<10)
+	for _, part := range parts {
+		for want := range slices.Chunk(part, len(buf)) {
+			n, err := w.file.ReadAt(buf[:len(want)], offset)
+			if err != nil && !errors.Is(err, io.EOF) {
+				return false, err
+			}
+			if !bytes.Equal(buf[:n], want) {
+				return false, nil
+			}
+			offset += int64(n)
+		}
+	}
+	return true, nil
 }
 
 // write puts the header in w.buf, and then the parts, between two offsets.

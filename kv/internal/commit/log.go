@@ -90,10 +90,8 @@ func (p *Pipeline) Rotate(m *version.Memtable) error {
 	return nil
 }
 
-// Close frees the writers that wait for a key, makes all writes durable and closes
-// the logs. The version set must have begun to close.
+// Close makes all writes durable and closes the logs. The version set must have begun to close.
 func (p *Pipeline) Close() error {
-	p.closeKeyLocks()
 	p.rotateMu.Lock()
 	defer p.rotateMu.Unlock()
 	p.mu.Lock()

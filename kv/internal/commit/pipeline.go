@@ -13,21 +13,33 @@ import (
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv/internal/compaction"
 	"github.com/siftkv/siftkv/kv/internal/version"
+	"github.com/siftkv/siftkv/sstable"
 )
 
 // Batch is writes that commit together.
 type Batch struct {
 	Data []byte // entries, as entry.Append encodes them
-	// With Value, the batch is one Put of Key, and Data is only its header. That spares
+	// With Single, the batch is that one entry, and Data is only its header. That spares
 	// a huge value a copy.
-	Key, Value []byte
-	Size       int // that the entries take in a memtable
-	HasPuts    bool
+	Single *entry.Entry
+	Size   int // that the entries take in a memtable
+	Has    Contents
+	Reads  *ReadSet // of a transaction
+}
+
+// Contents says which kinds of write a batch has.
+type Contents struct{ Puts, Expiries, Ranges bool }
+
+// Add notes one more write.
+func (c *Contents) Add(e *entry.Entry) {
+	c.Puts = c.Puts || e.Kind == entry.Put
+	c.Expiries = c.Expiries || e.Expires != 0
+	c.Ranges = c.Ranges || e.Kind == entry.DeleteRange
 }
 
 func (b *Batch) entries(yield func(entry.Entry) bool) {
-	if b.Value != nil {
-		yield(entry.Entry{Kind: entry.Put, Key: b.Key, Value: b.Value})
+	if b.Single != nil {
+		yield(*b.Single)
 		return
 	}
 	var e entry.Entry
@@ -66,19 +78,36 @@ func New(versions *version.Set, scheduler *compaction.Scheduler, sync bool) *Pip
 	return p
 }
 
+// Write returns once the batch is committed or has failed. The lock is one that the
+// caller holds, or nil.
+func (p *Pipeline) Write(b Batch, lock *KeyLock) error {
+	if b.Reads != nil {
+		// Whatever is checked now does not hold up other writers.
+		b.Reads.normalize()
+		if err := p.validate(b.Reads); err != nil {
+			return err
+		}
+	}
+	return p.write(b, nil, lock)
+}
+
+// Alone runs f in a turn of its own among the commits, as the only writer of a range.
+func (p *Pipeline) Alone(keys entry.Range, f func() error) error {
+	lock := p.Lock(nil, []entry.Range{keys})
+	defer p.Unlock(lock)
+	return p.write(Batch{}, f, lock)
+}
+
 // commit writes a group of batches to the log and then to the memtable. Readers
 // see none of it until the sequence number moves, which is the last step.
 func (p *Pipeline) commit(group []*request, size int64) error {
-	hasPuts := func(r *request) bool { return r.HasPuts }
-	err := p.makeRoom(size, slices.ContainsFunc(group, hasPuts))
-	if errors.Is(err, compaction.ErrReserved) {
-		return p.commitDeletes(group, err)
-	} else if err != nil {
+	group, err := p.admit(group, size)
+	if err != nil || len(group) == 0 {
 		return err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.versions.Writable(); err != nil {
+	if err := p.prepare(group); err != nil {
 		return err
 	}
 	m, first := p.versions.Current().Active(), p.versions.LastSeq.Load()+1
@@ -93,29 +122,56 @@ func (p *Pipeline) commit(group []*request, size int64) error {
 			seq++
 		}
 	}
-	p.versions.LastSeq.Store(seq - 1)
+	p.versions.Publish(m, seq-1)
 	p.Writes.Add(int64(seq - first))
 	p.Commits.Add(1)
 	p.orderSpare(m)
 	return nil
 }
 
-// commitDeletes fails the batches that have puts, and commits the others.
-func (p *Pipeline) commitDeletes(group []*request, refusal error) error {
-	var deletes []*request
-	var size int64
+// admit waits for room, and returns the batches that may commit. It fails those with
+// puts if the disk has room only for deletes, and the transactions that conflict.
+func (p *Pipeline) admit(group []*request, size int64) ([]*request, error) {
+	err := p.makeRoom(size, slices.ContainsFunc(group, func(r *request) bool { return r.Has.Puts }))
+	if errors.Is(err, compaction.ErrReserved) {
+		for _, r := range group {
+			if r.Has.Puts {
+				r.err, size = err, size-int64(r.Size)
+			}
+		}
+		if group = withoutFailed(group); len(group) == 0 {
+			return nil, nil
+		}
+		return p.admit(group, size)
+	}
+	if err == nil && slices.ContainsFunc(group, func(r *request) bool { return r.Reads != nil }) {
+		p.failConflicts(group)
+		group = withoutFailed(group)
+	}
+	return group, err
+}
+
+func withoutFailed(group []*request) []*request {
+	hasFailed := func(r *request) bool { return r.err != nil }
+	if !slices.ContainsFunc(group, hasFailed) {
+		return group
+	}
+	return slices.DeleteFunc(slices.Clone(group), hasFailed)
+}
+
+// prepare has the manifest name any feature that the group is the first to use, so that
+// a version of Sift which lacks it can say so.
+func (p *Pipeline) prepare(group []*request) error {
+	err := p.versions.Writable()
 	for _, r := range group {
-		if r.HasPuts {
-			r.err = refusal
-		} else {
-			deletes = append(deletes, r)
-			size += int64(r.Size)
+		if err == nil && r.Has.Expiries {
+			err = p.versions.Require(sstable.FeatureExpiry)
+		}
+		if err == nil && r.Has.Ranges {
+			err = p.versions.Require(sstable.FeatureRanges)
 		}
 	}
-	if deletes == nil {
-		return nil
-	}
-	return p.commit(deletes, size)
+	return err
 }
 
 // makeRoom replaces the memtable if it is too full for size more bytes, and lets
@@ -141,7 +197,10 @@ func (p *Pipeline) writeRecord(m *version.Memtable, firstSeq uint64, group []*re
 	binary.LittleEndian.PutUint64(p.seqBuf[:], firstSeq)
 	p.parts = append(p.parts[:0], p.seqBuf[:])
 	for _, r := range group {
-		p.parts = append(p.parts, r.Data, r.Value)
+		p.parts = append(p.parts, r.Data)
+		if r.Single != nil {
+			p.parts = append(p.parts, r.Single.Value)
+		}
 		for e := range r.entries {
 			m.PrefetchAdd(e.Key)
 		}

@@ -33,13 +33,15 @@ type queue struct {
 	writers   int // how many were pending when the last group ended
 
 	// Guarded by mu too, so that checking a batch's keys and queueing it are one step.
-	keyLocks map[string][]*KeyLock // for each key, its holder and then those who wait
-	unlocked int                   // pending requests that hold no KeyLock
-	closed   bool
+	keyLocks   map[string][]*KeyLock // for each key, its holder and then those who wait
+	rangeLocks []*KeyLock            // in order of arrival
+	unlocked   int                   // pending requests that hold no KeyLock on all their keys
+	closed     bool
 }
 
 type request struct {
 	Batch
+	alone  func() error // if set, it runs in place of a group
 	locked bool
 	done   bool
 	err    error
@@ -56,21 +58,29 @@ func newQueue(commit func([]*request, int64) error, groupBytes int, gathers bool
 	return q
 }
 
-// Write returns once the batch is committed or has failed. The lock is the
-// caller's on all of the batch's keys, or nil.
-func (q *queue) Write(b Batch, lock *KeyLock) error {
+// write returns once the request is done. The lock is one that the caller holds, or nil.
+// Only a transaction's may leave out some of the batch's keys.
+func (q *queue) write(b Batch, alone func() error, lock *KeyLock) error {
 	if lock != nil {
 		q.lockedWriters <- struct{}{}
 		defer func() { <-q.lockedWriters }()
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if lock == nil && len(q.keyLocks) > 0 && b.hasKey(q.isLocked) {
-		lock = q.lock(b.keys())
+	if lock != nil && lock.released {
+		lock = nil
+	}
+	locked := lock != nil && b.Reads == nil
+	if !locked && q.mustWait(&b, lock) {
+		if lock != nil {
+			q.unlock(lock) // nobody waits for a lock while holding one
+		}
+		lock, locked = newKeyLock((&Batch{Data: b.Data, Single: b.Single}).Touched()), true
+		q.lock(lock)
 		defer q.unlock(lock)
 	}
 	r := requestPool.Get().(*request)
-	*r = request{Batch: b, locked: lock != nil}
+	*r = request{Batch: b, alone: alone, locked: locked}
 	if !r.locked {
 		q.unlocked++
 	}
@@ -93,20 +103,27 @@ func (q *queue) lead() {
 	q.leading = true
 	if q.gathers && len(q.pending) < q.writers {
 		// Without this pause, busy writers split into two groups that take turns.
-		for start := time.Now(); len(q.pending) < q.writers && time.Since(start) < gatherTime; {
+		// The count ends it under a clock that stands still, such as that of testing/synctest.
+		for start, spins := time.Now(), 0; len(q.pending) < q.writers && time.Since(start) < gatherTime && spins < 1000; spins++ {
 			q.mu.Unlock()
 			runtime.Gosched()
 			q.mu.Lock()
 		}
 	}
 	count, size := 1, q.pending[0].Size
-	for ; count < len(q.pending) && q.pending[count].Size <= q.groupBytes-size; count++ {
+	alone := q.pending[0].alone
+	for ; alone == nil && count < len(q.pending) && q.pending[count].alone == nil && q.pending[count].Size <= q.groupBytes-size; count++ {
 		size += q.pending[count].Size
 	}
 	group := q.pending[:count]
 
 	q.mu.Unlock()
-	err := q.commit(group, int64(size))
+	var err error
+	if alone != nil {
+		err = alone()
+	} else {
+		err = q.commit(group, int64(size))
+	}
 	q.mu.Lock()
 
 	for _, r := range group {

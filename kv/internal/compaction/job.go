@@ -2,7 +2,6 @@ package compaction
 
 import (
 	"bytes"
-	"errors"
 	"runtime"
 	"slices"
 	"sort"
@@ -10,41 +9,44 @@ import (
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/kv/internal/version"
-	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/sstable"
-	"github.com/siftkv/siftkv/vfs"
 )
 
 // job merges a plan's input into new tables, and leaves out the versions that no
 // reader can see. It belongs to one goroutine.
 type job struct {
 	*plan
-	versions *version.Set
-	tree     *version.Version
-	readers  []entry.ReadPoint // oldest first
-	older    *olderRuns
-
-	finished []*version.Table
-	out      *output
+	out     output
+	tree    *version.Version
+	readers []entry.ReadPoint // oldest first
+	// ranges is the range tombstones that are durable once the job is. A later one may
+	// yet be lost in a power cut, so it must not delete anything here.
+	ranges   *entry.RangeTombstones
+	fragment entry.RangeTombstone // of ranges, around the current key
+	// clearsSeqs says that no sequence number is needed below the oldest reader's.
+	clearsSeqs bool
 }
 
-// output is the table being written.
-type output struct {
-	*sstable.Writer
-	number        uint64
-	file          vfs.File
-	obsoleteBytes int64
-	zone          int
-}
-
-// newJob must be called once the input is fixed: any later snapshot then sees all
-// of it, and needs only the newest versions.
+// newJob must be called once the plan's input is fixed. Any later snapshot then sees
+// the whole input, and needs only the newest versions.
 func newJob(versions *version.Set, v *version.Version, p *plan) *job {
 	older := v.Runs[v.NewerThan(p.to):]
 	if len(older) > 0 && older[0].RunID == p.to {
 		older = older[1:]
 	}
-	return &job{plan: p, versions: versions, tree: v, readers: versions.Snapshots.Readers(), older: newOlderRuns(older)}
+	j := &job{plan: p, tree: v, readers: versions.Readers(), ranges: v.Ranges()}
+	j.out = output{versions: versions, older: newOlderRuns(older), tableBytes: p.tableBytes, zone: p.zone, bitsPerKey: j.bitsPerKey}
+	durableSeq := v.FlushedSeq()
+	for _, m := range p.memtables {
+		j.ranges, durableSeq = j.ranges.Union(m.Ranges()), m.LastSeq()
+	}
+	if j.ranges != nil {
+		j.out.rangeSeq = min(durableSeq, j.readers[0].Seq)
+	}
+	j.fragment = j.ranges.Find(p.span.Low)
+	// An entry without its number would look older than any range tombstone.
+	j.clearsSeqs = len(older) == 0 && !slices.ContainsFunc(j.readers, func(r entry.ReadPoint) bool { return r.Ranges != nil })
+	return j
 }
 
 // run returns the new tables, each synced. If it fails it leaves no file behind.
@@ -52,124 +54,68 @@ func (j *job) run() ([]*version.Table, error) {
 	var input version.Iterator
 	input.Reset(j.memtables, j.runs, version.Scan{Span: j.span})
 	defer input.Close()
-	err := j.copyVisible(&input.Merger)
-	if err == nil {
-		err = j.finishTable()
-	}
-	for _, unreadable := range j.older.unreadable {
-		j.versions.Logger.Error("cannot read a table's filter or index", "error", unreadable)
-	}
-	if err == nil {
-		return j.finished, nil
-	}
-	if j.out != nil {
-		j.out.Abandon()
-		err = errors.Join(err, j.out.file.Close())
-		j.versions.DiscardFile(manifest.FileName(j.out.number, manifest.TableExt))
-	}
-	j.versions.Discard(j.finished)
-	return nil, err
+	return j.out.finish(j.copyVisible(&input.Merger))
 }
 
 // copyVisible keeps each version of a key that is the answer for some reader.
 func (j *job) copyVisible(input *entry.Merger) error {
 	var key []byte
 	unanswered := 0 // how many readers, from the oldest, have no version of key yet
+	written := false
 	for count, e := 0, input.SeekGE(j.span.Low); e != nil && (j.span.Endless || string(e.Key) <= string(j.span.High)); count, e = count+1, input.Next() {
-		if count%1024 == 0 || e.Size() > 64<<10 {
-			runtime.Gosched() // or a writer could wait out this goroutine's whole time slice
-			if err := j.versions.Writable(); err != nil {
-				return err
+		if err := yield(j.out.versions, count, e); err != nil {
+			return err
+		}
+		if count == 0 || !bytes.Equal(e.Key, key) {
+			key = append(key[:0], e.Key...)
+			unanswered, written = len(j.readers), false
+			if !j.fragment.EndsAbove(key) {
+				j.fragment = j.ranges.Find(key)
 			}
 		}
-		newKey := count == 0 || !bytes.Equal(e.Key, key)
-		if newKey {
-			key = append(key[:0], e.Key...)
-			unanswered = len(j.readers)
+		if e.Seq < j.fragment.Seq {
+			unanswered = min(unanswered, j.readersBefore(j.fragment.Seq))
 		}
-		tooOld := j.readersTooOldFor(e)
+		tooOld := j.readersBefore(e.Seq)
 		if tooOld >= unanswered {
 			continue
 		}
 		unanswered = tooOld
 
 		kept := *e
-		if tooOld == 0 && j.readers[0].Judge(e) == entry.Deleted && !j.older.mayHold(e.Key) {
-			continue // every reader sees this tombstone, and it has nothing left to delete
+		// This is the earliest of the readers that get this version.
+		if j.readers[tooOld].JudgeUnder(0, e) == entry.Deleted {
+			if tooOld == 0 && !j.out.older.mayHold(e.Key) {
+				continue // every reader finds the key deleted, and nothing older could show
+			}
+			kept = entry.Entry{Key: e.Key, Seq: e.Seq, Kind: entry.Delete} // an expired value is of no use
 		}
-		if tooOld == 0 && len(j.older.Runs) == 0 {
+		if tooOld == 0 && j.clearsSeqs {
 			kept.Seq = 0 // nothing is older, and zero takes the least room
 		}
-		if err := j.add(&kept, newKey); err != nil {
+		if err := j.out.add(&kept, !written); err != nil {
 			return err
 		}
+		written = true
 	}
 	return input.Err()
 }
 
-func (j *job) readersTooOldFor(e *entry.Entry) int {
+// yield is called for each entry of a long job, and ends it if the store is closing.
+func yield(versions *version.Set, count int, e *entry.Entry) error {
+	if count%1024 != 0 && e.Size() <= 64<<10 {
+		return nil
+	}
+	runtime.Gosched() // or a writer could wait out this goroutine's whole time slice
+	return versions.Writable()
+}
+
+// readersBefore returns how many readers do not see a write.
+func (j *job) readersBefore(seq uint64) int {
 	if len(j.readers) == 1 {
 		return 0
 	}
-	return sort.Search(len(j.readers), func(i int) bool { return j.readers[i].Judge(e) != entry.TooNew })
-}
-
-func (j *job) add(e *entry.Entry, newKey bool) error {
-	// A key's versions stay in one table, so that a run has one place to look.
-	if j.out != nil && newKey && (j.out.Properties().RawBytes >= j.tableBytes || j.zoneOf(e.Key) != j.out.zone) {
-		if err := j.finishTable(); err != nil {
-			return err
-		}
-	}
-	if j.out == nil {
-		number, file, err := j.versions.CreateTable()
-		if err != nil {
-			return err
-		}
-		settings := j.versions.Settings
-		w := sstable.NewWriter(file, sstable.WriterOptions{
-			Filter: settings.Filter, Prefix: settings.Prefix, Compression: settings.Compression, BitsPerKey: j.bitsPerKey,
-		})
-		j.out = &output{Writer: w, number: number, file: file, zone: j.zoneOf(e.Key)}
-	}
-	if newKey {
-		j.out.obsoleteBytes += j.older.obsoleteBytes(e)
-	}
-	return j.out.Add(e)
-}
-
-func (j *job) zoneOf(key []byte) int {
-	if j.zone == nil {
-		return 0
-	}
-	return j.zone(key)
-}
-
-func (j *job) finishTable() error {
-	out := j.out
-	if out == nil {
-		return nil
-	}
-	if err := out.Finish(); err != nil {
-		return err
-	}
-	if err := out.file.Sync(); err != nil {
-		return err
-	}
-	j.out = nil
-	var t *version.Table
-	err := out.file.Close()
-	if err == nil {
-		t, err = j.versions.OpenTable(out.number)
-	}
-	if err != nil {
-		j.versions.DiscardFile(manifest.FileName(out.number, manifest.TableExt))
-		return err
-	}
-	j.older.note(t, t.Load())
-	t.ObsoleteBytes = max(out.obsoleteBytes, j.older.obsoleteByCompression(t))
-	j.finished = append(j.finished, t)
-	return nil
+	return sort.Search(len(j.readers), func(i int) bool { return j.readers[i].Seq >= seq })
 }
 
 // bitsPerKey sizes a new table's filter for the tree as it will be after the job.
@@ -181,7 +127,7 @@ func (j *job) bitsPerKey(p *sstable.Properties) float64 {
 			at.StoreFilterBytes += sign * t.Filter.Bytes
 		}
 	}
-	count(j.finished, +1)
+	count(j.out.finished, +1)
 	count(j.removed, -1)
 	for _, run := range j.tree.Runs {
 		count(run.Tables, +1)
@@ -190,11 +136,11 @@ func (j *job) bitsPerKey(p *sstable.Properties) float64 {
 		}
 		var overlapping int64
 		for _, t := range run.Overlapping(version.Span{Low: p.Smallest, High: p.Largest}) {
-			entries, err := t.EntriesBetween(p.Smallest, p.Largest)
-			j.older.note(t, err)
+			entries, _, err := t.Between(p.Smallest, p.Largest)
+			j.out.older.note(t, err)
 			overlapping += entries
 		}
 		at.OtherRuns = append(at.OtherRuns, overlapping)
 	}
-	return j.versions.Settings.Filter.BitsFor(at)
+	return j.out.versions.Settings.Filter.BitsFor(at)
 }

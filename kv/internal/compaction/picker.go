@@ -37,9 +37,8 @@ type picker struct {
 
 	flushedAtRest int64 // flushedBytes when the store was last idle with no work
 
-	// What the active memtable, up to a sequence number, makes obsolete in tables.
-	memtableLog, memtableSeq uint64
-	obsoleteBytes            int64
+	memtableGarbage memtableGarbage
+	rangeGarbage    rangeGarbage
 }
 
 func newPicker(settings manifest.Settings, skips *skipCounter) picker {
@@ -52,6 +51,9 @@ func (p *picker) idle() bool { return p.recentWrites == 0 }
 func (p *picker) next() (*plan, error) {
 	if p.memtableWastesSpace() {
 		return &plan{flush: true}, nil
+	}
+	if dead := p.deadTables(); dead != nil {
+		return &plan{removed: dead}, nil
 	}
 	if runs := p.runsToMerge(); len(runs) > 1 {
 		p.begin(p.newSweep(runs, version.Span{Endless: true}))
@@ -74,11 +76,10 @@ func (p *picker) next() (*plan, error) {
 	return p.advance(s)
 }
 
-// pickUpkeep returns a step, or begins a sweep, that only needs a store with no other work.
+// pickUpkeep looks for work that can wait until no merge is under way. It returns a
+// step, or begins a sweep.
 func (p *picker) pickUpkeep() *plan {
-	if span, ok := p.garbage(); ok {
-		s := p.newSweep(p.Runs[len(p.Runs)-1:], span)
-		s.rewrite = true
+	if s := p.mostGarbage(); s != nil {
 		p.begin(s)
 		return nil
 	}
@@ -110,24 +111,27 @@ func (p *picker) runsToMerge() []*version.Run {
 	case p.idle():
 		return cascade(runs, func(sum float64, next *version.Run) bool { return p.levelFor(sum) >= p.levelOf(next) })
 	}
-	fresh := slices.IndexFunc(runs, func(run *version.Run) bool { return rawBytes(run.Tables...) > 2*p.space.tableBytes })
-	if fresh < 0 {
-		fresh = len(runs)
+	// The runs that flushes made, each about one table long, gather until there are enough.
+	flushed := slices.IndexFunc(runs, func(run *version.Run) bool { return rawBytes(run.Tables...) > 2*p.space.tableBytes })
+	if flushed < 0 {
+		flushed = len(runs)
 	}
 	isDue := func(sum float64, next *version.Run) bool { return busyLevelRatio*sum >= compensatedSize(next) }
-	if fresh < p.runLimits.trigger {
-		return cascade(runs[fresh:], isDue)
+	if flushed < p.runLimits.trigger {
+		return cascade(runs[flushed:], isDue)
 	}
-	// Much larger runs wait for a sweep of their own, which would keep all these alive for long.
-	sum := compensatedSize(runs[:fresh]...)
-	end, limit := fresh, 4*sum
+	// A much larger run is left to a later sweep: the flushed runs stay until the
+	// sweep's end, and every scan would have to read them for that long.
+	sum := compensatedSize(runs[:flushed]...)
+	end, limit := flushed, 4*sum
 	for ; end < len(runs) && isDue(sum, runs[end]) && compensatedSize(runs[end]) <= limit; end++ {
 		sum += compensatedSize(runs[end])
 	}
 	return runs[:end]
 }
 
-// cascade returns the newest stretch of runs in which each is due to take all before it.
+// cascade returns neighbouring runs to merge. It starts from the newest that it can,
+// and takes in the next older run for as long as isDue says that their sum belongs there.
 func cascade(runs []*version.Run, isDue func(sum float64, next *version.Run) bool) []*version.Run {
 	for first := range runs {
 		end := first + 1
@@ -209,84 +213,4 @@ func (p *picker) assignLevels() *plan {
 		return nil
 	}
 	return &plan{moves: moves}
-}
-
-// garbage finds a table of the oldest run that is a quarter garbage: kept for
-// snapshots that have since closed, or carried there by a trivial move. The span
-// takes in its small neighbours, so that such tables do not pile up.
-func (p *picker) garbage() (span version.Span, found bool) {
-	if len(p.Runs) == 0 {
-		return span, false
-	}
-	tables := p.Runs[len(p.Runs)-1].Tables
-	i := slices.IndexFunc(tables, func(t *version.Table) bool {
-		return t.MaxSeq <= p.oldestReader.Seq && (4*t.StaleBytes > t.RawBytes || 4*t.Tombstones > t.Entries)
-	})
-	if i < 0 {
-		return span, false
-	}
-	span = tables[i].Span()
-	for _, t := range tables[max(i-1, 0):min(i+2, len(tables))] {
-		if p.isSmall(t) {
-			span = span.Join(t.Span())
-		}
-	}
-	return span, true
-}
-
-// dropDeadEntries works toward dropping the tombstones and old versions in a span
-// that iterators keep passing over.
-func (p *picker) dropDeadEntries(span version.Span) *plan {
-	var it version.Iterator
-	it.Reset(p.Memtables, nil, version.Scan{})
-	inMemtables := 0
-	for e := it.SeekGE(span.Low); e != nil && span.Side(e.Key) == 0 && inMemtables < LongSkip/4; e = it.Next() {
-		inMemtables++
-	}
-	if inMemtables == LongSkip/4 && p.skips.spend(skipsPerFlush) {
-		return &plan{flush: true}
-	}
-	var cost int64
-	droppable := false
-	for _, run := range p.Runs {
-		for _, t := range run.Overlapping(span) {
-			cost += skipsPerRewrite*t.Entries + t.Size/bytesPerSkip
-			droppable = droppable || t.Tombstones+t.StaleBytes > 0 && t.MaxSeq <= p.oldestReader.Seq
-		}
-	}
-	if !droppable {
-		p.skips.forget()
-	} else if p.skips.spend(cost) {
-		s := p.newSweep(p.Runs, span)
-		s.rewrite = true
-		p.begin(s)
-	}
-	return nil
-}
-
-// memtableWastesSpace reports whether what the memtable makes obsolete is over a
-// quarter of the tables. Once writes have stopped, its own log counts too.
-func (p *picker) memtableWastesSpace() bool {
-	m := p.Active()
-	if p.recentWrites > busyWrites || m.Size() == 0 {
-		return false
-	}
-	if p.idle() && (p.space.isShort() || m.Size() >= p.space.tableBytes/4*3) {
-		return true // the second has a spare log waiting
-	}
-	if m.LogNumber != p.memtableLog {
-		p.memtableLog, p.obsoleteBytes = m.LogNumber, 0
-	}
-	if m.LastSeq() > p.memtableSeq {
-		older := newOlderRuns(p.Runs)
-		for e := range m.Since(p.memtableSeq) {
-			p.obsoleteBytes += older.obsoleteBytes(e)
-			p.memtableSeq = e.Seq
-		}
-	}
-	waste := p.obsoleteBytes
-	if p.idle() {
-		waste += m.LogEnd().Length
-	}
-	return waste > max(runBytes(p.Runs...)/4, p.space.tableBytes/512)
 }

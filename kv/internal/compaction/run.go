@@ -44,7 +44,7 @@ func (s *Scheduler) flushFrozen() error {
 // flushOldest writes the oldest memtable to level 0, and drops it and its log.
 func (s *Scheduler) flushOldest() error {
 	start := time.Now()
-	v, err := s.versions.Acquire()
+	v, _, err := s.versions.Acquire()
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (s *Scheduler) flushOldest() error {
 	if len(tables) > 0 {
 		edit.Added = version.Describe(version.RunID{Order: tables[0].Number}, tables)
 	}
-	if err := s.versions.Apply(edit, tables); err != nil {
+	if err := s.versions.Apply(edit, tables, oldest.Ranges()); err != nil {
 		return err
 	}
 	if log := oldest.Log(); log != nil {
@@ -94,12 +94,13 @@ func commonPrefixZone(m *version.Memtable) func(key []byte) int {
 	return func(key []byte) int { return keyindex.SharedPrefix(prefix, key) }
 }
 
-// compact carries out the step that pick chooses, if any.
+// compact tells the picker how the store stands, calls pick, and carries out the
+// step that it returns, if any.
 func (s *Scheduler) compact(recentWrites uint64, pick func() (*plan, error)) (ran bool, err error) {
 	if err := s.versions.Writable(); err != nil {
 		return false, err
 	}
-	v, err := s.versions.Acquire()
+	v, _, err := s.versions.Acquire()
 	if err != nil {
 		return false, err
 	}
@@ -108,7 +109,7 @@ func (s *Scheduler) compact(recentWrites uint64, pick func() (*plan, error)) (ra
 	s.picker.space = s.measureSpace(v)
 	s.picker.runLimits = s.runLimits(v)
 	s.picker.flushedBytes = s.FlushBytes.Load()
-	s.picker.oldestReader = s.versions.Snapshots.Readers()[0]
+	s.picker.oldestReader = s.versions.Readers()[0]
 	s.picker.recentWrites = recentWrites
 	defer func() { s.picker.Version = nil }()
 
@@ -119,7 +120,7 @@ func (s *Scheduler) compact(recentWrites uint64, pick func() (*plan, error)) (ra
 		return false, err
 	case p.flush:
 		return true, s.ask(&s.flusher, s.flushAll)
-	case p.runs == nil && p.moves == nil:
+	case p.runs == nil && p.moves == nil && p.removed == nil:
 		return true, nil
 	}
 	if err := s.compactTables(v, p); err != nil {
@@ -148,12 +149,19 @@ func (s *Scheduler) compactTables(v *version.Version, p *plan) (err error) {
 	for _, t := range inputs {
 		edit.Removed = append(edit.Removed, t.Number)
 	}
-	if err := s.versions.Apply(edit, created); err != nil {
+	if err := s.versions.Apply(edit, created, nil); err != nil {
 		return err
+	}
+	for _, run := range p.runs {
+		for _, t := range run.Tables {
+			if p.span.Side(t.Largest) > 0 {
+				t.MergedBelow.Store(&p.span.High)
+			}
+		}
 	}
 	s.Compactions.Add(1)
 	s.CompactionBytes.Add(diskBytes(created))
-	s.versions.Logger.Info("compacted", "to_level", to.Level, "moved", p.runs == nil, "tables_in", len(inputs),
+	s.versions.Logger.Info("compacted", "to_level", to.Level, "moved", p.moves != nil, "tables_in", len(inputs),
 		"tables_out", len(edit.Added), "bytes", diskBytes(created), "took", time.Since(start), "backlog_bytes", s.Backlog.Load())
 	return nil
 }

@@ -8,6 +8,7 @@ package compaction
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -39,11 +40,11 @@ type Scheduler struct {
 	workers            sync.WaitGroup
 	stop               chan struct{}
 
-	memtableLimit     atomic.Int64
 	flushPicosPerByte atomic.Int64 // of the latest full memtable
 	throttle          throttle
-	scanTicks         atomic.Int32 // positive if there have been iterators lately
-	requestMu         sync.Mutex   // held for a whole CompactSpan
+	scanTicks         atomic.Int32  // positive if there have been iterators lately
+	requestTurn       chan struct{} // full for a whole CompactSpan
+	ingestMu          sync.Mutex    // held while an ingest commits
 
 	// These belong to the compactor.
 	picker   picker
@@ -83,8 +84,8 @@ func (w *worker) signal() {
 func NewScheduler(versions *version.Set) *Scheduler {
 	s := &Scheduler{versions: versions, flusher: newWorker("flush"), compactor: newWorker("compaction"), stop: make(chan struct{})}
 	s.progress.L = &s.mu
+	s.requestTurn = make(chan struct{}, 1)
 	s.picker = newPicker(versions.Settings, &s.Skips)
-	s.memtableLimit.Store(versions.Settings.MemtableSize)
 	s.flushPicosPerByte.Store(4000)
 	s.Skips.wake = s.compactor.signal
 	return s
@@ -203,11 +204,23 @@ func (s *Scheduler) Flush() error {
 
 // CompactSpan merges all that the tables have in span into the last level. Other
 // compactions, of runs that are flushed meanwhile, go on between its steps.
-func (s *Scheduler) CompactSpan(span version.Span) error {
-	s.requestMu.Lock()
-	defer s.requestMu.Unlock()
+func (s *Scheduler) CompactSpan(ctx context.Context, span version.Span) error {
+	select {
+	case s.requestTurn <- struct{}{}:
+		defer func() { <-s.requestTurn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	var requested *sweep
-	return s.repeat(func() (more bool, err error) { return s.compactSpan(span, &requested) })
+	var cancelled error
+	err := s.repeat(func() (more bool, err error) {
+		if cancelled = ctx.Err(); cancelled != nil {
+			s.picker.end(requested)
+			return false, nil
+		}
+		return s.compactSpan(span, &requested)
+	})
+	return cmp.Or(err, cancelled)
 }
 
 func (s *Scheduler) compactSpan(span version.Span, requested **sweep) (more bool, err error) {

@@ -12,17 +12,18 @@ import (
 // needs little free space, and other work can run between slices.
 //
 // A table of a newer run can cover many slices, and stays until the last of them.
-// Meanwhile its keys are in the target too. That is harmless, since readers meet the
-// newer run first, so a sweep can be dropped at any point.
+// Meanwhile its keys are in the target too. Readers meet the newer run first, and
+// both copies give the same answer, so a sweep can be dropped at any point. The
+// target's copy may have lost its sequence number, which only the oldest run's can.
 type sweep struct {
 	runs      []version.RunID // newest first
 	span      version.Span
 	rewrite   bool // every table in the span, even one that no newer key falls in
 	requested bool // by a call of Compact, which also advances it
 
-	level int    // that the target should move to first, unless it is 0
+	level int    // the level to move the target to before merging, or 0 to leave it
 	from  []byte // the keys below this are done
-	spent int64  // bytes, for sharing the compactor
+	spent int64  // the bytes merged so far; the sweep with the fewest goes next
 }
 
 // plan is one step of work, which ends in one edit.
@@ -31,14 +32,16 @@ type plan struct {
 	moves []move // trivial moves, and nothing else
 	sweep *sweep // that this step belongs to, if any
 
-	// A merge reads what its inputs have in span, and replaces the removed tables.
+	// A merge reads what its inputs have in span, and replaces the removed tables. With no
+	// inputs, those are only removed.
 	memtables []*version.Memtable
 	runs      []*version.Run // newest first
 	span      version.Span
 	removed   []*version.Table
 	to        version.RunID
 
-	// An output table ends at this size before compression, and where zone changes.
+	// An output table ends at this size before compression. If zone is set, it also
+	// ends between two keys for which zone returns different numbers.
 	tableBytes int64
 	zone       func(key []byte) int
 }
@@ -60,6 +63,10 @@ func (p *picker) newSweep(runs []*version.Run, span version.Span) *sweep {
 		s.level = version.LastLevel
 		if len(older) > 0 {
 			s.level = max(0, older[0].Level-1)
+		}
+		// A run that another sweep has emptied is still that sweep's, so its level is not free.
+		for _, other := range p.sweeps {
+			s.level = min(s.level, max(0, other.runs[0].Level-1))
 		}
 	}
 	return s
@@ -110,9 +117,11 @@ func (p *picker) advance(s *sweep) (*plan, error) {
 func (p *picker) nextStep(s *sweep) (*plan, error) {
 	targetID := &s.runs[len(s.runs)-1]
 	if s.level > targetID.Level {
-		tables := p.Runs[p.NewerThan(*targetID)].Tables
+		target := p.within([]version.RunID{*targetID}, version.Span{Endless: true})
 		*targetID = version.RunID{Level: s.level}
-		return &plan{moves: []move{{tables, *targetID}}}, nil
+		if len(target) > 0 {
+			return &plan{moves: []move{{target[0].Tables, *targetID}}}, nil
+		}
 	}
 	runs := p.within(s.runs, s.span)
 	newer := runs
@@ -252,8 +261,8 @@ func nextTableEnd(runs []*version.Run, target *version.Run, from []byte) (end []
 func bytesBetween(runs []*version.Run, span version.Span) (sum int64) {
 	for _, run := range runs {
 		for _, t := range run.Overlapping(span) {
-			entries, _ := t.EntriesBetween(span.Low, span.High) // the merge will report any error
-			sum += int64(float64(t.RawBytes) * float64(entries) / float64(t.Entries))
+			_, size, _ := t.Between(span.Low, span.High) // the merge will report any error
+			sum += size
 		}
 	}
 	return sum

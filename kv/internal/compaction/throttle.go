@@ -73,7 +73,7 @@ func (s *Scheduler) measureSpace(v *version.Version) space {
 		return space{size, unknownRoom}
 	}
 	size = min(size, max((runBytes(v.Runs...)+free)/64, 16<<10))
-	s.memtableLimit.Store(size)
+	s.versions.MemtableLimit.Store(size)
 	room := free - 2*size
 	for _, run := range v.Runs {
 		room -= run.LargestTable
@@ -82,7 +82,7 @@ func (s *Scheduler) measureSpace(v *version.Version) space {
 }
 
 // MemtableLimit returns the size at which a memtable is full.
-func (s *Scheduler) MemtableLimit() int64 { return s.memtableLimit.Load() }
+func (s *Scheduler) MemtableLimit() int64 { return s.versions.MemtableLimit.Load() }
 
 // throttle is the state of Admit, which has one caller at a time.
 type throttle struct {
@@ -171,7 +171,8 @@ func (s *Scheduler) checkSpace(size int64, hasPuts bool) error {
 		if v := s.versions.Current(); v != nil {
 			now = s.measureSpace(v)
 		}
-		enough = now.room > 2*size || !hasPuts && now.room > -now.tableBytes/2 // for the log, and then a table
+		// A write takes its size twice: in the log, and then in a table.
+		enough = now.room > 2*size || !hasPuts && now.room > -now.tableBytes/2
 		return enough
 	}
 	// Work that found the disk full need not wait out its backoff once there is room.

@@ -18,8 +18,8 @@ var ErrRetired = errors.New("file is no longer in use")
 // Pool is safe for concurrent use. Its lock is never held during I/O, so a slow
 // read delays nobody else unless all descriptors are in use.
 type Pool struct {
-	fs    vfs.FS
-	limit int
+	openFile func(name string) (vfs.File, error)
+	limit    int
 
 	mu          sync.Mutex
 	changed     sync.Cond // a descriptor has been opened or closed
@@ -29,8 +29,8 @@ type Pool struct {
 }
 
 // New returns a pool that keeps at most limit files open.
-func New(fsys vfs.FS, limit int) *Pool {
-	p := &Pool{fs: fsys, limit: max(1, limit)}
+func New(open func(name string) (vfs.File, error), limit int) *Pool {
+	p := &Pool{openFile: open, limit: max(1, limit)}
 	p.changed.L = &p.mu
 	return p
 }
@@ -68,7 +68,7 @@ func (f *File) acquire() (*descriptor, error) {
 	if err := p.reserve(f); err != nil {
 		return nil, err
 	}
-	file, err := p.fs.Open(f.name)
+	file, err := p.openFile(f.name)
 	if err != nil {
 		p.unreserve(f)
 		return nil, err

@@ -3,6 +3,7 @@ package version
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,10 +14,18 @@ import (
 	"github.com/siftkv/siftkv/vfs"
 )
 
-// Checkpoint makes a store at path that holds v and all that its logs have now.
-// With link, its tables are hard links where that works. Whatever it copies, it verifies.
-func (s *Set) Checkpoint(v *Version, fsys vfs.FS, path string, link bool) (err error) {
-	store := v.DescribeWritten()
+// Checkpoint makes a store at path that holds all that readers can see now. With link, its
+// tables are hard links where that works. Whatever it copies, it verifies.
+func (s *Set) Checkpoint(ctx context.Context, fsys vfs.FS, path string, link bool) error {
+	v, store, err := s.acquireWritten()
+	if err != nil {
+		return err
+	}
+	defer v.Release()
+	interrupted := func() error { return cmp.Or(ctx.Err(), s.checkOpen()) }
+	if err := interrupted(); err != nil {
+		return err
+	}
 	if err := vfs.MakeDir(fsys, path); err != nil {
 		return err
 	}
@@ -24,7 +33,7 @@ func (s *Set) Checkpoint(v *Version, fsys vfs.FS, path string, link bool) (err e
 	if err != nil {
 		return err
 	}
-	c := checkpoint{from: s, to: dir, link: link}
+	c := checkpoint{from: s, version: v, to: dir, link: link, interrupted: interrupted}
 	if err = c.write(store); err != nil {
 		// The manifest goes first, so that what is left never opens.
 		for _, name := range slices.Backward(c.made) {
@@ -35,11 +44,13 @@ func (s *Set) Checkpoint(v *Version, fsys vfs.FS, path string, link bool) (err e
 }
 
 type checkpoint struct {
-	from   *Set
-	to     *vfs.Dir
-	link   bool
-	made   []string
-	copied manifest.Edit // the files that are not links
+	from        *Set
+	version     *Version
+	interrupted func() error
+	to          *vfs.Dir
+	link        bool
+	made        []string
+	copied      manifest.Edit // the files that are not links
 }
 
 func (c *checkpoint) write(store *manifest.Edit) error {
@@ -47,20 +58,27 @@ func (c *checkpoint) write(store *manifest.Edit) error {
 		return err
 	}
 	c.copied.Logs = store.Logs
-	for _, log := range store.Logs {
-		if err := c.copyFile(manifest.FileName(log.Number, manifest.LogExt), log.Synced); err != nil {
+	for i, m := range slices.Backward(c.version.Memtables) {
+		if err := c.copyFile(m.file, m.LogName(), store.Logs[len(store.Logs)-1-i].Synced); err != nil {
 			return err
 		}
 	}
-	for _, t := range store.Added {
-		if err := c.addTable(t); err != nil {
+	tables := map[uint64]*Table{}
+	for t := range c.version.allTables() {
+		tables[t.Number] = t
+	}
+	for _, listed := range store.Added {
+		if err := c.addTable(tables[listed.Number], listed); err != nil {
 			return err
 		}
 	}
-	copies := &files{Dir: c.to, pool: filepool.New(c.to, 1)}
-	if err := copies.verifyFiles(&c.copied, c.from.Closing); err != nil {
+	copies := &files{Dir: c.to, pool: filepool.New(c.to.Open, 1)}
+	if err := copies.verifyFiles(&c.copied, nil, c.interrupted); err != nil {
 		// The fault is most likely in the original, which is then the file to name.
-		return cmp.Or(c.from.verifyFiles(&c.copied, c.from.Closing), err)
+		return cmp.Or(c.from.verifyFiles(&c.copied, c.version, c.interrupted), err)
+	}
+	if err := c.interrupted(); err != nil {
+		return err
 	}
 	if err := c.to.SyncDir(c.to.Name); err != nil {
 		return err
@@ -69,14 +87,14 @@ func (c *checkpoint) write(store *manifest.Edit) error {
 	return manifest.Create(c.to, c.to.Name, store)
 }
 
-func (c *checkpoint) addTable(t manifest.Table) error {
-	name := manifest.FileName(t.Number, manifest.TableExt)
+func (c *checkpoint) addTable(t *Table, listed manifest.Table) error {
+	name := t.FileName()
 	if c.link && c.to.LinkFrom(c.from.Dir, name) == nil {
 		c.made = append(c.made, name)
 		return nil
 	}
-	c.copied.Added = append(c.copied.Added, t)
-	return c.copyFile(name, t.Size)
+	c.copied.Added = append(c.copied.Added, listed)
+	return c.copyFile(t.file, name, t.Size)
 }
 
 // claimDir makes the lock file, which fails if someone else got there first.
@@ -97,9 +115,10 @@ func (c *checkpoint) claimDir() error {
 }
 
 // copyFile copies up to size bytes. If there are fewer, verifying the copy says so.
-func (c *checkpoint) copyFile(name string, size int64) (err error) {
-	from := c.from.pool.File(c.from.Dir.Path(name))
-	defer from.Retire(func() {})
+func (c *checkpoint) copyFile(from *filepool.File, name string, size int64) (err error) {
+	if err := c.interrupted(); err != nil {
+		return err
+	}
 	to, err := c.to.Create(c.to.Path(name))
 	if err != nil {
 		return err

@@ -23,6 +23,9 @@ type files struct {
 	Dir    *vfs.Dir
 	Cache  *sstable.Cache
 	Logger *slog.Logger
+	// MemtableLimit is the size at which a memtable is full: MemtableSize, unless that
+	// is too much for the disk.
+	MemtableLimit atomic.Int64
 
 	pool       *filepool.Pool
 	lastNumber atomic.Uint64
@@ -34,15 +37,53 @@ type files struct {
 	keepAll  bool
 }
 
-// CreateTable makes an empty table file. The caller ends with OpenTable or DiscardFile.
-func (f *files) CreateTable() (number uint64, file vfs.File, err error) {
-	number = f.lastNumber.Add(1)
-	file, err = f.Dir.Create(f.Dir.Path(manifest.FileName(number, manifest.TableExt)))
-	return number, file, err
+// NextNumber returns a number above that of every file and run so far.
+func (f *files) NextNumber() uint64 { return f.lastNumber.Add(1) }
+
+// TableWriter writes a new table of the store. It ends with Finish or Discard.
+type TableWriter struct {
+	*sstable.Writer
+	files  *files
+	number uint64
+	file   vfs.File
 }
 
-// OpenTable opens a finished table. The caller passes it to Set.Apply or Discard.
-func (f *files) OpenTable(number uint64) (*Table, error) {
+// CreateTable starts a table.
+func (f *files) CreateTable(opts sstable.WriterOptions) (*TableWriter, error) {
+	number := f.NextNumber()
+	file, err := f.Dir.Create(f.Dir.Path(manifest.FileName(number, manifest.TableExt)))
+	if err != nil {
+		return nil, err
+	}
+	return &TableWriter{sstable.NewWriter(file, opts), f, number, file}, nil
+}
+
+// Finish syncs the table and opens it, for Set.Apply or Set.Discard. If it fails it
+// leaves no file behind.
+func (w *TableWriter) Finish() (t *Table, err error) {
+	if err = w.Writer.Finish(); err == nil {
+		err = w.file.Sync()
+	}
+	if err != nil {
+		return nil, errors.Join(err, w.Discard())
+	}
+	if err = w.file.Close(); err == nil {
+		t, err = w.files.openTable(w.number)
+	}
+	if err != nil {
+		w.files.DiscardFile(manifest.FileName(w.number, manifest.TableExt))
+	}
+	return t, err
+}
+
+// Discard deletes the unfinished table.
+func (w *TableWriter) Discard() error {
+	w.Abandon()
+	defer w.files.DiscardFile(manifest.FileName(w.number, manifest.TableExt))
+	return w.file.Close()
+}
+
+func (f *files) openTable(number uint64) (*Table, error) {
 	t := &Table{Number: number}
 	path := f.Dir.Path(t.FileName())
 	t.file = f.pool.File(path)
@@ -57,17 +98,27 @@ func (f *files) OpenTable(number uint64) (*Table, error) {
 
 // openListed opens a table that the manifest lists, and checks that it is the one described.
 func (f *files) openListed(want manifest.Table) (*Table, error) {
-	t, err := f.OpenTable(want.Number)
+	t, err := f.openTable(want.Number)
 	if err != nil {
 		return nil, f.orMissing(manifest.FileName(want.Number, manifest.TableExt), err)
 	}
-	if t.Size != want.Size || t.Fingerprint != want.Fingerprint ||
-		!bytes.Equal(t.Smallest, want.Smallest) || !bytes.Equal(t.Largest, want.Largest) {
+	if err = t.check(want); err == nil && want.Ranges {
+		err = t.readTombstones()
+	}
+	if err != nil {
 		t.file.Retire(func() {})
-		return nil, corruption.At(t.Name, 0, "this is not the table that the manifest describes")
+		return nil, err
 	}
 	t.ObsoleteBytes = want.ObsoleteBytes
 	return t, nil
+}
+
+func (t *Table) check(want manifest.Table) error {
+	if t.Size != want.Size || t.Fingerprint != want.Fingerprint || want.Ranges != slices.Contains(t.Requires, sstable.FeatureRanges) ||
+		!bytes.Equal(t.Smallest, want.Smallest) || !bytes.Equal(t.Largest, want.Largest) {
+		return corruption.At(t.Name, 0, "this is not the table that the manifest describes")
+	}
+	return nil
 }
 
 // orMissing turns "no such file" into corruption, for a file that the manifest lists.
@@ -153,7 +204,7 @@ func (f *files) markObsolete(old *Version, e *manifest.Edit) {
 			f.obsolete[m.LogName()] = m.LogEnd().Length
 		}
 	}
-	for t := range old.Tables() {
+	for t := range old.allTables() {
 		if dropped[t.Number] {
 			f.obsolete[t.FileName()] = t.Size
 		}
@@ -165,7 +216,7 @@ func (v *Version) fileNames() (names []string) {
 	for _, m := range v.Memtables {
 		names = append(names, m.LogName())
 	}
-	for t := range v.Tables() {
+	for t := range v.allTables() {
 		names = append(names, t.FileName())
 	}
 	slices.Sort(names)

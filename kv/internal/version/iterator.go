@@ -55,6 +55,45 @@ func (it *Iterator) Close() {
 	it.runs, it.scan = it.runs[:0], Scan{}
 }
 
+// NextUnder is Next for an entry that a range tombstone deletes. If that deletes all
+// that the entry's table has in the range, it skips the rest with one seek.
+func (it *Iterator) NextUnder(tombstone entry.RangeTombstone) *entry.Entry {
+	return it.Skip(func(source entry.Iterator) *entry.Entry {
+		run, t := tableOf(source)
+		switch {
+		case t == nil || t.MaxSeq >= tombstone.Seq:
+			return source.Next()
+		case tombstone.EndsAbove(t.Largest):
+			return run.nextTable()
+		default:
+			return run.table.SeekGE(tombstone.End)
+		}
+	})
+}
+
+// PrevUnder is to Prev what NextUnder is to Next.
+func (it *Iterator) PrevUnder(tombstone entry.RangeTombstone) *entry.Entry {
+	return it.Skip(func(source entry.Iterator) *entry.Entry {
+		run, t := tableOf(source)
+		switch {
+		case t == nil || t.MaxSeq >= tombstone.Seq:
+			return source.Prev()
+		case tombstone.Contains(t.Smallest):
+			return run.orBefore(nil)
+		default:
+			return run.table.SeekLT(tombstone.Start)
+		}
+	})
+}
+
+// tableOf returns the table that a source is in, or nil for a memtable.
+func tableOf(source entry.Iterator) (*runIterator, *Table) {
+	if it, ok := source.(*runIterator); ok {
+		return it, it.run.Tables[it.at]
+	}
+	return nil, nil
+}
+
 // runIterator is an entry.Iterator over a run. It opens one table at a time.
 type runIterator struct {
 	run            *Run
@@ -94,8 +133,16 @@ func (it *runIterator) Last() *entry.Entry {
 }
 
 func (it *runIterator) Next() *entry.Entry {
-	if e := it.table.Next(); e != nil || !it.open(it.at+1, +1) {
+	if e := it.table.Next(); e != nil {
 		return e
+	}
+	return it.nextTable()
+}
+
+// nextTable moves to the first entry of the next table.
+func (it *runIterator) nextTable() *entry.Entry {
+	if !it.open(it.at+1, +1) {
+		return nil
 	}
 	return it.table.SeekGE(nil)
 }

@@ -5,22 +5,33 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/refcount"
+	"github.com/siftkv/siftkv/kv/internal/filepool"
 	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/memtable"
 	"github.com/siftkv/siftkv/wal"
 )
 
 // Memtable is a memtable, and the write-ahead log that holds the same entries.
-// Only the commit pipeline writes to it.
+// Once the store is open, only the commit pipeline adds entries to it.
 type Memtable struct {
 	*memtable.Memtable
 	LogNumber uint64
 	Frozen    atomic.Bool // it takes no more writes, and may be flushed
 
-	log      atomic.Pointer[wal.Writer]
-	foundEnd wal.End // of the log, until that is opened for writing
-	versions refcount.Count
+	log             atomic.Pointer[wal.Writer]
+	file            *filepool.File          // the log, for reading
+	foundEnd        atomic.Pointer[wal.End] // of the log, until that is opened for writing
+	publishedRanges *entry.RangeTombstones  // those of whole batches; changed under Set.viewMu
+	versions        refcount.Count
+}
+
+func (f *files) newMemtable(logNumber uint64) *Memtable {
+	m := &Memtable{Memtable: memtable.New(f.MemtableLimit.Load()), LogNumber: logNumber}
+	m.file = f.pool.File(f.Dir.Path(m.LogName()))
+	m.foundEnd.Store(&wal.End{})
+	return m
 }
 
 // Active returns the memtable that takes the writes. An empty spare may be ahead of it.
@@ -34,7 +45,7 @@ func (v *Version) Active() *Memtable {
 // LogName returns the name of the log's file.
 func (m *Memtable) LogName() string { return manifest.FileName(m.LogNumber, manifest.LogExt) }
 
-// Log returns the log, or nil if nothing has been written to it since Open.
+// Log returns the log, or nil if Open found it and it has not been opened for writing.
 func (m *Memtable) Log() *wal.Writer { return m.log.Load() }
 
 // LogEnd returns where the log's records and its file end.
@@ -42,7 +53,7 @@ func (m *Memtable) LogEnd() wal.End {
 	if log := m.Log(); log != nil {
 		return log.End()
 	}
-	return m.foundEnd
+	return *m.foundEnd.Load()
 }
 
 // OpenLog returns m's log, ready for more records.
@@ -50,7 +61,7 @@ func (s *Set) OpenLog(m *Memtable) (*wal.Writer, error) {
 	if log := m.Log(); log != nil {
 		return log, nil
 	}
-	log, err := wal.Resume(s.Dir, s.Dir.Path(m.LogName()), m.foundEnd)
+	log, err := wal.Resume(s.Dir, s.Dir.Path(m.LogName()), m.LogEnd())
 	m.log.Store(log)
 	return log, err
 }
@@ -61,7 +72,7 @@ func (s *Set) AddLog() error {
 	if err != nil {
 		return err
 	}
-	if err := s.Apply(&manifest.Edit{Logs: []manifest.Log{{Number: number, Synced: wal.HeaderBytes}}}, nil); err != nil {
+	if err := s.Apply(&manifest.Edit{Logs: []manifest.Log{{Number: number, Synced: wal.HeaderBytes}}}, nil, nil); err != nil {
 		if errors.Is(err, wal.ErrNoSpace) {
 			defer s.DiscardFile(manifest.FileName(number, manifest.LogExt))
 		}
@@ -73,7 +84,7 @@ func (s *Set) AddLog() error {
 
 // createLog durably makes an empty log.
 func (f *files) createLog() (number uint64, log *wal.Writer, err error) {
-	number = f.lastNumber.Add(1)
+	number = f.NextNumber()
 	name := manifest.FileName(number, manifest.LogExt)
 	log, err = wal.Create(f.Dir, f.Dir.Path(name))
 	if err != nil {
@@ -92,16 +103,16 @@ func (s *Set) RecordLog(log manifest.Log) error {
 	outgrown := func(old manifest.Log) bool {
 		return old.Number == log.Number && max(old.Synced, old.Length) < log.Synced
 	}
-	isNews := func() bool { return !s.Closing() && slices.ContainsFunc(s.logs(), outgrown) }
-	if !isNews() {
+	mustRecord := func() bool { return !s.Closing() && slices.ContainsFunc(s.logs(), outgrown) }
+	if !mustRecord() {
 		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !isNews() {
+	if !mustRecord() {
 		return nil
 	}
-	old, err := s.install(&manifest.Edit{Logs: []manifest.Log{log}}, nil)
+	old, err := s.install(&manifest.Edit{Logs: []manifest.Log{log}}, nil, nil)
 	if err == nil {
 		old.Release()
 	} else if errors.Is(err, wal.ErrNoSpace) {
@@ -121,10 +132,10 @@ func (s *Set) logs() []manifest.Log {
 // store has failed, they must be synced.
 func (s *Set) CloseLogs() error {
 	v := s.Current()
-	final := v.DescribeWritten().Logs
+	final := v.describeWritten().Logs
 	err := s.Failure()
 	if err == nil && s.recovered.Load() && !slices.Equal(final, v.Describe().Logs) {
-		err = s.Apply(&manifest.Edit{Logs: final}, nil)
+		err = s.Apply(&manifest.Edit{Logs: final}, nil, nil)
 	}
 	var errs []error
 	for _, m := range v.Memtables {

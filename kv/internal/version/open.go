@@ -2,7 +2,6 @@ package version
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"slices"
@@ -32,7 +31,7 @@ var defaultSettings = manifest.Settings{
 }
 
 // Open locks the store at path, creates it if there is none, loads it, and then
-// recovers from however it was last left.
+// recovers from however it was last left. A read-only store is only loaded.
 func Open(path string, c Config) (*Set, error) {
 	if err := c.Settings.Or(defaultSettings).Validate(); err != nil {
 		return nil, err
@@ -41,11 +40,16 @@ func Open(path string, c Config) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{readOnly: c.ReadOnly, Settings: c.Settings, files: &files{
-		Dir: dir, Cache: c.Cache, Logger: c.Logger, pool: filepool.New(dir, c.MaxTables),
-		obsolete: map[string]int64{}, stuck: map[string]bool{},
+	s := &Set{readOnly: c.ReadOnly, requested: c.Settings, files: &files{
+		Dir: dir, Cache: c.Cache, Logger: c.Logger, pool: filepool.New(dir.Open, c.MaxTables),
+		obsolete: map[string]int64{}, stuck: map[string]bool{}, keepAll: c.ReadOnly,
 	}}
-	if err := s.open(); err != nil {
+	s.view.Store(&view{})
+	open := s.openForWriting
+	if c.ReadOnly {
+		s.pool, open = filepool.New(s.openBesideWriter, c.MaxTables), s.Refresh
+	}
+	if err := open(); err != nil {
 		return nil, errors.Join(err, s.release())
 	}
 	return s, nil
@@ -65,7 +69,7 @@ func openDir(path string, c Config) (*vfs.Dir, error) {
 	return vfs.OpenDir(c.FS, path, manifest.Name)
 }
 
-func (s *Set) open() error {
+func (s *Set) openForWriting() error {
 	names, err := s.lockDir()
 	if err != nil {
 		return err
@@ -80,7 +84,9 @@ func (s *Set) open() error {
 			return err
 		}
 	}
-	if err := s.load(names); err != nil || s.readOnly {
+	l := newLoader(s)
+	defer l.close()
+	if err := l.load(names); err != nil {
 		return err
 	}
 	if err := s.Settings.ValidateForWriting(); err != nil {
@@ -99,14 +105,13 @@ func (s *Set) lockDir() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !s.readOnly && !slices.Contains(names, manifest.LockName) {
+	if !slices.Contains(names, manifest.LockName) {
 		if err := s.checkBeforeLocking(names); err != nil {
 			return nil, err
 		}
 	}
-	s.lock, err = s.Dir.Lock(s.Dir.Path(manifest.LockName), s.readOnly)
-	// A reader makes no lock file, and a copy of a store may have none.
-	if err != nil && (!s.readOnly || !errors.Is(err, fs.ErrNotExist)) {
+	s.lock, err = s.Dir.Lock(s.Dir.Path(manifest.LockName), false)
+	if err != nil {
 		return nil, err
 	}
 	return s.Dir.List(s.Dir.Name)
@@ -160,10 +165,7 @@ func (s *Set) create(names []string) error {
 	if err := s.checkNoStore(names); err != nil {
 		return err
 	}
-	if s.readOnly {
-		return fmt.Errorf("no store there: %w", fs.ErrNotExist)
-	}
-	settings := s.Settings.Or(defaultSettings)
+	settings := s.requested.Or(defaultSettings)
 	if err := settings.ValidateForWriting(); err != nil {
 		return err
 	}
@@ -179,4 +181,38 @@ func (s *Set) create(names []string) error {
 		Settings: settings,
 		Logs:     []manifest.Log{{Number: number, Synced: wal.HeaderBytes}},
 	})
+}
+
+// recover makes durable what load has read, deletes the orphans and records new
+// settings. It writes no table, so it needs next to no free space, and after
+// wal.ErrNoSpace it can be called again.
+func (s *Set) recover() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing.Load() {
+		return ErrClosed
+	}
+	if s.recovered.Load() || s.Failure() != nil {
+		return s.Failure()
+	}
+	if err := s.manifest.Resume(); err != nil {
+		return s.Fail(err)
+	}
+	for _, name := range s.orphans {
+		s.remove(name)
+	}
+	v := s.Current()
+	for i, m := range slices.Backward(v.Memtables) {
+		if err := wal.Repair(s.Dir, s.Dir.Path(m.LogName()), m.LogEnd(), v.logs[i].Synced); err != nil {
+			return s.Fail(err)
+		}
+	}
+	if s.Settings != v.settings {
+		if _, err := s.install(&manifest.Edit{Settings: s.Settings}, nil, nil); err != nil {
+			return err
+		}
+		v.Release()
+	}
+	s.recovered.Store(true)
+	return nil
 }

@@ -3,7 +3,9 @@ package version
 import (
 	"bytes"
 	"cmp"
+	"sync/atomic"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/keyindex"
 	"github.com/siftkv/siftkv/internal/refcount"
 	"github.com/siftkv/siftkv/kv/internal/filepool"
@@ -17,14 +19,24 @@ type Table struct {
 	Number        uint64
 	ObsoleteBytes int64 // see manifest.Table
 
-	file     *filepool.File
-	versions refcount.Count
+	// MergedBelow says that a compaction under way has copied the keys below this one to
+	// an older run. It only serves estimates.
+	MergedBelow atomic.Pointer[[]byte]
+
+	tombstones *entry.RangeTombstones // only in a RangeTable
+	file       *filepool.File
+	versions   refcount.Count
+}
+
+// Range returns the table's key range.
+func (t *Table) Range() entry.Range {
+	return entry.Range{Start: t.Smallest, End: entry.RangeOf(t.Largest).End}
 }
 
 // FileName returns the name of the table's file.
 func (t *Table) FileName() string { return manifest.FileName(t.Number, manifest.TableExt) }
 
-// Span returns the table's key range.
+// Span is Range with both ends included.
 func (t *Table) Span() Span { return Span{Low: t.Smallest, High: t.Largest} }
 
 // Describe returns the manifest's description of tables that are in one run.
@@ -36,7 +48,7 @@ func Describe(id RunID, tables []*Table) (described []manifest.Table) {
 		}
 		described = append(described, manifest.Table{
 			Number: t.Number, Level: id.Level, Run: run, Size: t.Size, Fingerprint: t.Fingerprint,
-			Smallest: t.Smallest, Largest: t.Largest, ObsoleteBytes: t.ObsoleteBytes,
+			Smallest: t.Smallest, Largest: t.Largest, ObsoleteBytes: t.ObsoleteBytes, Ranges: t.tombstones != nil,
 		})
 	}
 	return described
@@ -47,6 +59,9 @@ type Span struct {
 	Low, High []byte
 	Endless   bool // High is ignored
 }
+
+// SpanOf returns a span that covers r.
+func SpanOf(r entry.Range) Span { return Span{Low: r.Start, High: r.End, Endless: r.End == nil} }
 
 // Join returns the smallest span that covers both.
 func (s Span) Join(t Span) Span {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/corruption"
 	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/wal"
@@ -25,38 +26,25 @@ type Set struct {
 	*files
 	Settings manifest.Settings // in force; read-only
 
+	requested      manifest.Settings // by the caller of Open
 	readOnly       bool
 	lock           io.Closer
-	current        atomic.Pointer[Version] // nil once closed
+	view           atomic.Pointer[view]
 	closing        atomic.Bool
 	recovered      atomic.Bool
 	failure        atomic.Pointer[error]
 	manifestLength atomic.Int64
 
 	_ [64]byte // keeps what writers change all the time off the readers' cache line
-	// LastSeq is the sequence number of the newest write that readers may see. A
-	// reader loads the version first and this second. The other way round, a
-	// compaction in between could drop a version of a key that the reader needs.
-	LastSeq   atomic.Uint64
-	Snapshots Snapshots
+	// LastSeq is the sequence number of the newest write that readers may see.
+	LastSeq atomic.Uint64
+
+	viewMu    sync.Mutex  // held to replace the view, and never during I/O; taken after mu
+	snapshots []*Snapshot // oldest first
 
 	mu       sync.Mutex // held to write to the manifest and replace the version
 	manifest *manifest.Manifest
 	orphans  []string // the files that Open found and the manifest does not list
-}
-
-// Current returns the current version, or nil after Close. Its tables may be
-// deleted at any moment, and reading one then gives filepool.ErrRetired.
-func (s *Set) Current() *Version { return s.current.Load() }
-
-// Acquire returns the current version, whose files stay until its Release.
-func (s *Set) Acquire() (*Version, error) {
-	for v := s.Current(); v != nil; v = s.Current() {
-		if v.refs.TryAcquire() {
-			return v, nil
-		}
-	}
-	return nil, ErrClosed
 }
 
 // Writable says why the store cannot be changed, if it cannot.
@@ -96,8 +84,9 @@ func (s *Set) Fail(cause error) error {
 }
 
 // Apply records an edit in the manifest, and then shows the result to readers. It
-// takes over the created tables, which are synced and which the edit adds.
-func (s *Set) Apply(e *manifest.Edit, created []*Table) error {
+// takes over the created tables, which are synced and which the edit adds. It adds any
+// range tombstones too.
+func (s *Set) Apply(e *manifest.Edit, created []*Table, ranges *entry.RangeTombstones) error {
 	if len(created) > 0 {
 		// Their names must be durable before the manifest mentions them.
 		if err := s.Dir.SyncDir(s.Dir.Name); err != nil {
@@ -106,7 +95,7 @@ func (s *Set) Apply(e *manifest.Edit, created []*Table) error {
 		}
 	}
 	s.mu.Lock()
-	old, err := s.install(e, created)
+	old, err := s.install(e, created, ranges)
 	s.mu.Unlock()
 	if err == nil {
 		old.Release()
@@ -114,17 +103,42 @@ func (s *Set) Apply(e *manifest.Edit, created []*Table) error {
 	return err
 }
 
+// Require records, for good, that the store uses a feature of tables and logs.
+func (s *Set) Require(feature string) error {
+	if slices.Contains(s.Current().features, feature) {
+		return nil
+	}
+	return s.Apply(&manifest.Edit{Requires: []string{feature}}, nil, nil)
+}
+
 // install returns the version that it has replaced. The caller holds s.mu.
-func (s *Set) install(e *manifest.Edit, created []*Table) (*Version, error) {
+func (s *Set) install(e *manifest.Edit, created []*Table, ranges *entry.RangeTombstones) (*Version, error) {
 	if err := s.Failure(); err != nil {
 		s.Discard(created)
 		return nil, err
 	}
 	old := s.Current()
 	next, err := old.apply(e, created)
+	if err != nil {
+		return nil, s.Fail(err)
+	}
+	removed := len(e.Removed)
+	rangeTables, err := s.editRanges(e, old, next, ranges)
+	if err != nil {
+		s.Discard(created)
+		return nil, err
+	}
+	if rangeTables != nil || len(e.Removed) > removed {
+		created = append(slices.Clip(created), rangeTables...)
+		next, err = old.apply(e, created)
+	}
 	if err == nil {
 		e.Requires = next.requires()
-		err = s.manifest.Append(e, next.Describe)
+		err = s.manifest.Append(e, func() *manifest.Edit {
+			store := next.Describe()
+			store.LastNumber = s.lastNumber.Load()
+			return store
+		})
 	}
 	if errors.Is(err, wal.ErrNoSpace) {
 		s.Discard(created) // after any other error, the manifest may list them
@@ -134,8 +148,7 @@ func (s *Set) install(e *manifest.Edit, created []*Table) (*Version, error) {
 	}
 	s.manifestLength.Store(s.manifest.End().Length)
 	s.markObsolete(old, e)
-	next.activate()
-	s.current.Store(next)
+	s.show(next, next.flushedSeq)
 	return old, nil
 }
 
@@ -146,7 +159,7 @@ func (s *Set) DiskBytes(v *Version) int64 {
 	for _, m := range v.Memtables {
 		sum += m.LogEnd().Length
 	}
-	for t := range v.Tables() {
+	for t := range v.allTables() {
 		sum += t.Size
 	}
 	return sum
@@ -163,7 +176,10 @@ func (s *Set) Closing() bool { return s.closing.Load() }
 func (s *Set) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	last := s.current.Swap(nil)
+	last := s.Current()
+	s.viewMu.Lock()
+	s.view.Store(&view{})
+	s.viewMu.Unlock()
 	var err error
 	if s.recovered.Load() && s.Failure() == nil {
 		err = s.seal(last)

@@ -17,7 +17,7 @@ import (
 
 	"github.com/siftkv/siftkv/internal/refcount"
 	"github.com/siftkv/siftkv/manifest"
-	"github.com/siftkv/siftkv/memtable"
+	"github.com/siftkv/siftkv/sstable"
 	"github.com/siftkv/siftkv/wal"
 )
 
@@ -33,6 +33,10 @@ const (
 type Version struct {
 	Memtables []*Memtable // newest first
 	Runs      []*Run      // newest first
+	// RangeTable holds the flushed range tombstones, if there are any.
+	RangeTable *Table
+
+	features []string // of entries, which stay required once they have been used
 
 	settings   manifest.Settings
 	flushedSeq uint64
@@ -41,7 +45,21 @@ type Version struct {
 	refs       refcount.Count
 }
 
-// Tables yields every table, the newest run's first.
+// allTables is Tables, and then the RangeTable.
+func (v *Version) allTables() iter.Seq[*Table] {
+	return func(yield func(*Table) bool) {
+		for t := range v.Tables() {
+			if !yield(t) {
+				return
+			}
+		}
+		if v.RangeTable != nil {
+			yield(v.RangeTable)
+		}
+	}
+}
+
+// Tables yields every table of the runs, the newest run's first.
 func (v *Version) Tables() iter.Seq[*Table] {
 	return func(yield func(*Table) bool) {
 		for _, run := range v.Runs {
@@ -78,10 +96,20 @@ func (v *Version) apply(e *manifest.Edit, created []*Table) (*Version, error) {
 			next.logs[i] = log
 			continue
 		}
-		m := &Memtable{Memtable: memtable.New(next.settings.MemtableSize), LogNumber: log.Number}
-		m.foundEnd = wal.End{Offset: log.Synced, Length: log.Synced}
+		m := v.files.newMemtable(log.Number)
+		m.foundEnd.Store(&wal.End{Offset: log.Synced, Length: log.Synced})
 		next.logs = slices.Insert(next.logs, 0, log)
 		next.Memtables = slices.Insert(next.Memtables, 0, m)
+	}
+	for _, feature := range []string{sstable.FeatureExpiry, sstable.FeatureRanges} {
+		if slices.Contains(v.features, feature) || slices.Contains(e.Requires, feature) {
+			next.features = append(next.features, feature)
+		}
+	}
+	if i := slices.IndexFunc(created, func(t *Table) bool { return t.tombstones != nil }); i >= 0 {
+		next.RangeTable = created[i]
+	} else if v.RangeTable != nil && !slices.Contains(e.Removed, v.RangeTable.Number) {
+		next.RangeTable = v.RangeTable
 	}
 	var err error
 	next.Runs, err = editRuns(v.Runs, e, created)
@@ -108,7 +136,9 @@ func editRuns(old []*Run, e *manifest.Edit, created []*Table) ([]*Run, error) {
 		if t.Level < 0 || t.Level > LastLevel {
 			return nil, fmt.Errorf("there is no level %d", t.Level)
 		}
-		tables[runOf(t)] = append(tables[runOf(t)], byNumber[t.Number])
+		if !t.Ranges {
+			tables[runOf(t)] = append(tables[runOf(t)], byNumber[t.Number])
+		}
 	}
 
 	var runs []*Run
@@ -136,48 +166,62 @@ func (v *Version) Describe() *manifest.Edit {
 	for _, run := range v.Runs {
 		e.Added = append(e.Added, Describe(run.RunID, run.Tables)...)
 	}
+	if t := v.RangeTable; t != nil {
+		e.Added = append(e.Added, Describe(RunID{Order: t.Number}, []*Table{t})...)
+	}
 	return e
 }
 
 // requires returns the features that a reader of v's manifest must know.
 func (v *Version) requires() []string {
-	features := v.settings.Requires()
-	newerRuns := uint64(math.MaxUint64) // their lowest file number
+	features := append(v.settings.Requires(), v.features...)
+	// Without FeatureRuns, a reader orders level 0 by file number and numbers new files
+	// from the highest that it finds. That must give the same order.
+	lowestSoFar := uint64(math.MaxUint64)
 	for _, run := range v.Runs[:v.NewerThan(RunID{Level: 1})] {
-		lowest := newerRuns
+		lowest, highest := lowestSoFar, uint64(0)
 		for _, t := range run.Tables {
-			if t.Number > newerRuns {
-				return append(features, manifest.FeatureRuns)
-			}
-			lowest = min(lowest, t.Number)
+			lowest, highest = min(lowest, t.Number), max(highest, t.Number)
 		}
-		newerRuns = lowest
+		if highest > lowestSoFar || highest < run.Order {
+			return append(features, manifest.FeatureRuns)
+		}
+		lowestSoFar = lowest
 	}
 	return features
 }
 
-// activate gives the version its first reference, and a share in each of its files.
+// activate gives the version its first reference.
 func (v *Version) activate() {
-	for _, m := range v.Memtables {
-		m.versions.Acquire()
-	}
-	for t := range v.Tables() {
-		t.versions.Acquire()
-	}
+	v.share()
 	v.refs.Acquire()
 }
 
-// Release undoes Set.Acquire. The last one deletes the files that only v had.
+// share takes a share in each of the version's files.
+func (v *Version) share() {
+	for _, m := range v.Memtables {
+		m.versions.Acquire()
+	}
+	for t := range v.allTables() {
+		t.versions.Acquire()
+	}
+}
+
+// TryAcquire keeps the version's files until Release. It fails if it is too late for that.
+func (v *Version) TryAcquire() bool { return v.refs.TryAcquire() }
+
+// Release undoes TryAcquire or Set.Acquire. The last one deletes the files that only v had.
 func (v *Version) Release() {
 	if !v.refs.Release() {
 		return
 	}
 	for _, m := range v.Memtables {
 		if m.versions.Release() {
-			v.files.remove(m.LogName())
+			name := m.LogName()
+			m.file.Retire(func() { v.files.remove(name) })
 		}
 	}
-	for t := range v.Tables() {
+	for t := range v.allTables() {
 		if t.versions.Release() {
 			v.files.removeTable(t)
 		}

@@ -1,0 +1,306 @@
+package compaction
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/kv/internal/version"
+	"github.com/siftkv/siftkv/manifest"
+	"github.com/siftkv/siftkv/memtable"
+	"github.com/siftkv/siftkv/sstable"
+	"github.com/siftkv/siftkv/wal"
+)
+
+const (
+	// Once this many bytes have come in order, the rest is written as it comes.
+	streamAfterBytes = 1 << 20
+	// An ingest that has made more runs than this merges them before it commits.
+	maxIngestRuns = 6
+	// An ingest's tables are written before its place among the other writes is known, so
+	// it takes sequence numbers this far ahead, and the store jumps there when it commits.
+	// If other writes get there first, it writes its tables again.
+	seqHeadroom = 1 << 26
+)
+
+// Ingest is an external merge sort whose runs become runs of the tree. It is safe for
+// concurrent use, and ends with Close.
+type Ingest struct {
+	scheduler *Scheduler
+	closed    chan struct{}
+
+	mu       sync.Mutex // held for each call, so that the store's Close can wait for it
+	err      error      // fails every later call
+	buffer   *memtable.Memtable
+	unsorted bool // some key has not been above the one before
+	lastKey  []byte
+	stream   *ingestRun // takes the entries in place of the buffer, while they come in order
+	ranges   []entry.Range
+
+	// These belong to the goroutine that is spilling a buffer, while there is one.
+	spilling sync.WaitGroup
+	spillErr error
+	runs     []*version.Run // newest first
+	seq      uint64         // of the range tombstones; each run has one of the next numbers
+}
+
+// NewIngest starts an ingest, which Stop ends if its owner has not.
+func (s *Scheduler) NewIngest() (*Ingest, error) {
+	if err := s.versions.Writable(); err != nil {
+		return nil, err
+	}
+	in := &Ingest{scheduler: s, closed: make(chan struct{}), buffer: memtable.New(0)}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.versions.Closing() {
+		return nil, version.ErrClosed
+	}
+	s.workers.Go(func() {
+		select {
+		case <-s.stop:
+			in.Close()
+		case <-in.closed:
+		}
+	})
+	return in, nil
+}
+
+// Add takes a copy of a Put or a DeleteRange.
+func (in *Ingest) Add(e *entry.Entry) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.err == nil {
+		in.err = in.add(e)
+	}
+	return in.err
+}
+
+func (in *Ingest) add(e *entry.Entry) error {
+	if e.Kind == entry.DeleteRange {
+		in.ranges = append(in.ranges, e.RangeTombstone().Clone())
+		return nil
+	}
+	if !in.unsorted {
+		in.unsorted = in.lastKey != nil && bytes.Compare(e.Key, in.lastKey) <= 0
+		in.lastKey = append(append(in.lastKey[:0], e.Key...), 0)[:len(e.Key)] // never nil
+	}
+	if in.stream != nil && !in.unsorted {
+		return in.stream.add(e)
+	}
+	if err := in.endStream(nil); err != nil {
+		return err
+	}
+	in.buffer.AddUnindexed(e)
+	switch size, limit := in.buffer.Size(), in.scheduler.MemtableLimit(); {
+	case !in.unsorted && size >= min(limit, streamAfterBytes):
+		in.stream = in.newRun()
+		return in.stream.addAll(in.takeBuffer(), nil)
+	case size >= 2*min(limit, 512<<20):
+		return in.spill()
+	}
+	return nil
+}
+
+func (in *Ingest) takeBuffer() []*version.Memtable {
+	full := []*version.Memtable{{Memtable: in.buffer}}
+	in.buffer = memtable.New(0)
+	return full
+}
+
+func (in *Ingest) endStream(err error) error {
+	if stream := in.stream; stream != nil {
+		in.stream = nil
+		return in.finishRun(stream, err)
+	}
+	return nil
+}
+
+// spill sorts and writes the buffer in the background, while the next one fills.
+func (in *Ingest) spill() error {
+	in.spilling.Wait()
+	if err := in.spillErr; err != nil {
+		return err
+	}
+	full := in.takeBuffer()
+	in.spilling.Go(func() {
+		run := in.newRun()
+		in.spillErr = in.finishRun(run, run.addAll(full, nil))
+	})
+	return nil
+}
+
+// Commit adds all the entries to the store in one edit. It calls alone to run that edit
+// while nothing else is written, and while nobody holds a lock on keys in a range.
+func (in *Ingest) Commit(alone func(entry.Range, func() error) error) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.err != nil {
+		return in.err
+	}
+	s := in.scheduler
+	// One at a time, so that no other can jump past the numbers that this one takes.
+	s.ingestMu.Lock()
+	defer s.ingestMu.Unlock()
+	err := cmp.Or(in.endStream(nil), in.spill())
+	in.spilling.Wait()
+	if err := cmp.Or(err, in.spillErr, s.versions.Writable()); err != nil || len(in.runs)+len(in.ranges) == 0 {
+		return err
+	}
+	for headroom, done := uint64(seqHeadroom), false; !done && err == nil; headroom *= 4 {
+		if len(in.runs) > maxIngestRuns || in.seq <= s.versions.LastSeq.Load() {
+			err = in.merge(headroom)
+		}
+		// The new runs must be newer than all that memtables have. Each flush leaves less
+		// for the next, and only the last holds up writers.
+		for range 2 {
+			if err == nil {
+				err = s.Flush()
+			}
+		}
+		if err == nil {
+			err = alone(in.keyRange(), func() (err error) {
+				done, err = in.install()
+				return err
+			})
+		}
+	}
+	return wal.OrNoSpace(err)
+}
+
+// merge rewrites all the runs as one, with new sequence numbers.
+func (in *Ingest) merge(headroom uint64) error {
+	runs := in.runs
+	in.runs, in.seq = nil, in.scheduler.versions.LastSeq.Load()+headroom
+	defer in.discard(runs)
+	run := in.newRun()
+	return in.finishRun(run, run.addAll(nil, runs))
+}
+
+func (in *Ingest) keyRange() entry.Range {
+	ranges := slices.Clone(in.ranges)
+	for _, run := range in.runs {
+		ranges = append(ranges, run.Tables[0].Range(), run.Tables[len(run.Tables)-1].Range())
+	}
+	all := ranges[0]
+	for _, r := range ranges {
+		all = all.Join(r)
+	}
+	return all
+}
+
+// install reports false if other writes have taken the ingest's sequence numbers.
+func (in *Ingest) install() (done bool, err error) {
+	s := in.scheduler
+	if err := s.Flush(); err != nil || in.seq <= s.versions.LastSeq.Load() {
+		return false, err
+	}
+	if in.seq >= entry.Uncommitted/2 {
+		return false, errors.New("the store has no sequence numbers left for an ingest")
+	}
+	edit := &manifest.Edit{FlushedSeq: in.seq + uint64(len(in.runs))}
+	var created []*version.Table
+	for _, run := range slices.Backward(in.runs) {
+		edit.Added = append(edit.Added, version.Describe(version.RunID{Order: s.versions.NextNumber()}, run.Tables)...)
+		created = append(created, run.Tables...)
+	}
+	for _, t := range created {
+		edit.Requires = append(edit.Requires, t.Requires...)
+	}
+	var ranges *entry.RangeTombstones
+	for _, r := range in.ranges {
+		ranges = ranges.With(entry.RangeTombstone{Range: r, Seq: in.seq})
+	}
+	if ranges != nil {
+		edit.Requires = append(edit.Requires, sstable.FeatureRanges)
+	}
+	in.runs = nil // the version set takes them over
+	if err := s.versions.Apply(edit, created, ranges); err != nil {
+		return false, err
+	}
+	s.FlushBytes.Add(diskBytes(created))
+	s.compactor.signal()
+	s.versions.Logger.Info("ingested", "tables", len(created), "bytes", diskBytes(created))
+	return true, nil
+}
+
+// Close deletes whatever has not been committed. It may be called again.
+func (in *Ingest) Close() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.buffer == nil {
+		return
+	}
+	in.spilling.Wait()
+	_ = in.endStream(version.ErrClosed) // which only discards it
+	in.discard(in.runs)
+	in.err, in.buffer, in.runs = version.ErrClosed, nil, nil
+	close(in.closed)
+}
+
+func (in *Ingest) discard(runs []*version.Run) {
+	for _, run := range runs {
+		in.scheduler.versions.Discard(run.Tables)
+	}
+}
+
+// ingestRun writes one run of an ingest.
+type ingestRun struct {
+	output
+	scheduler *Scheduler
+	seq       uint64
+	count     int
+	spaceLeft int64 // to write before the disk is looked at again
+}
+
+func (in *Ingest) newRun() *ingestRun {
+	s := in.scheduler
+	in.seq = cmp.Or(in.seq, s.versions.LastSeq.Load()+seqHeadroom)
+	out := output{versions: s.versions, older: newOlderRuns(nil), tableBytes: s.MemtableLimit(), rangeSeq: in.seq}
+	return &ingestRun{output: out, scheduler: s, seq: in.seq + 1 + uint64(len(in.runs))}
+}
+
+func (in *Ingest) finishRun(run *ingestRun, err error) error {
+	tables, err := run.finish(err)
+	if len(tables) > 0 {
+		in.runs = slices.Insert(in.runs, 0, version.NewRun(version.RunID{}, tables))
+	}
+	return wal.OrNoSpace(err)
+}
+
+// addAll adds the newest version of each key.
+func (r *ingestRun) addAll(memtables []*version.Memtable, runs []*version.Run) error {
+	var input version.Iterator
+	input.Reset(memtables, runs, version.Scan{Span: version.Span{Endless: true}})
+	defer input.Close()
+	var key []byte
+	for e := input.SeekGE(nil); e != nil; e = input.Next() {
+		if r.count > 0 && bytes.Equal(e.Key, key) {
+			continue
+		}
+		key = append(key[:0], e.Key...)
+		if err := r.add(e); err != nil {
+			return err
+		}
+	}
+	return input.Err()
+}
+
+func (r *ingestRun) add(e *entry.Entry) error {
+	if err := yield(r.versions, r.count, e); err != nil {
+		return err
+	}
+	r.count++
+	if r.spaceLeft -= e.Size(); r.spaceLeft < 0 {
+		space := r.scheduler.measureSpace(r.versions.Current())
+		if space.room < e.Size() {
+			return ErrReserved
+		}
+		r.spaceLeft = min(space.room, space.tableBytes) / 2
+	}
+	numbered := *e
+	numbered.Seq = r.seq
+	return wal.OrNoSpace(r.output.add(&numbered, true))
+}

@@ -1,0 +1,89 @@
+package compaction
+
+import (
+	"errors"
+
+	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/kv/internal/version"
+	"github.com/siftkv/siftkv/sstable"
+)
+
+// output cuts sorted entries into the tables of one run. It belongs to one goroutine,
+// and ends with finish.
+type output struct {
+	versions   *version.Set
+	older      *olderRuns
+	tableBytes int64
+	zone       func(key []byte) int // see plan; may be nil
+	rangeSeq   uint64               // see sstable.Properties
+	bitsPerKey func(*sstable.Properties) float64
+
+	finished []*version.Table
+
+	// The table being written.
+	table         *version.TableWriter
+	tableZone     int
+	obsoleteBytes int64
+}
+
+func (o *output) add(e *entry.Entry, newKey bool) (err error) {
+	// A key's versions stay in one table, so that a run has one place to look.
+	if o.table != nil && newKey && (o.table.Properties().RawBytes >= o.tableBytes || o.zoneOf(e.Key) != o.tableZone) {
+		if err := o.finishTable(); err != nil {
+			return err
+		}
+	}
+	if o.table == nil {
+		settings := o.versions.Settings
+		o.table, err = o.versions.CreateTable(sstable.WriterOptions{
+			Filter: settings.Filter, Prefix: settings.Prefix, Compression: settings.Compression, BitsPerKey: o.bitsPerKey,
+		})
+		if err != nil {
+			return err
+		}
+		o.table.Properties().RangeSeq = o.rangeSeq
+		o.tableZone, o.obsoleteBytes = o.zoneOf(e.Key), 0
+	}
+	if newKey {
+		o.obsoleteBytes += o.older.obsoleteBytes(e)
+	}
+	return o.table.Add(e)
+}
+
+func (o *output) zoneOf(key []byte) int {
+	if o.zone == nil {
+		return 0
+	}
+	return o.zone(key)
+}
+
+func (o *output) finishTable() error {
+	t, err := o.table.Finish()
+	o.table = nil
+	if err != nil {
+		return err
+	}
+	o.older.note(t, t.Load())
+	t.ObsoleteBytes = max(o.obsoleteBytes, o.older.obsoleteByCompression(t))
+	o.finished = append(o.finished, t)
+	return nil
+}
+
+// finish returns the new tables, each synced. After an error, which may be the caller's,
+// it leaves no file behind.
+func (o *output) finish(err error) ([]*version.Table, error) {
+	if err == nil && o.table != nil {
+		err = o.finishTable()
+	}
+	for _, unreadable := range o.older.unreadable {
+		o.versions.Logger.Error("cannot read a table's filter or index", "error", unreadable)
+	}
+	if err == nil {
+		return o.finished, nil
+	}
+	if o.table != nil {
+		err = errors.Join(err, o.table.Discard())
+	}
+	o.versions.Discard(o.finished)
+	return nil, err
+}

@@ -1,0 +1,221 @@
+package kv
+
+import (
+	"slices"
+	"time"
+
+	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/kv/internal/commit"
+	"github.com/siftkv/siftkv/memtable"
+)
+
+// Tx is a serializable transaction. It reads the store as it was at Begin, with its own
+// writes on top, and takes no locks. Commit then checks that nothing it read has been
+// written since, by anyone. It is not safe for concurrent use.
+type Tx struct {
+	snapshot Snapshot
+	batch    Batch
+	reads    commit.ReadSet
+	scans    []*scanReads // of its iterators
+
+	// The batch's first ownBytes, indexed for reading.
+	own      *memtable.Memtable
+	ownBytes int
+	ownSeq   uint64
+
+	outlastedTurn bool // see Transact
+}
+
+// Begin starts a transaction, which must end with Commit or Close. Most programs
+// want Transact.
+func (db *DB) Begin() *Tx {
+	tx := &Tx{}
+	tx.snapshot.open(db)
+	tx.reads.Seq = tx.snapshot.at.Seq
+	return tx
+}
+
+// Get is DB.Get in the transaction.
+func (tx *Tx) Get(key []byte) ([]byte, error) { return valueOrNil(tx.AppendValue([]byte{}, key)) }
+
+// AppendValue is DB.AppendValue in the transaction.
+func (tx *Tx) AppendValue(dst, key []byte) ([]byte, error) {
+	value, _, err := tx.find(dst, key, false)
+	return value, err
+}
+
+// Has is DB.Has in the transaction.
+func (tx *Tx) Has(key []byte) (bool, error) {
+	_, _, err := tx.find(nil, key, true)
+	return isFound(nil, err)
+}
+
+// Expiry is DB.Expiry in the transaction.
+func (tx *Tx) Expiry(key []byte) (time.Time, error) { return expiry(tx, key) }
+
+// AppendValueAndExpiry is DB.AppendValueAndExpiry in the transaction.
+func (tx *Tx) AppendValueAndExpiry(dst, key []byte) ([]byte, time.Time, error) {
+	return valueAndExpiry(tx, dst, key, false)
+}
+
+// GetMany is DB.GetMany in the transaction.
+func (tx *Tx) GetMany(keys [][]byte) ([][]byte, error) {
+	return collect(len(keys), func(f func(int, []byte) bool) error { return tx.visitMany(keys, false, f) })
+}
+
+// GetManyFunc is DB.GetManyFunc in the transaction.
+func (tx *Tx) GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error {
+	return tx.visitMany(keys, true, f)
+}
+
+func (tx *Tx) visitMany(keys [][]byte, reuse bool, f func(int, []byte) bool) error {
+	return tx.snapshot.db.visitMany(&tx.snapshot, keys, reuse, func(i int, value []byte) bool {
+		var e entry.Entry
+		switch tx.noteRead(keys[i], &e) {
+		case entry.Live:
+			value = append([]byte{}, e.Value...)
+		case entry.Deleted:
+			value = nil
+		default:
+		}
+		return f(i, value)
+	})
+}
+
+func (tx *Tx) find(dst, key []byte, keyOnly bool) ([]byte, int64, error) {
+	if err := tx.usable(); err != nil {
+		return dst, 0, err
+	}
+	var e entry.Entry
+	switch visibility := tx.noteRead(key, &e); {
+	case visibility == entry.Absent:
+		return tx.snapshot.find(dst, key, keyOnly)
+	case visibility == entry.Deleted:
+		return dst, 0, ErrNotFound
+	case keyOnly:
+		return dst, e.Expires, nil
+	default:
+		return append(dst, e.Value...), e.Expires, nil
+	}
+}
+
+// noteRead looks for key among the transaction's own writes. If they leave it Absent, the
+// answer comes from the store, and the commit depends on it.
+func (tx *Tx) noteRead(key []byte, e *entry.Entry) entry.Visibility {
+	if own := tx.ownWrites(); own != nil {
+		if visibility := own.Get(key, &tx.snapshot.at, e); visibility != entry.Absent {
+			return visibility
+		}
+		if own.Ranges().SeqOf(key) != 0 {
+			return entry.Deleted
+		}
+	}
+	tx.reads.AddKey(key)
+	return entry.Absent
+}
+
+// ownWrites indexes the writes only once a read follows them. It returns nil if there are none.
+func (tx *Tx) ownWrites() *memtable.Memtable {
+	if tx.ownBytes == len(tx.batch.data) {
+		return tx.own
+	}
+	if tx.own == nil {
+		tx.own = memtable.New(0)
+	}
+	var e entry.Entry
+	for rest, ok := entry.Decode(tx.batch.data[tx.ownBytes:], &e); ok; rest, ok = entry.Decode(rest, &e) {
+		e.Seq = entry.Uncommitted + tx.ownSeq
+		tx.ownSeq++
+		tx.own.Add(&e)
+	}
+	tx.ownBytes = len(tx.batch.data)
+	tx.snapshot.at.Ranges = tx.snapshot.registered.Ranges.Union(tx.own.Ranges())
+	return tx.own
+}
+
+// NewIterator is DB.NewIterator in the transaction. It sees the writes made before it. All the
+// keys that it moves over count as read, absent ones too, so a new key among them is a conflict.
+func (tx *Tx) NewIterator(r Range) *Iterator {
+	it := tx.snapshot.db.newIterator(&tx.snapshot, r, tx.ownWrites())
+	if it.cursor != nil {
+		it.reads = &scanReads{set: &tx.reads}
+		tx.scans = append(slices.DeleteFunc(tx.scans, func(s *scanReads) bool { return s.set == nil }), it.reads)
+	}
+	return it
+}
+
+// Put is DB.Put at the commit. A write that gives ErrTooLarge is only left out.
+func (tx *Tx) Put(key, value []byte) error {
+	return tx.add(&entry.Entry{Kind: entry.Put, Key: key, Value: value})
+}
+
+// PutUntil is DB.PutUntil at the commit.
+func (tx *Tx) PutUntil(key, value []byte, expires time.Time) error {
+	return tx.add(putUntil(key, value, expires))
+}
+
+// Delete is DB.Delete at the commit.
+func (tx *Tx) Delete(key []byte) error { return tx.add(&entry.Entry{Kind: entry.Delete, Key: key}) }
+
+// DeleteRange is DB.DeleteRange at the commit.
+func (tx *Tx) DeleteRange(r Range) error {
+	if r.keys().IsEmpty() {
+		return tx.writable()
+	}
+	return tx.add(r.tombstone())
+}
+
+func (tx *Tx) add(e *entry.Entry) error {
+	if err := tx.writable(); err != nil {
+		return err
+	}
+	if tx.batch.data == nil {
+		tx.batch.data = make([]byte, 0, 512)
+	}
+	return tx.batch.tryAdd(e)
+}
+
+func (tx *Tx) usable() error {
+	if tx.snapshot.isClosed() || tx.snapshot.db.versions.Closing() {
+		return ErrClosed
+	}
+	return nil
+}
+
+func (tx *Tx) writable() error {
+	if err := tx.usable(); err != nil {
+		return err
+	}
+	return tx.snapshot.db.versions.Writable()
+}
+
+// Commit applies all the writes atomically or, with an error such as ErrConflict, none. Either
+// way the transaction ends. One that has only read never conflicts.
+func (tx *Tx) Commit() error { return tx.commit(nil) }
+
+func (tx *Tx) commit(lock *commit.KeyLock) error {
+	if tx.snapshot.isClosed() {
+		return ErrClosed
+	}
+	// The snapshot stays open until the end, as the check for conflicts relies on it.
+	defer tx.snapshot.release()
+	if tx.batch.count == 0 {
+		return nil
+	}
+	return closedOr(tx.snapshot.db.pipeline.Write(tx.forCommit(), lock))
+}
+
+func (tx *Tx) forCommit() commit.Batch {
+	for _, scan := range tx.scans {
+		scan.close()
+	}
+	b := tx.batch.forCommit()
+	b.Reads = &tx.reads
+	return b
+}
+
+// Close discards the writes, if the transaction has not ended already. It returns nil.
+func (tx *Tx) Close() error {
+	tx.snapshot.release()
+	return nil
+}
