@@ -134,6 +134,16 @@ func (s Set) Check(rank int, key, value []byte) error {
 	return nil
 }
 
+// Version returns the version of a key's value, or an error if it is none of them.
+func (s Set) Version(rank int, key, value []byte) (uint8, error) {
+	version := uint8(1)
+	if len(value) == s.ValueSize {
+		word, _ := noise(rank, key)
+		version += uint8((binary.LittleEndian.Uint64(value) - word) >> 32)
+	}
+	return version, s.Check(Versioned(rank, version), key, value)
+}
+
 func (s Set) noiseSize() int { return s.ValueSize / 16 * 8 }
 
 // noise depends on the key too, so that a scan's keys are checked without generating them.

@@ -56,3 +56,24 @@ func TestValuesCompressByHalf(t *testing.T) {
 		}
 	}
 }
+
+func TestScatterIsAPermutation(t *testing.T) {
+	for _, keys := range []int{10, 1024, 1025, 3000} {
+		set := Set{Keys: keys}
+		seen := make([]bool, keys)
+		descents := 0
+		for i := range keys {
+			j := set.Scatter(i)
+			if seen[j] {
+				t.Fatalf("%d keys: %d comes twice", keys, j)
+			}
+			seen[j] = true
+			if i > 0 && j < set.Scatter(i-1) {
+				descents++
+			}
+		}
+		if keys > 1000 && (descents < keys*4/10 || descents > keys*6/10) {
+			t.Errorf("%d keys: %d descents, which is unlike a shuffle", keys, descents)
+		}
+	}
+}

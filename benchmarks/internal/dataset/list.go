@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"math"
+	"math/bits"
 	"math/rand/v2"
 )
 
@@ -58,6 +59,22 @@ func (s Set) Sorted() *List { return s.Spread(s.Keys) }
 func (s Set) Shuffled() *List {
 	order := newRand(1).Perm(s.Keys)
 	return s.List(s.Keys, func(i int) int { return Rank(order[i]) })
+}
+
+// Scatter maps the numbers below s.Keys onto themselves, like a shuffle that needs no memory.
+func (s Set) Scatter(i int) int {
+	// A Feistel network permutes a power of four. Repeating it brings the number back in range.
+	half := (bits.Len(uint(s.Keys)) + 1) / 2
+	mask := uint64(1)<<half - 1
+	for x := uint64(i); ; {
+		for round := range uint64(4) {
+			left, right := x>>half, x&mask
+			x = right<<half | (left^mix(right<<2|round))&mask
+		}
+		if x < uint64(s.Keys) {
+			return int(x)
+		}
+	}
 }
 
 // Uniform returns stored keys, each as likely as any other.

@@ -19,7 +19,7 @@ func openBadger(c Config) (Store, error) {
 	opts := badger.DefaultOptions(c.Dir).
 		WithBlockCacheSize(c.CacheSize).
 		WithBloomFalsePositive(0.001). // what its formula turns into 10 bits per key
-		WithDetectConflicts(false).
+		WithDetectConflicts(c.Transactions).
 		WithLoggingLevel(badger.ERROR).
 		WithMemTableSize(MemtableSize).
 		WithMetricsEnabled(false).

@@ -35,14 +35,18 @@ type Engine struct {
 	LosesUnsynced bool // a killed process loses its unsynced writes
 }
 
-// Sift is the name of the engine that the others are compared with.
-const Sift = "sift"
+// Sift is the engine that the others are compared with. Badger and Pebble are its peers for single features.
+const (
+	Sift   = "sift"
+	Badger = "badger"
+	Pebble = "pebble"
+)
 
 // All lists the engines in this build.
 var All = slices.Concat([]Engine{{Name: Sift, Open: siftWith(kv.Options{}), Ribbon: true}}, siftVariants, []Engine{
-	{Name: "pebble", Open: openPebble, Seeks: true, LosesUnsynced: true},
+	{Name: Pebble, Open: openPebble, Seeks: true, LosesUnsynced: true},
 	{Name: "pebble-blob", Open: withBlobs(openPebble), Variant: true, Seeks: true, LosesUnsynced: true},
-	{Name: "badger", Open: openBadger, MapsFiles: true},
+	{Name: Badger, Open: openBadger, MapsFiles: true},
 	{Name: "badger-blob", Open: withBlobs(openBadger), Variant: true, MapsFiles: true},
 	{Name: "goleveldb", Open: openLevelDB},
 	{Name: "bbolt", Open: openBolt, BTree: true, MapsFiles: true},
@@ -90,12 +94,14 @@ func Named(name string) (Engine, error) {
 
 // Config says how to open a store.
 type Config struct {
-	Dir       string
-	CacheSize int64 // bytes for data blocks
-	IndexSize int64 // further bytes for engines that keep filters and indexes in the same cache
-	Sync      bool  // every write is durable when it returns
-	Ribbon    bool  // Ribbon filters of the same size in place of Bloom filters
-	Count     bool  // keep what Counter needs, even if that slows reads
+	Dir          string
+	CacheSize    int64         // bytes for data blocks
+	IndexSize    int64         // further bytes for engines that keep filters and indexes in the same cache
+	Sync         bool          // every write is durable when it returns
+	Ribbon       bool          // Ribbon filters of the same size in place of Bloom filters
+	Count        bool          // keep what Counter needs, even if that slows reads
+	Transactions bool          // detect conflicts, even if that slows other writes
+	TTL          time.Duration // if set, the caller applies it with Expirer
 
 	blobs bool // turn value separation on
 }

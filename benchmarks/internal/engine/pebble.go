@@ -13,6 +13,8 @@ import (
 type pebbleStore struct {
 	*pebble.DB
 	write *pebble.WriteOptions
+	opts  *pebble.Options
+	dir   string
 }
 
 // pebbleLogger drops progress messages and keeps errors.
@@ -45,11 +47,12 @@ func openPebble(c Config) (Store, error) {
 		opts.Levels[i].FilterPolicy = bloom.FilterPolicy(bitsPerKey)
 		opts.Levels[i].IndexBlockSize = 256 << 10
 	}
+	opts.EnsureDefaults() // for Ingest; Open fills in only its own copy
 	db, err := pebble.Open(c.Dir, opts)
 	if err != nil {
 		return nil, err
 	}
-	return &pebbleStore{db, &pebble.WriteOptions{Sync: c.Sync}}, nil
+	return &pebbleStore{db, &pebble.WriteOptions{Sync: c.Sync}, opts, c.Dir}, nil
 }
 
 // pebbleBlobPolicy sets no minimum age for rewriting a blob file, or a short run would reclaim no space.

@@ -94,6 +94,8 @@ func (s *session) ensureLoaded(c engine.Config) error {
 	state := cached
 	if c.Ribbon {
 		state = ribbonCached
+	} else if c.TTL != 0 {
+		state = ttlCached
 	}
 	_, err := s.fill(s.configFor(state), func(f func() error) error { return f() })
 	return err

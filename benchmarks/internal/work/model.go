@@ -33,9 +33,11 @@ func newModel(set dataset.Set) *model {
 
 func (m *model) has(rank int) bool { return m.versions[rank] != 0 }
 
+func nextVersion(version uint8) uint8 { return version%math.MaxUint8 + 1 }
+
 // put writes the next version of a key's value.
 func (m *model) put(store engine.Store, key []byte, rank int) error {
-	m.versions[rank] = m.versions[rank]%math.MaxUint8 + 1
+	m.versions[rank] = nextVersion(m.versions[rank])
 	m.set.FillValue(m.value, dataset.Versioned(rank, m.versions[rank]), key)
 	return store.Put(key, m.value)
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/siftkv/siftkv/benchmarks/internal/dataset"
 	"github.com/siftkv/siftkv/benchmarks/internal/engine"
-	"github.com/siftkv/siftkv/benchmarks/internal/result"
 )
 
 // overwrite replaces every value once, in random order, and times each Put.
@@ -35,13 +34,10 @@ func overwrite(s *session) error {
 	if err := m.checkAll(s.store); err != nil {
 		return err
 	}
-	report := func(row row, value float64) error {
-		return s.reportRow(row, engine.ReadOptions{}, result.Result{Value: value, Caveat: s.unsyncedCaveat()})
-	}
 	return errors.Join(
-		report(s.mainRow(), float64(elapsed)/float64(s.Dataset.Keys)),
-		report(row{"-p999", s.work.Title + ", p99.9", "µs"}, quantile(latencies, 0.999)),
-		report(row{"-max", s.work.Title + ", longest wait", "µs"}, quantile(latencies, 1)),
+		s.reportUnsynced(s.mainRow(), float64(elapsed)/float64(s.Dataset.Keys)),
+		s.reportUnsynced(row{"-p999", s.work.Title + ", p99.9", "µs"}, quantile(latencies, 0.999)),
+		s.reportUnsynced(row{"-max", s.work.Title + ", longest wait", "µs"}, quantile(latencies, 1)),
 	)
 }
 

@@ -23,7 +23,7 @@ func (p puts) run(s *session) error {
 		}
 	}
 	limit := 0
-	if s.state == unsynced {
+	if !s.config.Sync {
 		// Equal amounts, or a slow engine would be done before its first flush.
 		entries := 2 * engine.MemtableSize / (s.Dataset.KeySize() + s.Dataset.ValueSize)
 		limit = s.opsPerRound(min(entries, s.Dataset.Keys))
@@ -37,7 +37,7 @@ func (p puts) run(s *session) error {
 			return err
 		}
 	}
-	if s.state == unsynced {
+	if !s.config.Sync {
 		r.Caveat = s.unsyncedCaveat()
 	}
 	return s.report(engine.ReadOptions{}, r)

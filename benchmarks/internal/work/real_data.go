@@ -110,7 +110,7 @@ func (s *session) lookUpCorpus(store engine.Store, corpus dataset.Corpus) (err e
 	}
 	defer closing(reader, &err)
 	keys := s.cursor(uniform, 0, 1)
-	_, err = s.timeRow(row{"-present", s.work.Title + ": present key, uncached", "ns"}, 0, func() (int, error) {
+	return s.timeRow(row{"-present", s.work.Title + ": present key, uncached", "ns"}, func() (int, error) {
 		key, rank := keys.Next()
 		value, err := reader.Find(key)
 		if err == nil && !bytes.Equal(value, corpus.Value(rank)) {
@@ -118,7 +118,6 @@ func (s *session) lookUpCorpus(store engine.Store, corpus dataset.Corpus) (err e
 		}
 		return 1, err
 	})
-	return err
 }
 
 func (s *session) scanCorpus(store engine.Store, corpus dataset.Corpus) (err error) {
@@ -128,7 +127,7 @@ func (s *session) scanCorpus(store engine.Store, corpus dataset.Corpus) (err err
 	}
 	defer closing(scanner, &err)
 	set, sorted := s.Dataset, s.Dataset.Sorted()
-	_, err = s.timeRow(row{"-scan", s.work.Title + ": full scan, uncached", "ns"}, 0, func() (int, error) {
+	return s.timeRow(row{"-scan", s.work.Title + ": full scan, uncached", "ns"}, func() (int, error) {
 		keys, got, wrong := sorted.Cursor(0), 0, 0
 		err := scanner.Scan(set.AppendKey(nil, 0), set.Keys+1, func(key, value []byte) {
 			got++
@@ -141,5 +140,4 @@ func (s *session) scanCorpus(store engine.Store, corpus dataset.Corpus) (err err
 		}
 		return got, err
 	})
-	return err
 }

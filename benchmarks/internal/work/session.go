@@ -116,6 +116,11 @@ func (s *session) reportValue(row row, value float64) error {
 	return s.reportRow(row, engine.ReadOptions{}, result.Result{Value: value})
 }
 
+// reportUnsynced is reportValue for a figure that unsynced writes dominate.
+func (s *session) reportUnsynced(row row, value float64) error {
+	return s.reportRow(row, engine.ReadOptions{}, result.Result{Value: value, Caveat: s.unsyncedCaveat()})
+}
+
 // mainRow is the row that report fills.
 func (s *session) mainRow() row { return row{title: s.work.Title, unit: s.work.Unit} }
 

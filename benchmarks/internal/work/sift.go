@@ -9,12 +9,17 @@ import (
 	"github.com/siftkv/siftkv/kv"
 )
 
-// The works of the group "limits", in the files sift_*.go, call Sift directly.
-// They use only its released API, so that they can be built against a release.
+// The works in the files sift_*.go call Sift directly. Those of the group "limits"
+// use only its released API, so that they can be built against a release.
 
 // withEmptySift calls f with a new, unsynced store, and removes the store
 // afterwards. A memtableSize of 0 means the default.
-func (s *session) withEmptySift(memtableSize int64, f func(*kv.DB) error) (err error) {
+func (s *session) withEmptySift(memtableSize int64, f func(*kv.DB) error) error {
+	return s.withEmptySiftIn(memtableSize, func(db *kv.DB, _ string) error { return f(db) })
+}
+
+// withEmptySiftIn also tells f the store's directory.
+func (s *session) withEmptySiftIn(memtableSize int64, f func(db *kv.DB, dir string) error) (err error) {
 	dir, err := os.MkdirTemp(s.Dir, "sift-")
 	if err != nil {
 		return err
@@ -25,7 +30,7 @@ func (s *session) withEmptySift(memtableSize int64, f func(*kv.DB) error) (err e
 		return err
 	}
 	defer closing(db, &err)
-	return f(db)
+	return f(db, dir)
 }
 
 // eachEntry calls f with the entries of a set in order, with a prefix before

@@ -16,13 +16,16 @@ const (
 	minMemtableSize = 16 << 10
 )
 
+func (s *session) scaledMemtableSize() int64 {
+	return min(max(s.Dataset.Bytes()/logFlushes, minMemtableSize), 1<<30)
+}
+
 // ascendingWithHead writes the dataset in order, as a log would. Each batch
 // also updates a "head" key, which makes the key range of every flush overlap
 // all earlier ones. It then measures what Compact of a single key rewrites.
 func ascendingWithHead(s *session) error {
 	set := s.Dataset
-	memtableSize := min(max(set.Bytes()/logFlushes, minMemtableSize), 1<<30)
-	return s.withEmptySift(memtableSize, func(db *kv.DB) error {
+	return s.withEmptySift(s.scaledMemtableSize(), func(db *kv.DB) error {
 		head := []byte("head")
 		var batch kv.Batch
 		written := 0

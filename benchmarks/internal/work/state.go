@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"time"
 
 	"github.com/siftkv/siftkv/benchmarks/internal/engine"
 )
@@ -23,25 +24,33 @@ const (
 	ribbonCached                // like cached, on that store
 	uncached                    // almost no cache; the files in the page cache
 	copied                      // a new copy of the loaded store for each work, which may change it
+	copiedSynced                // like copied, with synced writes
+	copiedCached                // like copied, with every block in the engine's cache
+	ttlUnsynced                 // like unsynced, and every key gets a TTL
+	ttlCached                   // like cached, on a store whose keys have a TTL
 )
+
+func (st state) isCopy() bool { return st == copied || st == copiedSynced || st == copiedCached }
 
 const (
 	tinyCacheSize  = 64 << 10
 	smallCacheSize = 16 << 20
 	mixedCacheSize = 128 << 20
-	maxCacheSize   = 6 << 30 // Go's collector may double it
-	spreadLookups  = 50_000  // enough to reach every table's index, and to map a mapped file
+	maxCacheSize   = 6 << 30        // Go's collector may double it
+	longTTL        = 24 * time.Hour // outlasts any run
+	spreadLookups  = 50_000         // enough to reach every table's index, and to map a mapped file
 )
 
 // configFor returns the settings for a state.
 func (s *session) configFor(st state) engine.Config {
 	size := s.Dataset.Bytes()
 	c := engine.Config{
-		Dir:       filepath.Join(s.Dir, "bloom"),
-		CacheSize: min(2*size+4*engine.MemtableSize, maxCacheSize),
-		IndexSize: 2*int64(s.Dataset.Keys) + size/80, // a filter, and an index entry for every 4 KiB
-		Sync:      st == synced,
-		Ribbon:    st == ribbonCounting || st == ribbonCached,
+		Dir:          filepath.Join(s.Dir, "bloom"),
+		CacheSize:    min(2*size+4*engine.MemtableSize, maxCacheSize),
+		IndexSize:    2*int64(s.Dataset.Keys) + size/80, // a filter, and an index entry for every 4 KiB
+		Sync:         st == synced || st == copiedSynced,
+		Ribbon:       st == ribbonCounting || st == ribbonCached,
+		Transactions: st.isCopy() && s.work.Group == transactions,
 	}
 	switch st {
 	case counting, ribbonCounting:
@@ -49,9 +58,8 @@ func (s *session) configFor(st state) engine.Config {
 		c.CacheSize = tinyCacheSize
 	case uncached:
 		c.CacheSize = tinyCacheSize
-	case copied:
+	case copied, copiedSynced:
 		c.CacheSize = mixedCacheSize
-		c.Dir = filepath.Join(s.Dir, "copy")
 	case cold:
 		c.CacheSize = min(smallCacheSize, max(tinyCacheSize, size/16))
 	case smallCache:
@@ -60,6 +68,15 @@ func (s *session) configFor(st state) engine.Config {
 		c.Dir = filepath.Join(s.Dir, "unsynced")
 	case synced:
 		c.Dir = filepath.Join(s.Dir, "synced")
+	case ttlUnsynced:
+		c.Dir = filepath.Join(s.Dir, "ttl-unsynced")
+		c.TTL = longTTL
+	case ttlCached:
+		c.Dir = filepath.Join(s.Dir, "ttl")
+		c.TTL = longTTL
+	}
+	if st.isCopy() {
+		c.Dir = filepath.Join(s.Dir, "copy")
 	}
 	if c.Ribbon {
 		c.Dir = filepath.Join(s.Dir, "ribbon")
@@ -69,7 +86,7 @@ func (s *session) configFor(st state) engine.Config {
 
 // enter brings the store into a state, loading it first if need be.
 func (s *session) enter(st state) (err error) {
-	if st == s.state && st != copied {
+	if st == s.state && !st.isCopy() {
 		return nil
 	}
 	if store := s.store; store != nil {
@@ -84,8 +101,8 @@ func (s *session) enter(st state) (err error) {
 	}
 	s.config = s.configFor(st)
 	switch st {
-	case unsynced, synced: // these start empty
-	case copied:
+	case unsynced, synced, ttlUnsynced: // these start empty
+	case copied, copiedSynced, copiedCached:
 		err = s.copyLoaded(s.config.Dir)
 	default:
 		err = s.ensureLoaded(s.config)
@@ -106,7 +123,11 @@ func (s *session) open(c engine.Config) (engine.Store, error) {
 		return nil, err
 	}
 	runtime.GC() // collect the previous store's cache now, not during a measurement
-	return s.engine.Open(c)
+	store, err := s.engine.Open(c)
+	if err != nil || c.TTL == 0 {
+		return store, err
+	}
+	return store.(engine.Expirer).WithTTL(c.TTL), nil
 }
 
 func (s *session) warm() error {
@@ -116,7 +137,7 @@ func (s *session) warm() error {
 			return err
 		}
 		return s.touch(spreadLookups)
-	case cached, ribbonCached, copied:
+	case cached, ribbonCached, ttlCached, copied, copiedSynced, copiedCached:
 		if err := s.checkAll(); err != nil {
 			return err
 		}

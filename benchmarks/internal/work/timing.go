@@ -73,13 +73,13 @@ func (s *session) timeAndReport(o engine.ReadOptions, steps []step, limit int) e
 	return s.reportRow(row{"-bytes", s.work.Title + ": bytes read", "bytes per key"}, o, bytesRead)
 }
 
-// timeRow measures one goroutine's step for one of a work's rows, and returns the figure too.
-func (s *session) timeRow(row row, limit int, next step) (float64, error) {
-	r, err := s.measure(engine.ReadOptions{}, []step{next}, limit)
+// timeRow measures one goroutine's step for one of a work's rows.
+func (s *session) timeRow(row row, next step) error {
+	r, err := s.measure(engine.ReadOptions{}, []step{next}, 0)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return r.Value, s.reportRow(row, engine.ReadOptions{}, r)
+	return s.reportRow(row, engine.ReadOptions{}, r)
 }
 
 func (s *session) round(steps []step, limit int) (ops int, elapsed time.Duration, err error) {

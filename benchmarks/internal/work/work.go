@@ -29,7 +29,12 @@ const (
 	large   = "large"  // meant for large values
 	limits  = "limits" // uses of Sift alone, in which time or memory could grow out of proportion
 
-	compression = "compression" // real data, on Sift and its variants
+	compression  = "compression" // real data, on Sift and its variants
+	transactions = "transactions"
+	expiry       = "expiry"
+	ranges       = "ranges" // DeleteRange
+	ingestion    = "ingest"
+	inspection   = "inspection" // looking inside a store
 )
 
 // The suites, which are sets of groups.
@@ -43,7 +48,7 @@ const (
 // All lists the works in the order in which they run. Neighbours with the same
 // state share one opening of the store. "busy" is the last standard work to use
 // the loaded store, because it changes it.
-var All = []Work{
+var All = append([]Work{
 	{"load", "Random load in batches of 1,000, compaction included", "ns", writes, closed, load},
 	{"written", "Bytes written by the load, log included", "bytes per key", sizes, closed, bytesWritten},
 	{"disk", "Disk use", "bytes per key", sizes, closed, diskUse},
@@ -112,7 +117,7 @@ var All = []Work{
 
 	{"text", "Real text", "ns", compression, closed, realData{textCorpus}.run},
 	{"json", "Real JSON", "ns", compression, closed, realData{jsonCorpus}.run},
-}
+}, featureWorks...)
 
 // Suite returns the suite that the work belongs to.
 func (w Work) Suite() string {
@@ -147,8 +152,14 @@ func (w Work) suits(e engine.Engine) bool {
 	switch w.Group {
 	case ribbons:
 		return e.Ribbon
-	case limits:
+	case limits, inspection:
 		return e.Name == engine.Sift
+	case transactions, expiry:
+		return e.Name == engine.Sift || e.Name == engine.Badger && w.Name != "seen-set"
+	case ranges:
+		return e.Name == engine.Sift || e.Name == engine.Pebble
+	case ingestion:
+		return e.Name == engine.Sift || e.Name == engine.Pebble && w.Name == "ingest-sorted"
 	case compression:
 		return e.IsSift()
 	case writes, mixed, large:

@@ -1,0 +1,5 @@
+//go:build released
+
+package work
+
+var featureWorks []Work
