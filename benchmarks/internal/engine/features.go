@@ -27,6 +27,11 @@ type RangeDeleter interface {
 	DeleteRange(start, end []byte) error
 }
 
+// TombstoneCounter is a RangeDeleter that knows how many flushed range tombstones it still keeps.
+type TombstoneCounter interface {
+	RangeTombstones() int64
+}
+
 // Rows passes entries to put, which must not keep them.
 type Rows func(put func(key, value []byte) error) error
 

@@ -42,6 +42,8 @@ func (s *siftStore) DeleteRange(start, end []byte) error {
 	return s.DB.DeleteRange(kv.Range{Start: start, End: end})
 }
 
+func (s *siftStore) RangeTombstones() int64 { return s.Stats().RangeTombstones }
+
 func (s *siftStore) Ingest(rows Rows) error {
 	return s.DB.Ingest(func(in *kv.Ingester) error { return rows(in.Put) })
 }

@@ -102,6 +102,10 @@ func besideTombstones(s *session) error {
 			return err
 		}
 	}
+	// If compaction had dropped the flushed tombstones, their figures would mean nothing.
+	if counter, ok := s.store.(engine.TombstoneCounter); ok {
+		return s.reportValue(row{"-kept", "Flushed range tombstones still kept at the end", "count"}, float64(counter.RangeTombstones()))
+	}
 	return nil
 }
 
