@@ -40,8 +40,8 @@ func separator(last, next []byte) []byte {
 // index is a decoded index block.
 type index struct {
 	separators keyindex.Index
-	offsets    []int64 // of each block, and of the end of the last
-	entries    []uint8 // in each block, capped; 0 for a large value
+	offsets    []int64  // of each block, and of the end of the last
+	entries    []uint16 // in each block; 0 for a large value
 
 	// The rows of large values, which spare a read to whoever wants only the key.
 	largeRows   []byte
@@ -116,7 +116,7 @@ func parseIndex(data []byte, limit int64) (x *index, ok bool) {
 		}
 		end += int64(row.frameBytes)
 		x.offsets = append(x.offsets, end)
-		x.entries = append(x.entries, uint8(min(row.entries, math.MaxUint8)))
+		x.entries = append(x.entries, uint16(min(row.entries, math.MaxUint16)))
 		separators = append(separators, row.separator)
 		data = rest
 	}
@@ -187,7 +187,7 @@ func (r *Reader) IndexBytes() int64 {
 	if x == nil {
 		return 0
 	}
-	return x.separators.Bytes() + int64(cap(x.largeRows)+4*cap(x.largeStarts)+8*cap(x.offsets)+cap(x.entries)+cacheSlotBytes*x.blocks())
+	return x.separators.Bytes() + int64(cap(x.largeRows)+4*cap(x.largeStarts)+8*cap(x.offsets)+2*cap(x.entries)+cacheSlotBytes*x.blocks())
 }
 
 // EntryBytes returns, from the index alone, the disk space of the block that
@@ -216,9 +216,8 @@ func (r *Reader) Between(low, high []byte) (entries, rawBytes int64, err error) 
 	for i, end := x.separators.Search(low), x.separators.Search(high); i < end; i++ {
 		part.add(x, i)
 	}
-	// Data blocks are all about equally full, and the index counts up to 255 entries in each.
-	entries = int64(float64(r.Entries) * float64(part.entries) / float64(x.totals.entries))
-	return entries, part.largeBytes + (r.RawBytes-x.totals.largeBytes)*part.dataBlocks/max(1, x.totals.dataBlocks), nil
+	// Data blocks are all about equally full before compression.
+	return part.entries, part.largeBytes + (r.RawBytes-x.totals.largeBytes)*part.dataBlocks/max(1, x.totals.dataBlocks), nil
 }
 
 // totals adds up rows of the index.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/siftkv/siftkv/internal/faultfs"
 	"github.com/siftkv/siftkv/kv"
@@ -154,4 +156,38 @@ func TestCompactionStyleCanChangeAtAnyOpen(t *testing.T) {
 		}
 		m.check()
 	}
+}
+
+// A compaction of newer runs must not move them to a level that Compact has emptied and still counts as its own.
+func TestCompactBesideAWriterLosesNothing(t *testing.T) {
+	t.Parallel()
+	const keys = 30_000
+	m, random := openMirror(t, tiny()), seeded(1)
+	m.fill(random, keys, 100)
+	must(t, m.Compact(kv.Range{}))
+	m.fill(random, keys/25, 100)
+	must(t, errors.Join(m.Flush(), m.Settle()))
+	done := make(chan error, 1)
+	go func() { done <- m.Compact(kv.Range{}) }()
+	for len(done) == 0 {
+		m.put(numbered(random.IntN(keys))+"x", noise(random, 100))
+	}
+	must(t, <-done)
+	m.check()
+}
+
+func TestHotKeyOverALargeValueIsNotFlushedAgainAndAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: true})
+		m.fill(seeded(1), 40, 100<<10)
+		must(t, m.Compact(kv.Range{}))
+		before := m.Stats().Flushes
+		for range 2000 {
+			m.put(numbered(7), "small")
+			time.Sleep(10 * time.Millisecond)
+		}
+		if flushes := m.Stats().Flushes - before; flushes > 0 {
+			t.Errorf("%d flushes", flushes)
+		}
+	})
 }

@@ -137,3 +137,11 @@ func TestRealFullDiskIsFreedByDeleting(t *testing.T) {
 	writeScattered(t, db, count/2, count/3, 1, 1000)
 	checkScattered(t, db, count/2+count/3)
 }
+
+func TestRealSmallDiskWithALargeMemtableSize(t *testing.T) {
+	db := open(t, smallDisk(t), &kv.Options{NoSync: true, MemtableSize: 1 << 30})
+	writeScattered(t, db, 0, 100, 1, 10)
+	if flushes := db.Stats().Flushes; flushes > 0 {
+		t.Errorf("100 small writes made %d flushes", flushes)
+	}
+}

@@ -21,8 +21,10 @@ func (v *Version) Estimate(r entry.Range, at entry.ReadPoint) (sum Amount, err e
 		keys, bytes := m.Estimate(r, at)
 		sum.add(Amount{keys, bytes}, 1)
 	}
+	tombstones, keyBytes := 0.0, 0
 	for _, run := range v.Runs {
 		for _, t := range run.Overlapping(SpanOf(r)) {
+			keyBytes = len(t.Largest)
 			own := r
 			if merged := t.MergedBelow.Load(); merged != nil {
 				own = r.Intersect(entry.Range{Start: *merged})
@@ -31,22 +33,17 @@ func (v *Version) Estimate(r entry.Range, at entry.ReadPoint) (sum Amount, err e
 			deleted, _, deletedErr := t.DeletedIn(own, at)
 			all.add(deleted, -1)
 			live := (1 - t.ExpiredShare(at.Now)) * (1 - float64(t.StaleBytes)/float64(t.RawBytes+1))
-			// A tombstone is no key, and most likely deletes one that was counted.
-			all.Entries *= 1 - 2*float64(t.Tombstones)/float64(t.Entries)
 			sum.add(all, live)
-			if t.Tombstones > 0 {
-				sum.Bytes -= v.meanEntryBytes(r) * float64(t.Tombstones) * all.Bytes / float64(t.RawBytes+1)
-			}
+			tombstones += all.Entries * live * float64(t.Tombstones) / float64(t.Entries)
 			err = cmp.Or(err, allErr, deletedErr)
 		}
 	}
-	return Amount{max(0, sum.Entries), max(0, sum.Bytes)}, err
-}
-
-// meanEntryBytes returns the mean size of the oldest entries around r.
-func (v *Version) meanEntryBytes(r entry.Range) float64 {
-	t := v.Runs[len(v.Runs)-1].Find(r.Start).Table
-	return float64(t.RawBytes) / float64(t.Entries)
+	// A tombstone is no key, and most likely deletes one that has been counted.
+	keys := sum.Entries - 2*tombstones
+	if keys <= 0 {
+		return Amount{}, err
+	}
+	return Amount{keys, max(0, sum.Bytes-tombstones*float64(keyBytes)) * keys / (keys + tombstones)}, err
 }
 
 func (t *Table) amountIn(r entry.Range) (Amount, error) {

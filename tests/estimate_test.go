@@ -1,0 +1,53 @@
+package tests
+
+import (
+	"math"
+	"testing"
+
+	"github.com/siftkv/siftkv/kv"
+)
+
+func TestEstimateIsWithinAFifth(t *testing.T) {
+	const keys = 60_000
+	for _, compression := range []kv.Compression{kv.Snappy, kv.Zstd} {
+		opts := tiny()
+		opts.MemtableSize, opts.Compression = 512<<10, compression
+		m, random := openMirror(t, opts), seeded(1)
+		check := func(when string) {
+			before := m.Stats()
+			for range 20 {
+				first := random.IntN(keys - 5000)
+				end := first + 5000 + random.IntN(keys-5000-first)/(1+random.IntN(20))
+				var wantKeys, wantBytes float64
+				for i := first; i < end; i++ {
+					if value, ok := m.want[numbered(i)]; ok {
+						wantKeys, wantBytes = wantKeys+1, wantBytes+float64(len(numbered(i))+len(value))
+					}
+				}
+				gotKeys, gotBytes, err := m.Estimate(numberedRange(first, end))
+				if wantKeys >= 2000 && (math.Abs(float64(gotKeys)/wantKeys-1) > 0.2 || math.Abs(float64(gotBytes)/wantBytes-1) > 0.2) || err != nil {
+					t.Errorf("%s, %s: %d keys and %d bytes from %d to %d, want %v and %v (%v)", compression, when, gotKeys, gotBytes, first, end, wantKeys, wantBytes, err)
+				}
+			}
+			if s := m.Stats(); s.BlockReads+s.CacheHits != before.BlockReads+before.CacheHits {
+				t.Errorf("%s: it read data blocks", when)
+			}
+		}
+		// Sizes and compressibility vary along the keys.
+		for n, i := range random.Perm(keys) {
+			m.put(numbered(i), [...]string{"", noise(random, 30), string(make([]byte, 200))}[3*i/keys])
+			// With zstd, each of these small runs has less than one block in such a range.
+			if n == keys*3/4 && compression != kv.Zstd {
+				check("during a load")
+			}
+		}
+		must(t, m.Settle())
+		check("at rest")
+		m.deleteNumbered(20_000, 30_000)
+		for i := 0; i < keys; i += 4 {
+			m.delete(numbered(i))
+		}
+		must(t, m.Flush())
+		check("after deletes")
+	}
+}
