@@ -140,11 +140,16 @@ func (r *RangeTombstones) Find(key []byte) (fragment RangeTombstone) {
 }
 
 // SeqOf is Find(key).Seq, and quicker.
-func (r *RangeTombstones) SeqOf(key []byte) (seq uint64) {
-	if r != nil {
-		for _, l := range r.layers {
-			seq = max(seq, l.seqs[l.find(key)])
-		}
+func (r *RangeTombstones) SeqOf(key []byte) uint64 {
+	if r == nil {
+		return 0 // this much is inlined, so a store without any pays for no call
+	}
+	return r.seqOf(key)
+}
+
+func (r *RangeTombstones) seqOf(key []byte) (seq uint64) {
+	for _, l := range r.layers {
+		seq = max(seq, l.seqs[l.find(key)])
 	}
 	return seq
 }

@@ -38,24 +38,23 @@ const (
 // Judge is the visibility rule, which lookups, iterators, compaction and salvage
 // share. A reader goes through a key's versions from the newest, and takes the
 // first that is not TooNew.
-func (p *ReadPoint) Judge(e *Entry) Visibility { return p.JudgeUnder(p.Ranges.SeqOf(e.Key), e) }
+func (p *ReadPoint) Judge(e *Entry) Visibility {
+	at := *p
+	if e.Expires != 0 && at.Now == 0 {
+		at.Now = Now()
+	}
+	return at.JudgeUnder(at.Ranges.SeqOf(e.Key), e)
+}
 
-// JudgeUnder is Judge for a caller that knows the sequence number of the range tombstone
-// over the key. A scan does, as it stays under one for many keys.
+// JudgeUnder is Judge for a caller that has set Now, and knows the sequence number of the
+// range tombstone over the key. A scan does, as it stays under one for many keys.
 func (p *ReadPoint) JudgeUnder(rangeSeq uint64, e *Entry) Visibility {
 	switch {
 	case e.Seq > p.Seq && e.Seq < Uncommitted:
 		return TooNew
-	case e.Kind == Delete || e.Seq < rangeSeq || e.Expires != 0 && p.hasReached(e.Expires):
+	case e.Kind == Delete || e.Seq < rangeSeq || e.Expires != 0 && e.Expires <= p.Now:
 		return Deleted
 	default:
 		return Live
 	}
-}
-
-func (p *ReadPoint) hasReached(expires int64) bool {
-	if p.Now == 0 {
-		return Now() >= expires
-	}
-	return p.Now >= expires
 }
