@@ -17,14 +17,17 @@ type server struct {
 	cmd       *exec.Cmd
 	isRedis   bool
 	port, dir string
+	loaded    map[commands]bool
 }
 
-func start(isRedis bool, sync string) (*server, error) {
+const redis = "redis-server"
+
+func start(program, sync string, cacheBytes int) (*server, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	s := &server{isRedis: isRedis, port: strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)}
+	s := &server{isRedis: program == redis, loaded: map[commands]bool{}, port: strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)}
 	if err := listener.Close(); err != nil {
 		return nil, err
 	}
@@ -32,13 +35,12 @@ func start(isRedis bool, sync string) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if isRedis {
-		s.cmd = exec.Command("redis-server", "--bind", "127.0.0.1", "--port", s.port, "--dir", s.dir,
+	if s.isRedis {
+		s.cmd = exec.Command(program, "--bind", "127.0.0.1", "--port", s.port, "--dir", s.dir,
 			"--save", "", "--appendonly", "yes", "--appendfsync", sync)
 	} else {
-		// Redis holds all values in memory, so the cache gets room for them too.
-		s.cmd = exec.Command(*kvserver, "--listen", "127.0.0.1:"+s.port, "--dir", s.dir,
-			"--cache-size", "512MiB", "--no-sync="+strconv.FormatBool(sync == "no"))
+		s.cmd = exec.Command(program, "--listen", "127.0.0.1:"+s.port, "--dir", s.dir,
+			"--cache-size", strconv.Itoa(cacheBytes), "--no-sync="+strconv.FormatBool(sync == "no"))
 	}
 	if err := s.cmd.Start(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(s.dir))

@@ -42,11 +42,11 @@ func TestFailedSelectProtectsDatabase0(t *testing.T) {
 func TestUnsupportedOptionAbortsTheTransaction(t *testing.T) {
 	w := start(t).dial(t)
 	for _, command := range []string{
-		"SET a 1 EX 10", "SET a 1 NX KEEPTTL", "SET a 1 IFEQ 0",
-		"CONFIG SET save 1", "CLIENT PAUSE 1", "COMMAND COUNT",
+		"SET a 1 IFDEQ 0", "DELEX a IFDNE 0", "HSET a f 1", "KEYS " + strings.Repeat("x", 1025),
+		"CONFIG SET save 1", "CLIENT PAUSE 1", "COMMAND GETKEYS GET a",
 		"BF.INSERT f CAP 10 ITEMS x", "CF.INSERT f CAP 10 ITEMS x",
 		"SCAN 0 MATCH " + strings.Repeat("x", 1025),
-		`MSET a 1 "\xffkvserver\x00v" 2`, `INCR "\xffkvserver\x00v"`, `BF.ADD "\xffkvserver\x00v" x`,
+		`MSET a 1 "\xffkvserver\x00v" 2`, `RENAME a "\xffkvserver\x00v"`, `INCR "\xffkvserver\x00v"`, `BF.ADD "\xffkvserver\x00v" x`,
 	} {
 		w.expect("MULTI", "+OK")
 		w.expect(command, "-…")

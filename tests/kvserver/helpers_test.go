@@ -105,6 +105,27 @@ func (s *server) client(t *testing.T, o redis.Options) *redis.Client {
 	return c
 }
 
+// freeAddresses returns n loopback addresses on which nothing listens.
+func freeAddresses(t *testing.T, n int) (addresses []string) {
+	for range n {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		must(t, err)
+		defer func() { must(t, listener.Close()) }()
+		addresses = append(addresses, listener.Addr().String())
+	}
+	return addresses
+}
+
+// runUntilListening starts another program, which runs until the test ends.
+func runUntilListening(t *testing.T, address string, cmd *exec.Cmd) {
+	must(t, cmd.Start())
+	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	eventually(t, cmd.Path+" listens", func() bool {
+		socket, err := net.Dial("tcp", address)
+		return err == nil && socket.Close() == nil
+	})
+}
+
 // wire is a connection with no client library in the way.
 type wire struct {
 	t *testing.T
@@ -141,13 +162,13 @@ func (w *wire) reply() string {
 		return strings.Join(list, " ")
 	}
 	switch {
-	case line == "$-1":
+	case line == "$-1" || line == "*-1":
 		return "nil"
-	case line[0] == '$':
+	case line[0] == '$' || line[0] == '=':
 		data := make([]byte, n+2)
 		_, err := io.ReadFull(w.in, data)
 		must(w.t, err)
-		return "$" + string(data[:n])
+		return line[:1] + string(data[:n])
 	case line[0] == '*':
 		return "[" + elements(n) + "]"
 	case line[0] == '%':

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,7 +26,10 @@ func newRing(options *redis.RingOptions) *redis.Ring {
 type oneShard struct{ ring *redis.Ring }
 
 func (h oneShard) check(cmd redis.Cmder) error {
-	step := map[string]int{"mset": 2, "mget": 1, "del": 1, "exists": 1}[cmd.Name()]
+	step := map[string]int{
+		"mset": 2, "msetnx": 2, "mget": 1, "del": 1, "unlink": 1, "exists": 1, "rename": 1, "renamenx": 1,
+	}[cmd.Name()]
+	allKeys := slices.Contains([]string{"scan", "keys", "dbsize", "flushdb", "flushall"}, cmd.Name())
 	shards := map[*redis.Client]bool{}
 	for i := 1; step > 0 && i < len(cmd.Args()); i += step {
 		key := cmd.Args()[i]
@@ -38,7 +42,7 @@ func (h oneShard) check(cmd redis.Cmder) error {
 		}
 		shards[shard] = true
 	}
-	if len(shards) > 1 || cmd.Name() == "scan" {
+	if len(shards) > 1 || allKeys {
 		return fmt.Errorf("%s needs more than one shard", cmd.Name())
 	}
 	return nil
@@ -97,6 +101,7 @@ func TestRingWithSeveralKeys(t *testing.T) {
 	for _, err := range []error{
 		pipelineErr, ring.MSet(ctx, pairs...).Err(), ring.MGet(ctx, keys...).Err(),
 		ring.Del(ctx, keys...).Err(), ring.Exists(ctx, keys...).Err(), ring.Scan(ctx, 0, "", 10).Err(),
+		ring.MSetNX(ctx, pairs...).Err(), ring.Unlink(ctx, keys...).Err(), ring.DBSize(ctx).Err(), ring.FlushAll(ctx).Err(),
 	} {
 		equal(t, strings.HasSuffix(fmt.Sprint(err), "needs more than one shard"), true)
 	}

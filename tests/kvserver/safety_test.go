@@ -108,7 +108,7 @@ func TestDropsHTTP(t *testing.T) {
 	}
 	w := s.dial(t)
 	w.expect("EXISTS k", ":0")
-	w.expect("*3\r\n$6\r\nAPPEND\r\n$1\r\nk\r\n$8\r\nHTTP/1.1", "-ERR unknown command…")
+	w.expect("*3\r\n$6\r\nNOSUCH\r\n$1\r\nk\r\n$8\r\nHTTP/1.1", "-ERR unknown command…")
 }
 
 func TestRequestLimits(t *testing.T) {

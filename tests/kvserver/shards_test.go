@@ -107,15 +107,9 @@ func TestRing(t *testing.T) {
 func TestTwemproxy(t *testing.T) {
 	nutcracker := tool(t, "nutcracker")
 	shards := startShards(t)
-	var free [2]net.Listener
-	for i := range free {
-		var err error
-		free[i], err = net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
-	}
-	proxy, statsPort := &server{addr: free[0].Addr().String()}, free[1].Addr().(*net.TCPAddr).Port
-	must(t, free[0].Close())
-	must(t, free[1].Close())
+	free := freeAddresses(t, 2)
+	proxy := &server{addr: free[0]}
+	_, statsPort, _ := net.SplitHostPort(free[1])
 	config := fmt.Sprintf(`sift:
   listen: %s
   redis: true
@@ -129,19 +123,8 @@ func TestTwemproxy(t *testing.T) {
     - %s:1 b
     - %s:1 c
 `, proxy.addr, password, shards[0].addr, shards[1].addr, shards[2].addr)
-	cmd := exec.Command(nutcracker, "-c", writeFile(t, []byte(config)), "-a", "127.0.0.1", "-s", fmt.Sprint(statsPort))
-	must(t, cmd.Start())
-	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
-	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
-		socket, err := net.Dial("tcp", proxy.addr)
-		if err == nil {
-			must(t, socket.Close())
-			break
-		}
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
+	cmd := exec.Command(nutcracker, "-c", writeFile(t, []byte(config)), "-a", "127.0.0.1", "-s", statsPort)
+	runUntilListening(t, proxy.addr, cmd)
 
 	// The proxy knows neither HELLO nor inline commands.
 	w := proxy.dial(t)

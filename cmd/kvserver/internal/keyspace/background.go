@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/siftkv/siftkv/kv"
 )
@@ -17,7 +18,11 @@ const (
 	// That takes less time than sending its writers through a key lock.
 	quickCopyBytes = 8 << 20
 
-	deleteBatchKeys = 1024
+	// maxTimerDelay bounds how late an expired filter is deleted if the clock jumps.
+	maxTimerDelay = time.Hour
+	// overdueDelay is the wait before deleting a filter that was loaded after its
+	// expiry. That happens when deleting it has just failed.
+	overdueDelay = time.Second
 )
 
 var errStopped = errors.New("the keyspace is closing")
@@ -43,8 +48,8 @@ func (s *Space) wakeBackground() {
 	}
 }
 
-// runBackground writes snapshots and deletes the records that they replace. It never
-// syncs: a crash keeps a prefix of the store's writes, and every prefix is consistent.
+// runBackground deletes expired filters and writes snapshots. It never syncs: a crash
+// keeps a prefix of the store's writes, and every prefix is consistent.
 func (s *Space) runBackground() {
 	defer close(s.done)
 	for {
@@ -54,17 +59,16 @@ func (s *Space) runBackground() {
 		case <-s.wake:
 		}
 		s.mu.Lock()
-		queue := s.snapshotQueue
+		expired, grown := s.expiryQueue, s.snapshotQueue
+		s.expiryQueue = nil
 		s.snapshotQueue = nil
 		s.mu.Unlock()
-		for _, f := range queue {
+		for _, name := range expired {
+			s.logFailure("cannot delete an expired filter", s.expire(name))
+		}
+		for _, f := range grown {
 			s.logFailure("cannot write a filter's snapshot", s.snapshot(f))
 		}
-		s.mu.Lock()
-		garbage := s.garbage
-		s.garbage = nil
-		s.mu.Unlock()
-		s.logFailure("cannot delete old filter records", s.deleteRecords(garbage))
 	}
 }
 
@@ -74,15 +78,58 @@ func (s *Space) logFailure(message string, err error) {
 	}
 }
 
-// writeUnlessStopped keeps Close from waiting for the rest of a long job.
-func (s *Space) writeUnlessStopped(b *kv.Batch) error {
-	defer b.Reset()
+// stopping keeps Close from waiting for the rest of a long job.
+func (s *Space) stopping() bool {
 	select {
 	case <-s.stop:
-		return errStopped
+		return true
 	default:
-		return s.db.Write(b)
+		return false
 	}
+}
+
+// startTimer has the background goroutine look at f when it expires.
+func (s *Space) startTimer(f *Filter) {
+	f.stopTimer()
+	if f.meta.Expires == Never {
+		return
+	}
+	delay := min(time.Until(f.meta.Expires.storeTime()), maxTimerDelay)
+	if delay < -overdueDelay {
+		delay = overdueDelay
+	}
+	f.timer = time.AfterFunc(delay, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.expiryQueue = append(s.expiryQueue, f.name)
+		s.wakeBackground()
+	})
+}
+
+func (f *Filter) stopTimer() {
+	if f.timer != nil {
+		f.timer.Stop()
+		f.timer = nil
+	}
+}
+
+// expire frees the memory and the records of a filter, if it has expired.
+func (s *Space) expire(name string) error {
+	if s.stopping() {
+		return errStopped
+	}
+	if err := s.checkWritable(); err != nil {
+		return err
+	}
+	t := s.NewTx()
+	t.AwaitKeys(oneKey(name), Write)
+	if f, ok := t.filters[name]; f.Expires.Passed(t.now) {
+		t.dropFilter([]byte(name))
+	} else if ok {
+		s.startTimer(f.Filter)
+	}
+	t.unlock()
+	return t.err
 }
 
 // snapshot saves a copy of f, so that its writers wait only while it is copied.
@@ -96,23 +143,24 @@ func (s *Space) snapshot(f *Filter) error {
 		err = w.flush()
 	}
 
-	s.releaseLock(s.requestLock([][]byte{[]byte(f.name)}, true))
+	s.releaseLock(s.requestLock(oneKey(f.name), true))
 	defer s.mu.Unlock()
 	// This happens after a failure too, so that the next attempt waits for more changes.
 	f.queued = false
 	f.loggedBytes -= logged
-	if err != nil || s.filters[f.name] != f {
-		return err
+	saved := w.meta
+	saved.Expires = f.meta.Expires
+	if err == nil && s.filters.holds(f) {
+		err = s.db.Transact(func(tx *kv.Tx) error {
+			replaced := kv.Range{Start: saved.allRecords().Start, End: saved.liveRecords().Start}
+			return errors.Join(saved.store(tx, f.name), tx.DeleteRange(replaced))
+		})
 	}
-	if err := s.db.Put(metaKey(f.name), w.meta.encode()); err != nil {
-		return err
+	if err != nil || !s.filters.holds(f) {
+		parts := kv.Range{Start: saved.liveRecords().Start, End: dataKey(saved.ID, saved.Base+1, 0)}
+		return errors.Join(err, s.db.DeleteRange(parts))
 	}
-	s.garbage = append(s.garbage, kv.Range{Start: f.meta.liveRecords().Start, End: w.meta.liveRecords().Start})
-	// Detached readers may be reading f.meta.Kind, so f.meta is not replaced whole.
-	f.meta.From = w.meta.From
-	f.meta.Base = w.meta.Base
-	f.meta.Parts = w.meta.Parts
-	f.meta.Bytes = w.meta.Bytes
+	f.meta = saved
 	s.maybeQueueSnapshot(f)
 	return nil
 }
@@ -120,7 +168,7 @@ func (s *Space) snapshot(f *Filter) error {
 // beginSnapshot returns a copy of f, a writer to save it to, and the size of the
 // changes that it replaces.
 func (s *Space) beginSnapshot(f *Filter) (clone io.WriterTo, w *partWriter, loggedBytes int64) {
-	lock := s.requestLock([][]byte{[]byte(f.name)}, false)
+	lock := s.requestLock(oneKey(f.name), false)
 	defer s.mu.Unlock()
 	defer s.releaseLock(lock)
 	if f.size() > quickCopyBytes {
@@ -139,10 +187,9 @@ func (s *Space) beginSnapshot(f *Filter) (clone io.WriterTo, w *partWriter, logg
 
 // partWriter stores a stream as the parts of a snapshot, and counts them in meta.
 type partWriter struct {
-	s     *Space
-	meta  meta
-	buf   []byte
-	batch kv.Batch
+	s    *Space
+	meta meta
+	buf  []byte
 }
 
 func (w *partWriter) Write(p []byte) (int, error) {
@@ -158,34 +205,12 @@ func (w *partWriter) Write(p []byte) (int, error) {
 }
 
 func (w *partWriter) flush() error {
+	if w.s.stopping() {
+		return errStopped
+	}
 	w.meta.Parts++
 	w.meta.Bytes += uint64(len(w.buf))
-	w.batch.Put(dataKey(w.meta.ID, w.meta.Base, w.meta.Parts), w.buf)
+	err := w.s.db.Put(dataKey(w.meta.ID, w.meta.Base, w.meta.Parts), w.buf)
 	w.buf = w.buf[:0]
-	return w.s.writeUnlessStopped(&w.batch)
-}
-
-// deleteRecords deletes the data records in the ranges. The next Open finds any
-// that it leaves.
-func (s *Space) deleteRecords(ranges []kv.Range) error {
-	var b kv.Batch
-	for _, r := range ranges {
-		it := s.db.NewIterator(r)
-		for it.Next() {
-			b.Delete(it.Key())
-			if b.Len() < deleteBatchKeys {
-				continue
-			}
-			if err := s.writeUnlessStopped(&b); err != nil {
-				return errors.Join(err, it.Close())
-			}
-		}
-		if err := it.Close(); err != nil {
-			return err
-		}
-	}
-	if b.Len() == 0 {
-		return nil
-	}
-	return s.writeUnlessStopped(&b)
+	return err
 }

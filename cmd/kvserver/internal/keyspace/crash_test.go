@@ -55,7 +55,7 @@ func TestPowerCutKeepsWholeSteps(t *testing.T) {
 		update(t, s, func(tx *Tx) {
 			add(t, tx, "bloom", Bloom, step*each, (step+1)*each)
 			tx.Remove(add(t, tx, "cuckoo", Cuckoo, step*each, (step+1)*each), item(step))
-			tx.Set([]byte("steps"), []byte(strconv.Itoa(step+1)))
+			tx.Set([]byte("steps"), []byte(strconv.Itoa(step+1)), Never)
 		})
 		if acked.Add(1)%30 == 0 {
 			awaitBackground(s)
@@ -77,9 +77,9 @@ func TestPowerCutKeepsWholeSteps(t *testing.T) {
 			if done < c.acked || done == 0 && len(s.filters) > 0 {
 				t.Fatalf("%d steps and %d filters, after %d were acknowledged", done, len(s.filters), c.acked)
 			}
-			mustHold(t, s.filters["bloom"], 0, done*each)
-			mustHold(t, s.filters["cuckoo"], done, done*each)
-			if f := s.filters["cuckoo"]; done > 0 && f.Cuckoo.Len() != done*(each-1) {
+			mustHold(t, s.filters["bloom"].Filter, 0, done*each)
+			mustHold(t, s.filters["cuckoo"].Filter, done, done*each)
+			if f := s.filters["cuckoo"].Filter; done > 0 && f.Cuckoo.Len() != done*(each-1) {
 				t.Fatalf("%d items after %d steps", f.Cuckoo.Len(), done)
 			}
 			for name := range s.filters {
@@ -123,7 +123,7 @@ func TestPowerCutDuringALoad(t *testing.T) {
 		s := open(t, c.fsys)
 		update(t, s, func(tx *Tx) {
 			loaded := 0
-			if f := s.filters["copy"]; f != nil {
+			if f := s.filters["copy"].Filter; f != nil {
 				loaded = 1 + int(f.meta.Parts)
 			}
 			_, err := tx.Filter([]byte("copy"), Bloom)
@@ -133,7 +133,7 @@ func TestPowerCutDuringALoad(t *testing.T) {
 			for _, rest := range chunks[loaded:] {
 				must(t, load(tx, "copy", Bloom, rest))
 			}
-			mustHold(t, s.filters["copy"], 0, 100)
+			mustHold(t, s.filters["copy"].Filter, 0, 100)
 		})
 		must(t, s.Close())
 	}
@@ -149,7 +149,7 @@ func TestReadersSeeOnlyWhatLasts(t *testing.T) {
 		must(t, tx.Write())
 		add(t, tx, "f", Bloom, 0, 100)
 		must(t, tx.commit())
-		tx.pending.reset()
+		tx.closeView()
 		s.mu.Unlock()
 		if seed%2 == 1 {
 			fsys = fsys.Kill()
@@ -158,11 +158,11 @@ func TestReadersSeeOnlyWhatLasts(t *testing.T) {
 		}
 		reader := s.NewTx()
 		must(t, reader.Read())
-		mustHold(t, s.filters["f"], 0, 100)
+		mustHold(t, s.filters["f"].Filter, 0, 100)
 		must(t, reader.End())
 
 		after := open(t, fsys.PowerCut(rand.New(rand.NewPCG(seed, 0))))
-		mustHold(t, after.filters["f"], 0, 100)
+		mustHold(t, after.filters["f"].Filter, 0, 100)
 		must(t, errors.Join(s.Close(), after.Close()))
 	}
 }
@@ -185,14 +185,14 @@ func TestFailedWriteIsUndoneInMemory(t *testing.T) {
 	must(t, tx.Write())
 	tx.Remove(add(t, tx, "changed", Cuckoo, 10, 2000), item(0))
 	add(t, tx, "made", Bloom, 0, 10)
-	tx.Set([]byte("dropped"), []byte("text"))
+	tx.Set([]byte("dropped"), []byte("text"), Never)
 	if tx.End() == nil || tx.Write() == nil {
 		t.Fatal("the store took a write")
 	}
 	must(t, tx.Read())
-	mustHold(t, s.filters["changed"], 0, 10)
-	mustHold(t, s.filters["dropped"], 0, 10)
-	if s.filters["changed"].Cuckoo.Len() != 10 || s.filters["made"] != nil || s.filterBytes.Load() != bytes {
+	mustHold(t, s.filters["changed"].Filter, 0, 10)
+	mustHold(t, s.filters["dropped"].Filter, 0, 10)
+	if s.filters["changed"].Cuckoo.Len() != 10 || s.filters["made"].Filter != nil || s.filterBytes.Load() != bytes {
 		t.Error("memory ran ahead of the store")
 	}
 	must(t, tx.End())

@@ -2,26 +2,29 @@ package keyspace
 
 import (
 	"cmp"
-
-	"github.com/siftkv/siftkv/kv"
+	"maps"
 )
 
 // detachment is the state of a Tx that runs without the keyspace lock.
 type detachment struct {
-	snapshot    *kv.Snapshot
-	lock        *keyLock // nil if the Tx reads only the snapshot
+	lock        *keyLock // nil if the Tx reads only its snapshot
 	err         error    // why it cannot run
 	interrupted func() error
+
+	// What to tell watches after the commit.
+	touched    []string
+	touchedAll bool
 }
 
 // Detach commits the writes so far, and prepares the Tx to run one long request
-// without the keyspace lock. The request may use only the given keys, and Scan.
-// Commit or Abort must follow. Any failure is reported by Read and Write.
+// without the keyspace lock. The request may use only the given keys and, if it
+// does not write, Walk. Commit or Abort must follow.
+// Any failure is reported by Read and Write.
 //
 // The Tx reads strings from a snapshot. If it writes, or reads the contents of a
 // filter, it also locks its keys, and first waits for those who hold them.
 // Interrupted returns the result of the given function.
-func (t *Tx) Detach(keys [][]byte, access Access, interrupted func() error) {
+func (t *Tx) Detach(keys Keys, access Access, interrupted func() error) {
 	t.unlock()
 	s := t.s
 	d := &detachment{interrupted: interrupted}
@@ -37,13 +40,15 @@ func (t *Tx) Detach(keys [][]byte, access Access, interrupted func() error) {
 		defer s.mu.RUnlock()
 	}
 	d.err = cmp.Or(d.err, s.broken)
-	d.snapshot = s.db.NewSnapshot()
+	t.openView(access)
 	t.seen = s.durable.committed.Load()
 	t.detached = d
-	t.pending = new(pending)
-	t.filters = map[string]*Filter{}
-	for _, key := range keys {
-		if f := s.filters[string(key)]; f != nil {
+	t.filters = filterMap{}
+	if keys.All {
+		maps.Copy(t.filters, s.filters)
+	}
+	for _, key := range keys.Names {
+		if f, ok := s.filters[string(key)]; ok {
 			t.filters[f.name] = f
 		}
 	}
@@ -61,7 +66,8 @@ func (t *Tx) Interrupted() error {
 // Commit applies the writes of a detached Tx and unlocks its keys. If that fails,
 // it aborts. The writes are durable only after End.
 func (t *Tx) Commit() error {
-	if t.detached.lock == nil {
+	d := t.detached
+	if d.lock == nil {
 		t.reattach()
 		return nil
 	}
@@ -75,6 +81,12 @@ func (t *Tx) Commit() error {
 	t.seen = t.s.durable.committed.Load()
 	t.publishFilters()
 	t.reattach()
+	for _, key := range d.touched {
+		touch(t, key)
+	}
+	if d.touchedAll {
+		t.touchAll()
+	}
 	return nil
 }
 
@@ -88,11 +100,11 @@ func (t *Tx) Abort() {
 	t.reattach()
 }
 
-// publishFilters shows other transactions the filters that this one has created,
+// publishFilters shows other transactions the filters that this one has changed,
 // deleted or reloaded. It needs the keyspace lock held for writing.
 func (t *Tx) publishFilters() {
-	for _, f := range t.pending.dirty {
-		if current := t.filters[f.name]; current != nil {
+	for _, f := range t.dirty {
+		if current, ok := t.filters[f.name]; ok {
 			t.s.filters[f.name] = current
 		} else {
 			delete(t.s.filters, f.name)
@@ -106,39 +118,7 @@ func (t *Tx) reattach() {
 	if lock := t.detached.lock; lock != nil {
 		t.s.releaseLock(lock)
 	}
-	_ = t.detached.snapshot.Close() // fails only the second time
+	t.closeView()
 	t.detached = nil
 	t.filters = t.s.filters
-	t.pending = &t.s.pending
-}
-
-// The methods below read from the snapshot or from the store. An interface in
-// their place would make each callback of GetMany escape to the heap.
-
-func (t *Tx) storeHas(key []byte) (bool, error) {
-	if t.detached != nil {
-		return t.detached.snapshot.Has(key)
-	}
-	return t.s.db.Has(key)
-}
-
-func (t *Tx) storeGet(dst, key []byte) ([]byte, error) {
-	if t.detached != nil {
-		return t.detached.snapshot.AppendValue(dst, key)
-	}
-	return t.s.db.AppendValue(dst, key)
-}
-
-func (t *Tx) storeGetMany(keys [][]byte, f func(int, []byte) bool) error {
-	if t.detached != nil {
-		return t.detached.snapshot.GetManyFunc(keys, f)
-	}
-	return t.s.db.GetManyFunc(keys, f)
-}
-
-func (t *Tx) storeIterator(r kv.Range) *kv.Iterator {
-	if t.detached != nil {
-		return t.detached.snapshot.NewIterator(r)
-	}
-	return t.s.db.NewIterator(r)
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/siftkv/siftkv/vfs"
 )
 
-func keysOf(names ...string) (keys [][]byte) {
+func keysOf(names ...string) (keys Keys) {
 	for _, name := range names {
-		keys = append(keys, []byte(name))
+		keys.Names = append(keys.Names, []byte(name))
 	}
 	return keys
 }
@@ -33,12 +33,12 @@ func get(t *testing.T, tx *Tx, key string) string {
 
 func TestDetachedTxIsIsolated(t *testing.T) {
 	s := open(t, vfs.NewMem())
-	update(t, s, func(tx *Tx) { tx.Set([]byte("k"), []byte("old")) })
+	update(t, s, func(tx *Tx) { tx.Set([]byte("k"), []byte("old"), Never) })
 	reader, writer := detach(t, s, Read, "k", "f"), detach(t, s, Write, "k", "f")
-	writer.Set([]byte("k"), []byte("new"))
+	writer.Set([]byte("k"), []byte("new"), Never)
 	add(t, writer, "f", Bloom, 0, 10)
 	update(t, s, func(tx *Tx) {
-		if kind, _ := tx.Kind([]byte("f")); kind != None || get(t, tx, "k") != "old" {
+		if e, _ := tx.Lookup([]byte("f")); e.Exists() || get(t, tx, "k") != "old" {
 			t.Error("uncommitted writes are visible")
 		}
 		if !tx.Conflicts(keysOf("k"), Write) || !tx.Conflicts(keysOf("f"), ReadFilters) {
@@ -50,13 +50,13 @@ func TestDetachedTxIsIsolated(t *testing.T) {
 	})
 	must(t, writer.Commit())
 	must(t, writer.End())
-	if keys, _, err := reader.Scan(0, "", 10); err != nil || len(keys) != 1 || get(t, reader, "k") != "old" {
-		t.Errorf("the reader saw a later commit: %v, %v", keys, err)
+	if keys := allKeys(t, reader); len(keys) != 1 || get(t, reader, "k") != "old" {
+		t.Errorf("the reader saw a later commit: %v", keys)
 	}
 	must(t, reader.Commit())
 	must(t, reader.End())
 	update(t, s, func(tx *Tx) {
-		mustHold(t, s.filters["f"], 0, 10)
+		mustHold(t, s.filters["f"].Filter, 0, 10)
 		if tx.AnyKeyLocked() || get(t, tx, "k") != "new" {
 			t.Error("the commit is incomplete")
 		}
@@ -86,7 +86,7 @@ func TestShortAndDetachedStepsAddUp(t *testing.T) {
 				}
 				n, _ := strconv.Atoi(get(t, tx, "n")) // 0 if absent
 				add(t, tx, "f", Cuckoo, n*each, (n+1)*each)
-				tx.Set(keys[0], fmt.Append(nil, n+1))
+				tx.Set(keys.Names[0], fmt.Append(nil, n+1), Never)
 				switch mode {
 				case 1:
 					must(t, tx.Commit())
@@ -104,7 +104,7 @@ func TestShortAndDetachedStepsAddUp(t *testing.T) {
 	steps := committed[0] + committed[1] + committed[2] + committed[3]
 	for range 2 { // before and after a restart
 		update(t, s, func(tx *Tx) {
-			f := s.filters["f"]
+			f := s.filters["f"].Filter
 			mustHold(t, f, 0, steps*each)
 			if n := get(t, tx, "n"); n != strconv.Itoa(steps) || f.Cuckoo.Len() != steps*each {
 				t.Errorf("%d steps left the count %s and %d items", steps, n, f.Cuckoo.Len())

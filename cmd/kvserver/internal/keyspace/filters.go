@@ -3,6 +3,7 @@ package keyspace
 import (
 	"encoding/binary"
 	"fmt"
+	"time"
 
 	"github.com/siftkv/siftkv/filter"
 	"github.com/siftkv/siftkv/kv"
@@ -20,21 +21,43 @@ const maxLayers = 256
 // them, and only until the Tx ends, waits, detaches or goes from Read to Write.
 //
 // Its fields belong to the holder of its key lock or, if there is none, to the
-// holder of the keyspace lock. Only name and meta.Kind never change.
+// holder of the keyspace lock. Only name never changes.
 type Filter struct {
 	Bloom  *filter.Scalable
 	Cuckoo *filter.Cuckoo
 
 	name         string
 	meta         meta
-	seq          uint64 // the number of changes ever made
-	changes      []byte // the changes not yet committed
-	loggedBytes  int64  // the size of the changes stored since the snapshot
-	chargedBytes int64  // its share of Space.filterBytes
-	refusedBytes int64  // the size of the layer that it was last refused, until it grows
-	dirty        bool   // it is in pending.dirty
-	queued       bool   // it is in Space.snapshotQueue, or is being saved
+	seq          uint64      // the number of changes ever made
+	changes      []byte      // the changes not yet committed
+	loggedBytes  int64       // the size of the changes stored since the snapshot
+	chargedBytes int64       // its share of Space.filterBytes
+	refusedBytes int64       // the size of the layer that it was last refused, until it grows
+	dirty        bool        // it is in Tx.dirty
+	queued       bool        // it is in Space.snapshotQueue, or is being saved
+	timer        *time.Timer // set if it expires
 }
+
+// filterMap holds filters by name, until they are deleted or the background goroutine
+// finds that they have expired.
+type filterMap map[string]filterEntry
+
+// filterEntry has a copy of the filter's kind and expiry, for those who do not hold
+// its key lock.
+type filterEntry struct {
+	*Filter
+	Entry
+}
+
+// live returns the filter under a key, or the zero value if there is none at now.
+func (m filterMap) live(key []byte, now Time) filterEntry {
+	if f := m[string(key)]; !f.Expires.Passed(now) {
+		return f
+	}
+	return filterEntry{}
+}
+
+func (m filterMap) holds(f *Filter) bool { return m[f.name].Filter == f }
 
 func (f *Filter) size() int64 {
 	switch {
@@ -87,14 +110,14 @@ func (f *Filter) build(reserve func(f *Filter, bytes int64) error) error {
 // Filter returns the filter of that kind under a key, or nil if the key holds
 // anything else. It never reads the store.
 func (t *Tx) Filter(key []byte, kind Kind) (*Filter, error) {
-	f := t.filters[string(key)]
+	f := t.filters.live(key, t.now)
 	switch {
-	case f == nil || f.meta.Kind != kind:
+	case f.Kind != kind:
 		return nil, nil
 	case f.meta.From == fromPartialDump:
 		return nil, ErrLoading
 	}
-	return f, nil
+	return f.Filter, nil
 }
 
 // Create makes an empty filter under a key that holds nothing.
@@ -102,6 +125,7 @@ func (t *Tx) Create(key []byte, kind Kind, params Params) (*Filter, error) {
 	if err := CheckFilterKey(key); err != nil {
 		return nil, err
 	}
+	t.dropFilter(key) // it may have one that has expired
 	f := &Filter{name: string(key), meta: meta{Kind: kind, From: fromParams, Params: params}}
 	if err := f.build(t.s.reserve); err != nil {
 		return nil, err
@@ -161,7 +185,8 @@ func (t *Tx) logChange(f *Filter, op byte, hash uint64) {
 	f.changes = append(f.changes, op)
 	f.changes = binary.BigEndian.AppendUint64(f.changes, hash)
 	f.seq++
-	t.pending.markDirty(f)
+	t.markDirty(f)
+	touch(t, f.name)
 	t.s.recharge(f)
 }
 
@@ -191,24 +216,46 @@ func (s *Space) recharge(f *Filter) {
 func (t *Tx) insert(f *Filter) {
 	f.meta.ID = t.s.nextID.Add(1) - 1
 	t.register(f)
-	// Open does not write the version, so a store without filters has only users' keys.
-	t.pending.put([]byte(versionKey), []byte(layoutVersion))
 	t.putMeta(f)
 }
 
 func (t *Tx) putMeta(f *Filter) {
-	t.pending.put(metaKey(f.name), f.meta.encode())
-	t.pending.markDirty(f)
+	t.wrote(len(f.name), f.meta.store(t.writes, f.name))
+	t.markDirty(f)
+	touch(t, f.name)
 }
 
-// drop deletes a filter. Its data records are deleted in the background, after the commit.
-func (t *Tx) drop(f *Filter) {
+// dropFilter deletes the filter under a key, if there is one, even if it has expired.
+func (t *Tx) dropFilter(key []byte) {
+	f, ok := t.filters[string(key)]
+	if !ok {
+		return
+	}
+	t.remove(f.Filter)
+	if f.seq > 0 || f.meta.Parts > 0 {
+		t.deleteRange(f.meta.allRecords())
+	}
+}
+
+// renameFilter moves only the metadata record, since data records go by the ID.
+func (t *Tx) renameFilter(f *Filter, name string) {
+	moved := &Filter{
+		Bloom: f.Bloom, Cuckoo: f.Cuckoo, name: name, meta: f.meta,
+		seq: f.seq, changes: f.changes, loggedBytes: f.loggedBytes,
+	}
+	t.remove(f)
+	t.register(moved)
+	t.putMeta(moved)
+}
+
+// remove deletes a filter from memory, and its metadata record from the store.
+func (t *Tx) remove(f *Filter) {
 	t.unregister(f)
-	t.pending.delete(metaKey(f.name))
-	t.pending.markDirty(f)
+	t.delete(metaKey(f.name))
+	t.markDirty(f)
 }
 
-// register files f under its name, and subjects it to the limits on growth.
+// register files f under its name, and subjects it to its expiry and the limits on growth.
 func (t *Tx) register(f *Filter) {
 	s := t.s
 	beforeGrow := func(bytes int64) error {
@@ -227,13 +274,15 @@ func (t *Tx) register(f *Filter) {
 	} else if f.Cuckoo != nil {
 		f.Cuckoo.BeforeGrow = beforeGrow
 	}
-	t.filters[f.name] = f
+	t.filters[f.name] = filterEntry{f, Entry{f.meta.Kind, f.meta.Expires}}
+	s.startTimer(f)
 	s.recharge(f)
 }
 
 // unregister frees the filter's bits at once, since queues may refer to f for a while.
 func (t *Tx) unregister(f *Filter) {
 	delete(t.filters, f.name)
+	f.stopTimer()
 	t.s.filterBytes.Add(-f.chargedBytes)
 	f.Bloom = nil
 	f.Cuckoo = nil

@@ -12,7 +12,7 @@ func TestOpensAndReadsOnAFullDisk(t *testing.T) {
 	fsys := faultfs.New()
 	s := open(t, fsys)
 	update(t, s, func(tx *Tx) {
-		tx.Set([]byte("k"), []byte("v"))
+		tx.Set([]byte("k"), []byte("v"), Never)
 		add(t, tx, "f", Bloom, 0, 100)
 		add(t, tx, "deleted", Bloom, 0, 100)
 	})
@@ -30,14 +30,14 @@ func TestOpensAndReadsOnAFullDisk(t *testing.T) {
 	tx := s.NewTx()
 	err := tx.Write()
 	if err == nil {
-		tx.Set([]byte("k"), []byte("lost"))
+		tx.Set([]byte("k"), []byte("lost"), Never)
 	}
 	err = errors.Join(err, tx.End())
 	if !errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("a write gave %v", err)
 	}
 	must(t, tx.Read())
-	mustHold(t, s.filters["f"], 0, 100)
+	mustHold(t, s.filters["f"].Filter, 0, 100)
 	if got := get(t, tx, "k"); got != "v" {
 		t.Errorf("got %q", got)
 	}

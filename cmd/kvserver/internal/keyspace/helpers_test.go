@@ -96,6 +96,15 @@ func awaitBackground(s *Space) {
 	}
 }
 
+func allKeys(t testing.TB, tx *Tx) map[string]Entry {
+	keys := map[string]Entry{}
+	must(t, tx.Walk(kv.Range{}, func(key []byte, e Entry) bool {
+		keys[string(key)] = e
+		return true
+	}))
+	return keys
+}
+
 // records counts the stored keys with a prefix.
 func records(t testing.TB, s *Space, prefix string) (n int) {
 	t.Helper()

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/siftkv/siftkv/kv"
 )
@@ -17,13 +18,15 @@ const (
 	metaPrefix     = reservedPrefix + "f" // + the filter's name
 	dataPrefix     = reservedPrefix + "d" // + the filter's ID, a change count and a part number
 
-	layoutVersion = "1"
+	layoutVersion = "2"
+	// firstLayoutVersion differs only in that its metadata records end before Expires.
+	firstLayoutVersion = "1"
 
 	// partBytes is the size of the parts of a snapshot, and of a dump.
 	partBytes = 1 << 20
 )
 
-// A record of changes is a list of operations: one of these bytes, then an item's hasm.
+// A record of changes is a list of operations: one of these bytes, then an item's hash.
 const (
 	opAdd    = '+'
 	opDelete = '-'
@@ -56,6 +59,10 @@ const (
 
 // meta is a filter's metadata record. The filter exists as long as this record does.
 // The fields are in their stored order.
+//
+// The expiry is a field, and not the record's own, so that the record is deleted only
+// together with the filter's data. A clock that is set back could otherwise bring
+// back a filter whose data is gone.
 type meta struct {
 	Kind         Kind
 	From         byte
@@ -63,6 +70,7 @@ type meta struct {
 	Base         uint64 // the number of changes that the snapshot includes
 	Parts, Bytes uint64 // of the snapshot
 	Params       Params
+	Expires      Time
 }
 
 var errLayout = errors.New("kvserver's records are corrupt")
@@ -72,7 +80,16 @@ func (m meta) encode() []byte {
 	return data
 }
 
+// store writes the record, with the version that it needs. Open does not write the
+// version, so that a store without filters has only users' keys.
+func (m meta) store(tx *kv.Tx, name string) error {
+	return errors.Join(tx.Put([]byte(versionKey), []byte(layoutVersion)), tx.Put(metaKey(name), m.encode()))
+}
+
 func decodeMeta(data []byte) (m meta, err error) {
+	if missing := binary.Size(m.Expires); len(data) == binary.Size(m)-missing {
+		data = slices.Concat(data, make([]byte, missing))
+	}
 	n, err := binary.Decode(data, binary.BigEndian, &m)
 	if err != nil || n != len(data) || m.Kind != Bloom && m.Kind != Cuckoo ||
 		m.From != fromParams && m.From != fromSnapshot && m.From != fromPartialDump {
@@ -102,6 +119,11 @@ func parseDataKey(key []byte) (id, seq, part uint64, err error) {
 		return 0, 0, 0, fmt.Errorf("%w: invalid record key", errLayout)
 	}
 	return binary.BigEndian.Uint64(key), binary.BigEndian.Uint64(key[8:]), binary.BigEndian.Uint64(key[16:]), nil
+}
+
+// allRecords returns the range of the filter's data records.
+func (m meta) allRecords() kv.Range {
+	return kv.Range{Start: dataKey(m.ID, 0, 0), End: dataKey(m.ID+1, 0, 0)}
 }
 
 // liveRecords returns the range of the data records that the filter needs.

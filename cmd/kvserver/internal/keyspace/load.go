@@ -29,6 +29,7 @@ func (t *Tx) BeginLoad(key []byte, kind Kind, header []byte) error {
 	if err := CheckFilterKey(key); err != nil {
 		return err
 	}
+	t.dropFilter(key) // it may have one that has expired
 	f := &Filter{name: string(key), meta: meta{Kind: kind, From: fromPartialDump}}
 	if err := t.s.reserve(f, f.cost(0)); err != nil {
 		return err
@@ -40,7 +41,7 @@ func (t *Tx) BeginLoad(key []byte, kind Kind, header []byte) error {
 // LoadChunk loads the next chunk into a key that holds a filter. Chunks go straight
 // to the store as the parts of a snapshot, so a load can continue after a restart.
 func (t *Tx) LoadChunk(key []byte, iter int64, chunk []byte) error {
-	f := t.filters[string(key)]
+	f := t.filters[string(key)].Filter
 	if f.meta.From != fromPartialDump || uint64(parseDumpIterator(iter).chunks) != f.meta.Parts+1 {
 		return ErrChunkOrder
 	}
@@ -57,9 +58,9 @@ func (t *Tx) LoadChunk(key []byte, iter int64, chunk []byte) error {
 	}
 	f.meta.Parts++
 	f.meta.Bytes += uint64(len(part))
-	t.pending.put(dataKey(f.meta.ID, 0, f.meta.Parts), part)
+	t.put(dataKey(f.meta.ID, 0, f.meta.Parts), part, Never)
 	if f.meta.Bytes == size {
-		if err := f.readSnapshot(t.getRecord); err != nil {
+		if err := f.readSnapshot(t.view.AppendValue); err != nil {
 			t.Delete(key)
 			return fmt.Errorf("%w: %w", ErrBadDump, err)
 		}

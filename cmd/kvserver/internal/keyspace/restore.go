@@ -14,8 +14,10 @@ import (
 	"github.com/siftkv/siftkv/kv"
 )
 
-// restoreAll loads every filter, and queues the obsolete records of earlier runs for deletion.
+// restoreAll loads every filter, and deletes the data records that none needs.
 func (s *Space) restoreAll() (err error) {
+	s.mu.Lock() // filters' timers may fire
+	defer s.mu.Unlock()
 	if err := s.checkVersion(); err != nil {
 		return err
 	}
@@ -36,17 +38,26 @@ func (s *Space) restoreAll() (err error) {
 		}
 		nextID = id + 1
 	}
+	var garbage kv.Batch
 	start := []byte(dataPrefix)
-	byID := func(a, b *Filter) int { return cmp.Compare(a.meta.ID, b.meta.ID) }
+	deleteUpTo := func(end []byte) {
+		if data.SeekGE(start) && bytes.Compare(data.Key(), end) < 0 {
+			garbage.DeleteRange(kv.Range{Start: start, End: end})
+		}
+	}
+	byID := func(a, b filterEntry) int { return cmp.Compare(a.meta.ID, b.meta.ID) }
 	for _, f := range slices.SortedFunc(maps.Values(s.filters), byID) {
 		live := f.meta.liveRecords()
-		s.garbage = append(s.garbage, kv.Range{Start: start, End: live.Start})
+		deleteUpTo(live.Start)
 		start = live.End
 		nextID = max(nextID, f.meta.ID+1)
-		s.maybeQueueSnapshot(f)
+		s.maybeQueueSnapshot(f.Filter)
 	}
-	s.garbage = append(s.garbage, kv.Range{Start: start, End: dataKey(nextID, 0, 0)})
+	deleteUpTo(dataKey(nextID, 0, 0))
 	s.nextID.Store(nextID)
+	if garbage.Len() > 0 { // after a failure, as on a full disk, the next Open tries again
+		s.logFailure("cannot delete old filter records", s.db.Write(&garbage))
+	}
 	return nil
 }
 
@@ -59,8 +70,8 @@ func (s *Space) checkVersion() error {
 		}
 		return it.Close()
 	}
-	if err == nil && string(version) != layoutVersion {
-		return fmt.Errorf("%w: the filters have layout %q, and this kvserver reads %q", errors.ErrUnsupported, version, layoutVersion)
+	if err == nil && string(version) != layoutVersion && string(version) != firstLayoutVersion {
+		return fmt.Errorf("%w: the filters have layout %q, and this kvserver reads up to %q", errors.ErrUnsupported, version, layoutVersion)
 	}
 	return err
 }

@@ -1,12 +1,14 @@
 // Package keyspace keeps kvserver's strings and filters in a store.
 //
-// A string is an ordinary key of the store. A filter lives in memory, and is
-// stored as a snapshot and a log of later changes (see layout.go). All access
-// goes through a Tx, which collects its writes in one batch and does not end
-// until everything that it may have seen is durable.
+// A string is an ordinary key of the store, with the store's own expiry. A filter
+// lives in memory, and is stored as a snapshot and a log of later changes (see
+// layout.go). All access goes through a Tx, which wraps a transaction of the store
+// and does not end until everything that it may have seen is durable.
 //
-// A short Tx holds one lock on the whole keyspace. A long one is detached: it
-// locks only its own keys, so that other clients can go on (see detach.go).
+// Filters change in place, and a batch holds many clients' requests, so a Tx cannot
+// be run again after a conflict. It takes locks instead. A short Tx holds one lock
+// on the whole keyspace. A long one is detached: it locks only its own keys, so that
+// other clients can go on (see detach.go).
 package keyspace
 
 import (
@@ -52,28 +54,29 @@ type Space struct {
 	durable       durability
 	dumps         dumpCache
 	cursors       cursors
+	watches       watchTable
 
 	mu            sync.RWMutex // the keyspace lock, which guards this group of fields
-	filters       map[string]*Filter
-	pending       pending    // the writes of the Tx that holds mu for writing
+	filters       filterMap
 	lockQueue     []*keyLock // requested or held, oldest first
 	heldLocks     []*keyLock
-	broken        error      // why memory no longer matches the store
-	snapshotQueue []*Filter  // the filters that need a new snapshot
-	garbage       []kv.Range // the records that no filter needs
+	broken        error     // why memory no longer matches the store
+	snapshotQueue []*Filter // the filters that need a new snapshot
+	expiryQueue   []string  // the names of filters that may have expired
 
-	wake       chan struct{} // signals work in snapshotQueue or garbage
+	wake       chan struct{} // signals work in either queue
 	stop, done chan struct{}
 }
 
-// Open opens or creates the store in dir, and loads its filters. It writes
-// nothing, so it works on a full disk.
+// Open opens or creates the store in dir, and loads its filters. It works on
+// a full disk.
 func Open(dir string, o Options) (*Space, error) {
 	s := &Space{
 		log:            o.Store.Logger,
 		noSync:         o.Store.NoSync,
 		maxFilterBytes: o.MaxFilterBytes,
-		filters:        map[string]*Filter{},
+		filters:        filterMap{},
+		watches:        watchTable{byKey: map[string]map[*Watch]bool{}},
 		wake:           make(chan struct{}, 1),
 		stop:           make(chan struct{}),
 		done:           make(chan struct{}),
@@ -88,7 +91,6 @@ func Open(dir string, o Options) (*Space, error) {
 	if err := s.recover(); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", dir, err), db.Close())
 	}
-	s.wakeBackground()
 	go s.runBackground()
 	return s, nil
 }
@@ -106,6 +108,9 @@ func (s *Space) recover() error {
 func (s *Space) Close() error {
 	close(s.stop)
 	<-s.done
+	for _, f := range s.filters {
+		f.stopTimer()
+	}
 	s.dumps.clear()
 	return s.db.Close()
 }

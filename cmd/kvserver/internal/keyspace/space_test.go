@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,7 +18,7 @@ func TestDumpIsOfOneMoment(t *testing.T) {
 	s := open(t, vfs.NewMem())
 	want := bigDump(t, s)
 	update(t, s, func(tx *Tx) {
-		f := s.filters["big"]
+		f := s.filters["big"].Filter
 		for i := 1; i < len(want); i++ {
 			next, data, err := tx.Dump(f, want[i-1].iter)
 			if must(t, err); next != want[i].iter || !slices.Equal(data, want[i].data) {
@@ -54,7 +55,7 @@ func TestBadLoads(t *testing.T) {
 		}
 		want(Bloom, chunks[len(chunks)-1], ErrBadDump)
 	})
-	if awaitBackground(s); s.filters["copy"] != nil || records(t, s, dataPrefix) != 1 {
+	if awaitBackground(s); s.filters["copy"].Filter != nil || records(t, s, dataPrefix) != 1 {
 		t.Error("a corrupt dump left something behind")
 	}
 	must(t, s.Close())
@@ -71,11 +72,11 @@ func TestAnAddWritesASmallRecord(t *testing.T) {
 }
 
 func TestOpenRefusesRecordsThatItDoesNotKnow(t *testing.T) {
-	for key, want := range map[string]string{versionKey: `layout "2"`, reservedPrefix + "x": "another program"} {
+	for key, want := range map[string]string{versionKey: `layout "3"`, reservedPrefix + "x": "another program"} {
 		fsys := vfs.NewMem()
 		db, err := kv.Open("store", &kv.Options{FS: fsys})
 		must(t, err)
-		must(t, errors.Join(db.Put([]byte(key), []byte("2")), db.Close()))
+		must(t, errors.Join(db.Put([]byte(key), []byte("3")), db.Close()))
 		if _, err := Open("store", options(fsys)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -96,7 +97,7 @@ func TestScanGivesLastingKeysOnce(t *testing.T) {
 		case None:
 			delete(lasting, name)
 		case String:
-			tx.Set([]byte(name), nil)
+			tx.Set([]byte(name), nil, Never)
 		default:
 			add(t, tx, name, Bloom, 0, 1)
 		}
@@ -117,14 +118,15 @@ func TestScanGivesLastingKeysOnce(t *testing.T) {
 				for range rng.IntN(6) {
 					change(tx)
 				}
-				keys, next, err := tx.Scan(cursor, prefix, 1+rng.IntN(8))
-				must(t, err)
-				for _, key := range keys {
-					if seen[key.Name]++; key.Kind != model[key.Name] || !strings.HasPrefix(key.Name, prefix) {
-						t.Fatalf("%q is %q, not %q", key.Name, model[key.Name], key.Kind)
+				var err error
+				cursor, err = tx.Scan(cursor, prefix, 1+rng.IntN(8), func(key []byte, e Entry) bool {
+					name := string(key)
+					if seen[name]++; e.Kind != model[name] || !strings.HasPrefix(name, prefix) {
+						t.Fatalf("%q is %q, not %q", name, e.Kind, model[name])
 					}
-				}
-				cursor = next
+					return true
+				})
+				must(t, err)
 			})
 		}
 		for name, lasted := range lasting {
@@ -187,7 +189,7 @@ func FuzzStoredRecords(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if !slices.Equal(h.encode(), encoded) {
+		if !bytes.HasPrefix(h.encode(), encoded) { // a record of the first layout is shorter
 			t.Fatalf("%+v does not encode as it was read", h)
 		}
 		filter, s := &Filter{meta: h}, &Space{maxFilterBytes: 1 << 16}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/siftkv/siftkv/kv"
 )
@@ -19,19 +20,36 @@ const (
 	Write
 )
 
+// writeOverheadBytes is what the store counts for a write, besides its key and value.
+const writeOverheadBytes = 20
+
+// view is what a kv.DB, a kv.Snapshot and a kv.Tx can all do.
+type view interface {
+	AppendValue(dst, key []byte) ([]byte, error)
+	AppendValueAndExpiry(dst, key []byte) ([]byte, time.Time, error)
+	Expiry(key []byte) (time.Time, error)
+	GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error
+	NewIterator(r kv.Range) *kv.Iterator
+	Close() error
+}
+
 // Tx is one goroutine's access to a Space. Call Read or Write, then any other
 // methods, then End; after that the Tx can be used again. Other transactions, and
 // a restart, see all of a request's writes or none. No result may be shown to a
 // client until End has succeeded.
 //
-// Before it uses a key, a Tx that is not detached must check Conflicts. Keys and
-// values given to a Tx must stay unchanged until End.
+// Before it uses a key, a Tx that is not detached must check Conflicts.
 type Tx struct {
 	s *Space
 
-	// These are the Space's own, unless the Tx is detached.
-	filters map[string]*Filter
-	pending *pending
+	filters filterMap // the Space's own, unless the Tx is detached
+	view    view      // a snapshot, or else writes
+	now     Time      // when the view was opened
+
+	writes       *kv.Tx
+	pendingBytes int
+	writeErr     error     // of the first write that the store refused
+	dirty        []*Filter // created, changed or deleted
 
 	reading, writing bool        // how it holds the keyspace lock
 	detached         *detachment // nil unless it is detached
@@ -40,7 +58,7 @@ type Tx struct {
 }
 
 // NewTx returns a Tx that has not begun.
-func (s *Space) NewTx() *Tx { return &Tx{s: s, filters: s.filters, pending: &s.pending} }
+func (s *Space) NewTx() *Tx { return &Tx{s: s, filters: s.filters} }
 
 // Read prepares the Tx to read, if it is not ready yet.
 func (t *Tx) Read() error {
@@ -50,6 +68,7 @@ func (t *Tx) Read() error {
 	if !t.reading && !t.writing {
 		t.s.mu.RLock()
 		t.reading = true
+		t.openView(Read)
 	}
 	return t.s.broken
 }
@@ -69,7 +88,58 @@ func (t *Tx) Write() error {
 	t.unlock()
 	t.s.mu.Lock()
 	t.writing = true
+	t.openView(Write)
 	return t.s.broken
+}
+
+// openView needs the keyspace lock, so that the view agrees with the filters.
+func (t *Tx) openView(access Access) {
+	if access == Write {
+		t.writes = t.s.db.Begin()
+		t.view = t.writes
+	} else {
+		t.view = t.s.db.NewSnapshot()
+	}
+	// The store has read the clock already, so it takes no later expiry for a past one.
+	t.now = clock()
+}
+
+// closeView discards whatever has not been committed.
+func (t *Tx) closeView() {
+	_ = t.view.Close() // fails only if it has been committed
+	t.view = nil
+	t.writes = nil
+	t.pendingBytes = 0
+	t.writeErr = nil
+	clear(t.dirty)
+	t.dirty = t.dirty[:0]
+}
+
+// Now returns the time that the Tx sees. It stands still during a request.
+func (t *Tx) Now() Time { return t.now }
+
+func (t *Tx) put(key, value []byte, expires Time) {
+	t.wrote(len(key)+len(value), t.writes.PutUntil(key, value, expires.storeTime()))
+}
+
+func (t *Tx) delete(key []byte) { t.wrote(len(key), t.writes.Delete(key)) }
+
+func (t *Tx) deleteRange(r kv.Range) { t.wrote(len(r.Start)+len(r.End), t.writes.DeleteRange(r)) }
+
+// wrote leaves an error for the commit, so that no request is half applied.
+func (t *Tx) wrote(bytes int, err error) {
+	if err == nil {
+		t.pendingBytes += bytes + writeOverheadBytes
+	} else if t.writeErr == nil {
+		t.writeErr = err
+	}
+}
+
+func (t *Tx) markDirty(f *Filter) {
+	if !f.dirty {
+		f.dirty = true
+		t.dirty = append(t.dirty, f)
+	}
 }
 
 // checkWritable saves changing a filter when the change could only be rolled back.
@@ -80,12 +150,7 @@ func (t *Tx) WritesFailing() bool { return t.s.writesFailing.Load() }
 
 // PendingBytes returns the size of the uncommitted writes, not counting the items
 // added to filters.
-func (t *Tx) PendingBytes() int {
-	if !t.writing {
-		return 0
-	}
-	return t.pending.batch.Size()
-}
+func (t *Tx) PendingBytes() int { return t.pendingBytes }
 
 // End commits, releases the keyspace lock, and waits until everything that the Tx
 // wrote or read is durable. After an error its writes may or may not survive a
@@ -106,6 +171,7 @@ func (t *Tx) End() error {
 func (t *Tx) unlock() {
 	switch {
 	case t.reading:
+		t.closeView()
 		t.seen = t.s.durable.committed.Load()
 		t.reading = false
 		t.s.mu.RUnlock()
@@ -114,41 +180,38 @@ func (t *Tx) unlock() {
 			t.err = cmp.Or(t.err, err)
 			t.s.broken = cmp.Or(t.s.broken, t.rollBack())
 		}
-		t.pending.reset()
+		t.closeView()
 		t.seen = t.s.durable.committed.Load()
 		t.writing = false
 		t.s.mu.Unlock()
 	}
 }
 
-// commit writes what is pending as one batch, with the keyspace lock held for
+// commit applies the writes, with the keyspace lock held for
 // writing. Filters have changed already, but no other Tx has seen the changes, so
 // after an error the caller can still roll them back.
 func (t *Tx) commit() error {
-	s, p := t.s, t.pending
-	for _, f := range p.dirty {
-		if len(f.changes) > 0 && t.filters[f.name] == f {
-			p.batch.Put(dataKey(f.meta.ID, f.seq, 0), f.changes)
+	s := t.s
+	for _, f := range t.dirty {
+		if len(f.changes) > 0 && t.filters.holds(f) {
+			t.put(dataKey(f.meta.ID, f.seq, 0), f.changes, Never)
 			f.loggedBytes += int64(len(f.changes)) + recordOverheadBytes
 		}
 		f.changes = nil
 		f.dirty = false
 	}
-	if p.batch.Len() == 0 {
-		return nil
+	if t.writeErr != nil || t.pendingBytes == 0 {
+		return t.writeErr
 	}
-	err := s.db.Write(&p.batch)
+	err := t.writes.Commit()
 	s.writesFailing.Store(err != nil)
 	if err != nil {
 		return err
 	}
 	s.durable.committed.Add(1)
-	for _, f := range p.dirty {
-		if t.filters[f.name] == f {
+	for _, f := range t.dirty {
+		if t.filters.holds(f) {
 			s.maybeQueueSnapshot(f)
-		} else {
-			s.garbage = append(s.garbage, f.meta.liveRecords())
-			s.wakeBackground()
 		}
 	}
 	return nil
@@ -157,13 +220,13 @@ func (t *Tx) commit() error {
 // rollBack reloads from the store each filter that the Tx has changed.
 func (t *Tx) rollBack() (failure error) {
 	names := map[string]bool{}
-	for _, f := range t.pending.dirty {
+	for _, f := range t.dirty {
 		names[f.name] = true
 	}
 	data := t.s.db.NewIterator(kv.Prefix([]byte(dataPrefix)))
 	for name := range names {
-		if f := t.filters[name]; f != nil {
-			t.unregister(f)
+		if f, ok := t.filters[name]; ok {
+			t.unregister(f.Filter)
 		}
 		encoded, err := t.s.db.Get(metaKey(name))
 		if err == nil {

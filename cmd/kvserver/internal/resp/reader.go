@@ -32,6 +32,8 @@ func (e ProtocolError) Error() string { return "Protocol error: " + string(e) }
 type Reader struct {
 	// MaxBytes limits the encoded size of a request. It may change between requests.
 	MaxBytes int
+	// Received counts the bytes that Fill has read. The caller may reset it.
+	Received int64
 
 	buf       []byte // the input that has arrived
 	next      int    // where in buf the next request starts
@@ -102,6 +104,7 @@ func (r *Reader) Fill(src io.Reader) error {
 	}
 	n, err := src.Read(r.buf[len(r.buf):cap(r.buf)])
 	r.buf = r.buf[:len(r.buf)+n]
+	r.Received += int64(n)
 	if n > 0 {
 		return nil // the next read repeats any error
 	}

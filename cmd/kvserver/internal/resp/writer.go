@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -47,6 +48,15 @@ func (w *Writer) Null() {
 	}
 }
 
+// NullArray writes the absence of an array.
+func (w *Writer) NullArray() {
+	if w.RESP3 {
+		w.Null()
+	} else {
+		w.Array(-1)
+	}
+}
+
 // Bulk writes a bulk string, which may hold any bytes.
 func (w *Writer) Bulk(b []byte) {
 	w.number('$', int64(len(b)))
@@ -56,8 +66,36 @@ func (w *Writer) Bulk(b []byte) {
 // BulkString is Bulk for a string.
 func (w *Writer) BulkString(s string) { w.Bulk([]byte(s)) }
 
+// Text writes lines that are meant to be shown as they are. In RESP2 they are a bulk string.
+func (w *Writer) Text(text []byte) {
+	if !w.RESP3 {
+		w.Bulk(text)
+		return
+	}
+	const format = "txt:"
+	w.number('=', int64(len(format)+len(text)))
+	w.Buf = append(append(append(w.Buf, format...), text...), '\r', '\n')
+}
+
 // Array starts an array of n replies.
 func (w *Writer) Array(n int) { w.number('*', int64(n)) }
+
+// InsertArray makes an array of the n replies that have been written since Buf had
+// the length start.
+func (w *Writer) InsertArray(start, n int) {
+	var scratch [24]byte
+	header := append(strconv.AppendInt(append(scratch[:0], '*'), int64(n), 10), '\r', '\n')
+	w.Buf = slices.Insert(w.Buf, start, header...)
+}
+
+// Set starts a set of n replies, which in RESP2 is an array.
+func (w *Writer) Set(n int) {
+	if w.RESP3 {
+		w.number('~', int64(n))
+	} else {
+		w.Array(n)
+	}
+}
 
 // Map starts n pairs of a name and a value, which in RESP2 are a flat array.
 func (w *Writer) Map(n int) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 	"strings"
@@ -15,17 +16,23 @@ func isWord(arg []byte, word string) bool {
 // or number is that long.
 func truncate(arg []byte) string { return string(arg[:min(len(arg), 128)]) }
 
+// quote returns the part of an argument that an error shows. As in Redis, it ends at a zero byte.
+func quote(arg []byte) string {
+	text, _, _ := strings.Cut(truncate(arg), "\x00")
+	return text
+}
+
 func lower(arg []byte) string { return strings.ToLower(truncate(arg)) }
 
 // parseInt accepts only an integer's canonical form, as Redis does: no plus sign or
 // leading zeros.
 func parseInt(arg []byte) (n int64, ok bool) {
-	var printed [20]byte
-	if len(arg) > len(printed) {
+	digits := bytes.TrimPrefix(arg, []byte("-"))
+	if len(digits) == 0 || len(digits) > 19 || digits[0] == '+' || digits[0] == '0' && len(arg) > 1 {
 		return 0, false
 	}
 	n, err := strconv.ParseInt(string(arg), 10, 64)
-	return n, err == nil && string(strconv.AppendInt(printed[:0], n, 10)) == string(arg)
+	return n, err == nil
 }
 
 // intIn parses an integer that must lie in a range, with an error for each way to fail.

@@ -9,17 +9,6 @@ import (
 	"github.com/siftkv/siftkv/filter"
 )
 
-var bloomCommands = []command{
-	{name: "bf.reserve", minArgs: 3, maxArgs: unlimited, access: writes, keys: filterKey, run: (*conn).bloomReserve},
-	{name: "bf.add", minArgs: 2, maxArgs: 2, access: writes, keys: filterKey, run: (*conn).bloomAdd},
-	{name: "bf.madd", minArgs: 2, maxArgs: unlimited, access: writes, keys: filterKey, run: (*conn).bloomMAdd},
-	{name: "bf.insert", minArgs: 3, maxArgs: unlimited, access: writes, keys: filterKey, run: (*conn).bloomInsert, check: checkInsert(parseBloomInsert)},
-	{name: "bf.exists", minArgs: 2, maxArgs: 2, access: readsFilters, keys: filterKey, run: existsCommand(keyspace.Bloom, false), lookup: keyspace.Bloom},
-	{name: "bf.mexists", minArgs: 2, maxArgs: unlimited, access: readsFilters, keys: filterKey, run: existsCommand(keyspace.Bloom, true)},
-	{name: "bf.card", minArgs: 1, maxArgs: 1, access: readsFilters, keys: filterKey, run: (*conn).bloomCard},
-	{name: "bf.info", minArgs: 1, maxArgs: unlimited, access: readsFilters, keys: filterKey, run: (*conn).bloomInfo},
-}
-
 var defaultBloom = keyspace.Params{Rate: 0.01, Capacity: 100, Expansion: 2}
 
 const (
@@ -99,20 +88,14 @@ func (c *conn) bloomAddAll(key []byte, in insertion) error {
 		return err
 	}
 	start := len(c.out.Buf)
-	c.out.Array(len(in.items))
-	first := len(c.out.Buf)
-	for i, item := range in.items {
-		if err := c.beforeAdd(f, in.items, i); err != nil {
+	replies := 0
+	for full := false; !full && replies < len(in.items); replies++ { // a full filter ends the reply early
+		if err := c.beforeAdd(f, in.items, replies); err != nil {
 			return err
 		}
-		if c.bloomAddItem(f, item) { // the reply ends early, so rewrite the array's length
-			elements := slices.Clone(c.out.Buf[first:])
-			c.out.Buf = c.out.Buf[:start]
-			c.out.Array(i + 1)
-			c.out.Buf = append(c.out.Buf, elements...)
-			break
-		}
+		full = c.bloomAddItem(f, in.items[replies])
 	}
+	c.out.InsertArray(start, replies)
 	return nil
 }
 

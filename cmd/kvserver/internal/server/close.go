@@ -41,7 +41,7 @@ func (c *conn) freeBuffers() {
 	c.in = resp.Reader{}
 	c.out.Buf = nil
 	c.value = nil
-	c.multi = nil
+	c.endTransaction()
 	c.next = request{}
 	c.lookups = lookups{}
 	c.server.budget.add(-c.memory.reserved)

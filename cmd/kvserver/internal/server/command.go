@@ -9,13 +9,11 @@ import (
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
 )
 
-// Short names for the command tables.
+// Short names for the command table.
 const (
 	reads        = keyspace.Read
 	readsFilters = keyspace.ReadFilters
 	writes       = keyspace.Write
-
-	unlimited = 1 << 30 // arguments
 )
 
 // keyLayout says which of a command's arguments are keys.
@@ -23,95 +21,138 @@ type keyLayout int
 
 const (
 	noKeys    keyLayout = iota
-	stringKey           // the first
-	filterKey           // the first
+	firstKey            // the first
+	filterKey           // the first, which names a filter
+	twoKeys             // the first two
 	keyValues           // every other one, starting with the first
 	keyList             // all
+	allKeys             // none, but the command may use any key
 )
+
+// span returns the arguments that are keys: every step-th from the first, up to
+// and including last. A last of -1 means the last argument.
+func (l keyLayout) span() (last, step int) {
+	switch l {
+	case firstKey, filterKey:
+		return 0, 1
+	case twoKeys:
+		return 1, 1
+	case keyValues:
+		return -1, 2
+	case keyList:
+		return -1, 1
+	}
+	return 0, 0
+}
 
 // command describes one command or subcommand.
 type command struct {
-	name             string // a subcommand's is like "client|id"
-	minArgs, maxArgs int
-	access           keyspace.Access
-	keys             keyLayout
+	name string // a subcommand's is like "client|id", and follows its parent in the table
+	// arity counts the words of a request, as in Redis: exactly n, or for -n at least n.
+	arity  int
+	access keyspace.Access
+	keys   keyLayout
 
 	// run gets the arguments after the name. It either writes one reply, or returns
 	// the error that is to be the reply. It may reorder the arguments only if that
 	// keeps their meaning, since it runs again if its reply had no room.
 	run func(c *conn, args [][]byte) error
-	// check, if set, returns an error for arguments that ask for something that
-	// kvserver does not offer. MULTI calls it, so that EXEC is not half applied.
+	// check, if set, returns an error for arguments that Redis accepts but kvserver
+	// does not. MULTI calls it, so that EXEC is not half applied.
 	check func(c *conn, args [][]byte) error
 	// returnsValues, if set, reports whether the reply may be large.
 	returnsValues func(args [][]byte) bool
 
-	subcommands []command
-	help        string // a subcommand's arguments and purpose, on two lines
+	help string // a subcommand's arguments and purpose, on two lines
 
 	public    bool          // it needs no password
 	immediate bool          // MULTI does not queue it
 	slow      bool          // it may take long even with few arguments
-	lookup    keyspace.Kind // it looks up one string, or one item in that kind of filter
+	blind     bool          // it writes its keys without reading them
+	lookup    keyspace.Kind // its last argument is a string's key, or an item in that kind of filter
+
+	// These are set by newCommandSet.
+	subcommands []*command
+	stats       *commandStats
 }
 
 func always([][]byte) bool { return true }
 
-var commands = indexCommands(connectionCommands, transactionCommands, infoCommands,
-	keyCommands, scanCommands, bloomCommands, cuckooCommands, dumpCommands)
-
-// indexCommands lists each command in upper and lower case, since clients send one
-// or the other. It adds HELP to each command that has subcommands.
-func indexCommands(lists ...[]command) map[string]*command {
-	byName := map[string]*command{}
-	for _, cmd := range slices.Concat(lists...) {
-		if cmd.subcommands != nil {
-			cmd.subcommands = append(cmd.subcommands, command{name: cmd.name + "|help", run: cmd.writeHelp, help: "\nPrint this help."})
-		}
-		byName[cmd.name] = &cmd
-		byName[strings.ToUpper(cmd.name)] = &cmd
-	}
-	return byName
+// commandSet is a server's copy of commandTable, with its own statistics.
+type commandSet struct {
+	parents []*command          // the commands that are not subcommands
+	all     []*command          // and their subcommands
+	byName  map[string]*command // in upper and lower case, since clients send one or the other
 }
 
-func (cmd *command) writeHelp(c *conn, _ [][]byte) error {
-	c.out.Array(1 + 2*len(cmd.subcommands))
-	c.out.Simple(strings.ToUpper(cmd.name) + " <subcommand> [<arg> ...]. Subcommands are:")
-	for _, sub := range cmd.subcommands {
-		_, name, _ := strings.Cut(sub.name, "|")
-		args, purpose, _ := strings.Cut(sub.help, "\n")
-		c.out.Simple(strings.TrimSpace(strings.ToUpper(name) + " " + args))
-		c.out.Simple("    " + purpose)
+func newCommandSet() *commandSet {
+	set := &commandSet{byName: map[string]*command{}}
+	for _, cmd := range commandTable {
+		set.add(cmd)
+	}
+	for _, cmd := range set.parents {
+		if cmd.subcommands != nil {
+			set.add(command{name: cmd.name + "|help", arity: 2, run: cmd.writeHelp, help: "\nPrint this help."})
+		}
+	}
+	return set
+}
+
+func (set *commandSet) add(cmd command) {
+	cmd.stats = new(commandStats)
+	set.all = append(set.all, &cmd)
+	if name, _, isSub := strings.Cut(cmd.name, "|"); isSub {
+		parent := set.byName[name]
+		parent.subcommands = append(parent.subcommands, &cmd)
+		return
+	}
+	set.parents = append(set.parents, &cmd)
+	set.byName[cmd.name] = &cmd
+	set.byName[strings.ToUpper(cmd.name)] = &cmd
+}
+
+// named returns the command in a list that has a name, or nil.
+func named(list []*command, name string) *command {
+	if i := slices.IndexFunc(list, func(cmd *command) bool { return cmd.name == name }); i >= 0 {
+		return list[i]
 	}
 	return nil
 }
 
-// findCommand returns the command that a request names, and its arguments.
-func findCommand(words [][]byte) (*command, [][]byte, error) {
-	cmd, args := commands[string(words[0])], words[1:]
+// find returns the command that a request names, and its arguments.
+func (set *commandSet) find(words [][]byte) (*command, [][]byte, error) {
+	cmd, args := set.byName[string(words[0])], words[1:]
 	if cmd == nil {
-		cmd = commands[lower(words[0])]
+		cmd = set.byName[lower(words[0])]
 	}
 	if cmd == nil {
 		return nil, nil, unknownCommand(words)
 	}
 	if cmd.subcommands != nil && len(args) > 0 {
-		name := cmd.name + "|" + lower(args[0])
-		i := slices.IndexFunc(cmd.subcommands, func(sub command) bool { return sub.name == name })
-		if i < 0 {
-			return nil, nil, replyError(fmt.Sprintf("ERR unknown subcommand '%s'. Try %s HELP.", truncate(args[0]), strings.ToUpper(cmd.name)))
+		sub := named(cmd.subcommands, cmd.name+"|"+lower(args[0]))
+		if sub == nil {
+			return nil, nil, fmt.Errorf("unknown subcommand '%s'. Try %s HELP.", quote(args[0]), strings.ToUpper(cmd.name)) //nolint:revive,staticcheck // Redis's text
 		}
-		cmd = &cmd.subcommands[i]
+		cmd = sub
 		args = args[1:]
 	}
-	if len(args) < cmd.minArgs || len(args) > cmd.maxArgs {
-		return nil, nil, cmd.arityError()
+	if len(words) != cmd.arity && (cmd.arity > 0 || len(words) < -cmd.arity) {
+		return nil, nil, cmd.nameIn(errArity)
 	}
 	return cmd, args, nil
 }
 
+// unknownCommand's errors all start alike, because clients recognize them by that.
 func unknownCommand(words [][]byte) error {
-	text := fmt.Sprintf("unknown command '%s'", truncate(words[0]))
+	text := fmt.Sprintf("unknown command '%s'", quote(words[0]))
+	name := lower(words[0])
+	for feature, patterns := range missingFeatures {
+		for pattern := range strings.FieldsSeq(patterns) {
+			if match(pattern, name) {
+				return errors.New(text + ": kvserver does not support " + feature)
+			}
+		}
+	}
 	if len(words) > 1 {
 		text += ", with args beginning with: "
 	}
@@ -119,44 +160,49 @@ func unknownCommand(words [][]byte) error {
 		if len(text) > 256 {
 			break
 		}
-		text += fmt.Sprintf("'%s' ", truncate(arg))
+		text += fmt.Sprintf("'%s' ", quote(arg))
 	}
 	return errors.New(text)
 }
 
-// errArity, when a command returns it, becomes the usual reply that names the command.
-var errArity = errors.New("wrong number of arguments")
+// commandError is an error whose reply ends with the name of the command.
+type commandError string
 
-func (cmd *command) arityError() error { return fmt.Errorf("%w for '%s' command", errArity, cmd.name) }
+func (e commandError) Error() string { return string(e) }
 
-// appendKeys appends the arguments that are keys.
-func (cmd *command) appendKeys(keys, args [][]byte) [][]byte {
-	switch cmd.keys {
-	case stringKey, filterKey:
-		keys = append(keys, args[0])
-	case keyValues:
-		for pair := range slices.Chunk(args, 2) {
-			keys = append(keys, pair[0])
-		}
-	case keyList:
-		keys = append(keys, args...)
-	}
-	return keys
+const (
+	errArity      = commandError("wrong number of arguments for")
+	errExpireTime = commandError("invalid expire time in")
+)
+
+func (cmd *command) nameIn(err commandError) error {
+	return fmt.Errorf("%s '%s' command", string(err), cmd.name)
 }
 
-// checkKeys returns an error if the command would create a key that is not allowed.
+// eachKey yields the arguments that are keys.
+func (cmd *command) eachKey(args [][]byte) func(yield func([]byte) bool) {
+	return func(yield func([]byte) bool) {
+		last, step := cmd.keys.span()
+		if last < 0 {
+			last = len(args) - 1
+		}
+		for i := 0; step > 0 && i <= last && yield(args[i]); {
+			i += step
+		}
+	}
+}
+
+// checkKeys returns an error if the command would write a key that is not allowed.
 func (cmd *command) checkKeys(args [][]byte) error {
 	switch {
-	case cmd.access != writes:
-	case cmd.keys == stringKey:
-		return keyspace.CheckKey(args[0])
+	case cmd.access != writes || cmd.keys == keyList: // DEL writes only keys that exist
+		return nil
 	case cmd.keys == filterKey:
 		return keyspace.CheckFilterKey(args[0])
-	case cmd.keys == keyValues:
-		for pair := range slices.Chunk(args, 2) {
-			if err := keyspace.CheckKey(pair[0]); err != nil {
-				return err
-			}
+	}
+	for key := range cmd.eachKey(args) {
+		if err := keyspace.CheckKey(key); err != nil {
+			return err
 		}
 	}
 	return nil

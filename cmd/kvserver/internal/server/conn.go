@@ -33,11 +33,13 @@ type conn struct {
 	out    resp.Writer
 	tx     *keyspace.Tx
 
-	name          string
+	details       clientDetails
 	authenticated bool
 	wrongDB       bool // its last SELECT failed
 	maxUnread     int  // bytes
 	multi         *transaction
+	watch         keyspace.Watch
+	executing     bool // EXEC is running the queued commands
 
 	inLoop     bool
 	rejoinLoop time.Time // when it may go back to the event loop
@@ -49,6 +51,7 @@ type conn struct {
 	replies []reply // the replies in out
 	value   []byte  // scratch space
 	slice   timeSlice
+	meter   meter
 	memory  memoryAccount
 }
 
@@ -60,6 +63,10 @@ type reply struct {
 
 func newConn(s *Server, socket net.Conn, id int64) *conn {
 	c := &conn{server: s, id: id, socket: &bufferedSocket{budget: &s.budget}, tx: s.space.NewTx()}
+	c.details.address = socket.RemoteAddr().String()
+	c.details.localAddress = socket.LocalAddr().String()
+	c.details.connected = s.uptime()
+	c.details.lastActive.Store(int64(c.details.connected))
 	c.socket.attach(socket)
 	c.stream = c.socket
 	if s.TLS != nil {
@@ -136,7 +143,8 @@ func (c *conn) answer() {
 // runBatch runs requests in c.tx. It returns true if it stopped early, because
 // the batch is full or the next request has to wait.
 func (c *conn) runBatch() (more bool) {
-	c.slice.start(c.server.TimeSlice)
+	c.meter.since = c.slice.start(c.server.TimeSlice).Sub(c.server.started)
+	defer c.endRun()
 	for r := &c.next; !c.closing; {
 		if !r.arrived() {
 			c.readRequest(r)
@@ -146,7 +154,9 @@ func (c *conn) runBatch() (more bool) {
 			*r = request{}
 			continue
 		case len(c.lookups.items) > 0:
-			c.answerLookups()
+			if !c.answerLookups() {
+				return true
+			}
 		case !r.arrived():
 			return false
 		case c.dispatch(r):
@@ -171,6 +181,9 @@ func (c *conn) finishBatch(err error) {
 	if err != nil {
 		c.failStoreReplies(err)
 	}
+	c.server.traffic.inputBytes.Add(c.in.Received)
+	c.server.traffic.outputBytes.Add(int64(len(c.out.Buf)))
+	c.in.Received = 0
 	c.value = resetBuffer(c.value)
 	c.replies = c.replies[:0]
 }

@@ -4,33 +4,20 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"fmt"
-	"slices"
 )
 
 // redisVersion is the version reported to clients, which choose their commands by it.
 // It is the first version that has CLIENT SETINFO.
 const redisVersion = "7.2.0"
 
-var connectionCommands = []command{
-	{name: "ping", maxArgs: 1, run: (*conn).ping, returnsValues: always},
-	{name: "echo", minArgs: 1, maxArgs: 1, run: (*conn).ping, returnsValues: always},
-	{name: "select", minArgs: 1, maxArgs: 1, run: (*conn).selectCommand, check: (*conn).checkSelect},
-	{name: "hello", maxArgs: unlimited, run: (*conn).hello, public: true},
-	{name: "auth", minArgs: 1, maxArgs: unlimited, run: (*conn).auth, public: true},
-	{name: "quit", maxArgs: unlimited, run: (*conn).quit, public: true, immediate: true},
-	{name: "client", minArgs: 1, subcommands: []command{
-		{name: "client|id", run: (*conn).clientID, help: "\nReturn the ID of this connection."},
-		{name: "client|getname", run: (*conn).clientGetName, help: "\nReturn the name of this connection."},
-		{name: "client|setname", minArgs: 1, maxArgs: 1, run: (*conn).clientSetName, help: "<name>\nName this connection."},
-		{name: "client|setinfo", minArgs: 2, maxArgs: 2, run: (*conn).clientSetInfo, help: "(LIB-NAME|LIB-VER) <value>\nAccepted and ignored."},
-	}},
-}
-
 func (c *conn) ping(args [][]byte) error {
-	if len(args) == 0 {
+	switch len(args) {
+	case 0:
 		c.out.Simple("PONG")
-	} else {
+	case 1:
 		c.bulk(args[0])
+	default:
+		return errArity
 	}
 	return nil
 }
@@ -88,7 +75,7 @@ func (c *conn) logIn(user, password []byte) error {
 }
 
 func (c *conn) hello(args [][]byte) (err error) {
-	protocol, name := int64(2), c.name
+	protocol, name := int64(2), c.details.name.get()
 	if c.out.RESP3 {
 		protocol = 3
 	}
@@ -103,10 +90,10 @@ func (c *conn) hello(args [][]byte) (err error) {
 			err = c.logIn(args[1], args[2])
 			args = args[3:]
 		case isWord(args[0], "setname") && len(args) >= 2:
-			name, err = clientName(args[1])
+			name, err = string(args[1]), checkLabel("Client names", args[1])
 			args = args[2:]
 		default:
-			err = replyError(fmt.Sprintf("ERR Syntax error in HELLO option '%s'", truncate(args[0])))
+			err = replyError(fmt.Sprintf("ERR Syntax error in HELLO option '%s'", quote(args[0])))
 		}
 	}
 	if err != nil {
@@ -115,8 +102,9 @@ func (c *conn) hello(args [][]byte) (err error) {
 	if !c.authenticated {
 		return errNoAuth
 	}
-	c.name = name
+	c.details.name.text.Store(name)
 	c.out.RESP3 = protocol == 3
+	c.details.resp3.Store(c.out.RESP3)
 	text := func(words ...string) {
 		for _, word := range words {
 			c.out.BulkString(word)
@@ -130,41 +118,4 @@ func (c *conn) hello(args [][]byte) (err error) {
 	text("mode", "standalone", "role", "master", "modules")
 	c.out.Array(0)
 	return nil
-}
-
-func clientName(arg []byte) (string, error) {
-	if len(arg) > 1024 || slices.ContainsFunc(arg, func(b byte) bool { return b <= ' ' || b > '~' }) {
-		return "", replyError("ERR Client names cannot contain spaces, newlines or special characters.")
-	}
-	return string(arg), nil
-}
-
-func (c *conn) clientID([][]byte) error {
-	c.out.Int(c.id)
-	return nil
-}
-
-func (c *conn) clientGetName([][]byte) error {
-	if c.name == "" {
-		c.out.Null()
-	} else {
-		c.out.BulkString(c.name)
-	}
-	return nil
-}
-
-func (c *conn) clientSetName(args [][]byte) error {
-	name, err := clientName(args[0])
-	if err != nil {
-		return err
-	}
-	c.name = name
-	return c.ok()
-}
-
-func (c *conn) clientSetInfo(args [][]byte) error {
-	if !isWord(args[0], "lib-name") && !isWord(args[0], "lib-ver") {
-		return replyError(fmt.Sprintf("ERR Unrecognized option '%s'", truncate(args[0])))
-	}
-	return c.ok()
 }

@@ -9,19 +9,6 @@ import (
 	"github.com/siftkv/siftkv/filter"
 )
 
-var cuckooCommands = []command{
-	{name: "cf.reserve", minArgs: 2, maxArgs: unlimited, access: writes, keys: filterKey, run: (*conn).cuckooReserve},
-	{name: "cf.add", minArgs: 2, maxArgs: 2, access: writes, keys: filterKey, run: cuckooAdd(false)},
-	{name: "cf.addnx", minArgs: 2, maxArgs: 2, access: writes, keys: filterKey, run: cuckooAdd(true)},
-	{name: "cf.insert", minArgs: 3, maxArgs: unlimited, access: writes, keys: filterKey, run: cuckooInsert(false), check: checkInsert(parseCuckooInsert)},
-	{name: "cf.insertnx", minArgs: 3, maxArgs: unlimited, access: writes, keys: filterKey, run: cuckooInsert(true), check: checkInsert(parseCuckooInsert)},
-	{name: "cf.del", minArgs: 2, maxArgs: 2, access: writes, keys: filterKey, run: (*conn).cuckooDel},
-	{name: "cf.exists", minArgs: 2, maxArgs: 2, access: readsFilters, keys: filterKey, run: existsCommand(keyspace.Cuckoo, false), lookup: keyspace.Cuckoo},
-	{name: "cf.mexists", minArgs: 2, maxArgs: unlimited, access: readsFilters, keys: filterKey, run: existsCommand(keyspace.Cuckoo, true)},
-	{name: "cf.count", minArgs: 2, maxArgs: 2, access: readsFilters, keys: filterKey, run: (*conn).cuckooCount},
-	{name: "cf.info", minArgs: 1, maxArgs: 1, access: readsFilters, keys: filterKey, run: (*conn).cuckooInfo},
-}
-
 // No command sets a cuckoo filter's rate, so it uses the default rate of Bloom filters.
 var defaultCuckoo = keyspace.Params{Rate: 0.01, Capacity: 1024, Expansion: 1, BucketSize: 2, MaxKicks: 20}
 

@@ -37,7 +37,7 @@ func (c *conn) readRequest(r *request) {
 	if r.words == nil {
 		return
 	}
-	cmd, args, err := findCommand(r.words)
+	cmd, args, err := c.server.commands.find(r.words)
 	switch {
 	case err != nil:
 		r.err = err
@@ -61,6 +61,9 @@ func (c *conn) dispatch(r *request) bool {
 		return true
 	case !c.reserveReply(1): // a short reply is never refused after its command has run
 		return false
+	case r.err != nil && r.words != nil && isWord(r.words[0], "exec") && c.authenticated:
+		c.endTransaction()
+		c.fail(replyError("EXECABORT Transaction discarded because of: " + r.err.Error()))
 	case r.err != nil:
 		c.multi.abort()
 		c.fail(r.err)
@@ -82,15 +85,20 @@ func isHTTP(words [][]byte) bool {
 // call runs a command in the current Tx, and writes its reply or its error.
 func (c *conn) call(cmd *command, args [][]byte) {
 	start := len(c.out.Buf)
-	err := c.begin(cmd.access)
+	c.meterCommand(cmd)
+	c.meter.calls++
+	err := cmd.checkKeys(args)
+	if err == nil {
+		err = c.begin(cmd.access)
+	}
 	if err == nil {
 		err = cmd.run(c, args)
 	}
 	if err == nil {
 		return
 	}
-	if errors.Is(err, errArity) {
-		err = cmd.arityError()
+	if unnamed, ok := errors.AsType[commandError](err); ok {
+		err = cmd.nameIn(unnamed)
 	}
 	c.out.Buf = c.out.Buf[:start]
 	c.fail(err)
@@ -116,6 +124,11 @@ func (c *conn) fail(err error) {
 		reply = replyError("ERR " + err.Error())
 	}
 	c.out.Error(string(reply))
+}
+
+func (c *conn) integer(n int) error {
+	c.out.Int(int64(n))
+	return nil
 }
 
 func (c *conn) ok() error {

@@ -6,13 +6,6 @@ import (
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
 )
 
-var dumpCommands = []command{
-	{name: "bf.scandump", minArgs: 2, maxArgs: 2, access: readsFilters, keys: filterKey, run: (*conn).bloomDump, slow: true},
-	{name: "cf.scandump", minArgs: 2, maxArgs: 2, access: readsFilters, keys: filterKey, run: (*conn).cuckooDump, slow: true},
-	{name: "bf.loadchunk", minArgs: 3, maxArgs: 3, access: writes, keys: filterKey, run: bloomLoader.load, slow: true},
-	{name: "cf.loadchunk", minArgs: 3, maxArgs: 3, access: writes, keys: filterKey, run: cuckooLoader.load, slow: true},
-}
-
 const errPosition = replyError("Invalid position")
 
 func (c *conn) bloomDump(args [][]byte) error {
@@ -85,14 +78,14 @@ func (l loader) load(c *conn, args [][]byte) error {
 	if iter == 0 && l.kind == keyspace.Cuckoo {
 		return l.zero
 	}
-	kind, err := c.tx.Kind(key)
+	e, err := c.tx.Lookup(key)
 	switch {
 	case err != nil:
-	case kind == keyspace.None && iter == 1:
+	case !e.Exists() && iter == 1:
 		err = c.tx.BeginLoad(key, l.kind, data)
-	case kind == keyspace.None:
+	case !e.Exists():
 		err = errNotFound
-	case kind != l.kind:
+	case e.Kind != l.kind:
 		err = errWrongType
 	case iter == 1:
 		err = l.exists

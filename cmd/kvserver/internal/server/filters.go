@@ -28,8 +28,8 @@ func (c *conn) findFilter(key []byte, kind keyspace.Kind) (*keyspace.Filter, err
 	if f != nil || err != nil {
 		return f, err
 	}
-	other, err := c.tx.Kind(key)
-	if other != keyspace.None {
+	other, err := c.tx.Lookup(key)
+	if other.Exists() {
 		return nil, errWrongType
 	}
 	return nil, err

@@ -3,70 +3,32 @@ package server
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"slices"
-	"strconv"
 
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
 )
 
-var keyCommands = []command{
-	{name: "get", minArgs: 1, maxArgs: 1, access: reads, keys: stringKey, run: (*conn).get, returnsValues: always, lookup: keyspace.String},
-	{name: "mget", minArgs: 1, maxArgs: unlimited, access: reads, keys: keyList, run: (*conn).mget, returnsValues: always},
-	{name: "exists", minArgs: 1, maxArgs: unlimited, access: reads, keys: keyList, run: (*conn).exists},
-	{name: "type", minArgs: 1, maxArgs: 1, access: reads, keys: stringKey, run: (*conn).typeCommand},
-	{name: "set", minArgs: 2, maxArgs: unlimited, access: writes, keys: stringKey, run: (*conn).set, check: checkSet, returnsValues: setReturnsValue},
-	{name: "mset", minArgs: 2, maxArgs: unlimited, access: writes, keys: keyValues, run: (*conn).mset},
-	{name: "del", minArgs: 1, maxArgs: unlimited, access: writes, keys: keyList, run: (*conn).del},
-	{name: "incr", minArgs: 1, maxArgs: 1, access: writes, keys: stringKey, run: (*conn).incr},
-	{name: "incrby", minArgs: 2, maxArgs: 2, access: writes, keys: stringKey, run: (*conn).incr},
-}
+// This file holds the commands that work on a key of any kind.
 
 var typeNames = map[keyspace.Kind]string{
 	keyspace.None: "none", keyspace.String: "string", keyspace.Bloom: "MBbloom--", keyspace.Cuckoo: "MBbloomCF",
-}
-
-// read reads a string's value into c.value.
-func (c *conn) read(key []byte) (found bool, err error) {
-	c.value, found, err = c.tx.Get(c.value[:0], key)
-	return found, err
-}
-
-func (c *conn) bulkOrNull(value []byte, found bool) {
-	if found {
-		c.bulk(value)
-	} else {
-		c.out.Null()
-	}
-}
-
-func (c *conn) get(args [][]byte) error {
-	found, err := c.read(args[0])
-	c.bulkOrNull(c.value, found)
-	return err
-}
-
-func (c *conn) mget(args [][]byte) error {
-	c.out.Array(len(args))
-	return c.tx.GetMany(args, func(value []byte, _ bool) bool {
-		c.bulkOrNull(value, value != nil)
-		return c.reserveReply(0) && c.tx.Interrupted() == nil
-	})
 }
 
 // existing appends the keys that hold something, sorted and with their repeats. It
 // looks each distinct key up once.
 func (c *conn) existing(found, keys [][]byte) ([][]byte, error) {
 	slices.SortFunc(keys, bytes.Compare)
-	kind := keyspace.None
+	var e keyspace.Entry
 	for i, key := range keys {
 		if i == 0 || !bytes.Equal(key, keys[i-1]) {
 			var err error
-			kind, err = c.tx.Kind(key)
+			e, err = c.tx.Lookup(key)
 			if err := cmp.Or(err, c.tx.Interrupted()); err != nil {
 				return nil, err
 			}
 		}
-		if kind != keyspace.None {
+		if e.Exists() {
 			found = append(found, key)
 		}
 	}
@@ -93,115 +55,58 @@ func (c *conn) del(args [][]byte) error {
 }
 
 func (c *conn) typeCommand(args [][]byte) error {
-	kind, err := c.tx.Kind(args[0])
-	c.out.Simple(typeNames[kind])
+	e, err := c.tx.Lookup(args[0])
+	c.out.Simple(typeNames[e.Kind])
 	return err
 }
 
-// setOptions are the options of SET.
-type setOptions struct{ nx, xx, get bool }
-
-func parseSetOptions(words [][]byte) (o setOptions, err error) {
-	for _, word := range words {
-		switch lower(word) {
-		case "nx":
-			o.nx = true
-		case "xx":
-			o.xx = true
-		case "get":
-			o.get = true
-		case "ex", "px", "exat", "pxat", "keepttl":
-			return o, replyError("ERR expiry is not supported")
-		default:
-			return o, errSyntax
-		}
+func (c *conn) mustExist(key []byte) error {
+	e, err := c.tx.Lookup(key)
+	if err == nil && !e.Exists() {
+		return replyError("ERR no such key")
 	}
-	return o, nil
-}
-
-func checkSet(_ *conn, args [][]byte) error {
-	_, err := parseSetOptions(args[2:])
 	return err
 }
 
-func setReturnsValue(args [][]byte) bool { return indexOf(args[2:], "get") >= 0 }
-
-func (c *conn) set(args [][]byte) error {
-	o, err := parseSetOptions(args[2:])
-	if err != nil {
+func (c *conn) rename(args [][]byte) error {
+	c.out.Simple("OK")
+	if err := c.mustExist(args[0]); err != nil || bytes.Equal(args[0], args[1]) {
 		return err
 	}
-	if o.nx && o.xx {
+	return c.tx.Rename(args[0], args[1])
+}
+
+func (c *conn) renameNX(args [][]byte) error {
+	if err := c.mustExist(args[0]); err != nil {
+		return err
+	}
+	if target, err := c.tx.Lookup(args[1]); err != nil || target.Exists() {
+		c.out.Int(0)
+		return err
+	}
+	c.out.Int(1)
+	return c.tx.Rename(args[0], args[1])
+}
+
+// flush is the same with ASYNC and SYNC: it is quick, and the space comes back later.
+func (c *conn) flush(args [][]byte) error {
+	if len(args) > 1 || len(args) == 1 && !isWord(args[0], "async") && !isWord(args[0], "sync") {
 		return errSyntax
 	}
-	key, found := args[0], false
-	if err := keyspace.CheckKey(key); err != nil {
-		return err
-	}
-	if o.get {
-		found, err = c.read(key)
-	} else if o.nx || o.xx {
-		var kind keyspace.Kind
-		kind, err = c.tx.Kind(key)
-		found = kind != keyspace.None
-	}
-	if err != nil {
-		return err
-	}
-	skip := o.nx && found || o.xx && !found
-	if o.get || skip {
-		c.bulkOrNull(c.value, o.get && found)
-	} else {
-		c.out.Simple("OK")
-	}
-	if !skip && !c.memory.exhausted { // without room for the old value, SET runs again
-		c.tx.Set(key, args[1])
-	}
-	return nil
-}
-
-func (c *conn) mset(args [][]byte) error {
-	if len(args)%2 != 0 {
-		return errArity
-	}
-	for pair := range slices.Chunk(args, 2) {
-		if err := keyspace.CheckKey(pair[0]); err != nil {
-			return err
-		}
-	}
-	for pair := range slices.Chunk(args, 2) {
-		c.tx.Set(pair[0], pair[1])
-	}
+	c.tx.DeleteAll()
 	return c.ok()
 }
 
-func (c *conn) incr(args [][]byte) error {
-	var ok bool
-	n, step := int64(0), int64(1)
-	if len(args) == 2 {
-		step, ok = parseInt(args[1])
-		if !ok {
-			return errNotInteger
+func (c *conn) memoryUsage(args [][]byte) error {
+	for option := range slices.Chunk(args[1:], 2) {
+		if len(option) == 1 || !isWord(option[0], "samples") {
+			return errSyntax
+		}
+		if _, err := intIn(option[1], 0, math.MaxInt64, errNotInteger, errSyntax); err != nil {
+			return err
 		}
 	}
-	if err := keyspace.CheckKey(args[0]); err != nil {
-		return err
-	}
-	found, err := c.read(args[0])
-	if err != nil {
-		return err
-	}
-	if found {
-		n, ok = parseInt(c.value)
-		if !ok {
-			return errNotInteger
-		}
-	}
-	sum := n + step
-	if (sum < n) != (step < 0) {
-		return replyError("ERR increment or decrement would overflow")
-	}
-	c.tx.Set(args[0], strconv.AppendInt(nil, sum, 10))
-	c.out.Int(sum)
-	return nil
+	size, err := c.tx.Size(args[0])
+	c.intOrNull(cmp.Or(size, -1))
+	return err
 }

@@ -15,11 +15,12 @@ const (
 	itemGroupSize = 64
 )
 
-// lookups is a group of consecutive pipelined GETs, or of BF.EXISTS or CF.EXISTS on
-// one filter. Answering them together overlaps their waits for memory and disk.
+// lookups is a group of consecutive pipelined GETs or INCRs, or of BF.EXISTS or
+// CF.EXISTS on one filter. Answering them together overlaps their waits for memory
+// and disk.
 type lookups struct {
 	cmd       *command
-	filter    *keyspace.Filter // nil for GETs
+	filter    *keyspace.Filter // nil for strings
 	filterKey []byte
 	items     [][]byte // the items to look up, or the keys to get
 	lastFit   int      // how many of this group's GETs fitted in the last batch
@@ -50,7 +51,7 @@ func (c *conn) startLookups(r *request) bool {
 	if r.cmd.lookup == keyspace.String {
 		return true
 	}
-	if c.tx.Read() != nil || c.tx.Conflicts(r.args[:1], readsFilters) || !c.reserveReply(1) {
+	if c.tx.Read() != nil || c.tx.Conflicts(keyspace.Keys{Names: r.args[:1]}, readsFilters) || !c.reserveReply(1) {
 		return false
 	}
 	l.filterKey = r.args[0]
@@ -59,11 +60,16 @@ func (c *conn) startLookups(r *request) bool {
 }
 
 // answerLookups answers all of a filter's group, which cannot outlast the Tx. Of
-// GETs, it leaves those that the batch has no room for.
-func (c *conn) answerLookups() {
+// strings, it leaves those that the batch has no room for. It returns false as
+// dispatch does.
+func (c *conn) answerLookups() bool {
 	l := &c.lookups
 	done := len(l.items)
-	if l.filter == nil {
+	c.meterCommand(l.cmd)
+	switch {
+	case l.cmd.access == writes:
+		done = c.answerUpdates(l.items)
+	case l.filter == nil:
 		// Large values fill a batch early, and prefetching the other keys would be wasted.
 		limit := cmp.Or(2*l.lastFit, maxLookups)
 		done = c.answerGets(l.items[:min(len(l.items), limit)])
@@ -71,16 +77,30 @@ func (c *conn) answerLookups() {
 		if done == len(l.items) {
 			l.lastFit = 0
 		}
-	} else {
+	default:
 		for _, found := range c.mayContain(l.filter, l.items) {
 			c.out.Bool(found)
 			c.endReply(true)
 		}
+		c.meter.calls += int64(done)
 		c.slice.spend(keyCost + done)
 	}
 	l.filter = nil
 	l.filterKey = nil
 	l.items = slices.Delete(l.items, 0, done)
+	return done > 0
+}
+
+// answerUpdates runs commands that read and write one key each, after asking for all
+// their keys at once. It returns how many it answered.
+func (c *conn) answerUpdates(keys [][]byte) (done int) {
+	if len(keys) > 1 && !c.tx.WritesFailing() && c.tx.Write() == nil {
+		c.tx.Prefetch(keys)
+	}
+	for done < len(keys) && !c.batchIsFull() && c.dispatch(&request{cmd: c.lookups.cmd, args: keys[done : done+1]}) {
+		done++
+	}
+	return done
 }
 
 // answerGets returns how many of the keys it answered.
@@ -90,13 +110,14 @@ func (c *conn) answerGets(keys [][]byte) (done int) {
 			if wrongType {
 				c.fail(errWrongType)
 			} else {
-				c.bulkOrNull(value, value != nil)
+				c.valueOrNull(value, value != nil)
 			}
 			if c.endGet() {
 				done++
 			}
 			return !c.batchIsFull()
 		})
+		c.meter.calls += int64(done)
 		if err == nil {
 			return done
 		}

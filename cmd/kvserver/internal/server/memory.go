@@ -60,10 +60,10 @@ type memoryAccount struct {
 	wantedReply int
 }
 
-func (c *conn) countInput() { c.memory.input = c.in.Size() + c.multi.size() }
+func (c *conn) countInput() { c.memory.input = c.in.Size() + c.transactionBytes() }
 
 // unfinishedBytes returns the memory that stays in use until the client sends more.
-func (c *conn) unfinishedBytes() int { return c.in.Unfinished() + c.multi.size() }
+func (c *conn) unfinishedBytes() int { return c.in.Unfinished() + c.transactionBytes() }
 
 // reserve makes sure that the connection may use this many bytes in total.
 func (c *conn) reserve(total int) bool {

@@ -2,14 +2,12 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
-)
+	"slices"
 
-var transactionCommands = []command{
-	{name: "multi", run: (*conn).multiCommand, immediate: true},
-	{name: "exec", run: (*conn).exec, immediate: true},
-	{name: "discard", run: (*conn).discard, immediate: true},
-}
+	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
+)
 
 // These account for the memory of a queued command, besides its arguments' bytes.
 const (
@@ -49,9 +47,46 @@ func (t *transaction) abort() {
 
 func (t *transaction) keys() (keys [][]byte) {
 	for _, q := range t.queue {
-		keys = q.cmd.appendKeys(keys, q.args)
+		keys = slices.AppendSeq(keys, q.cmd.eachKey(q.args))
 	}
 	return keys
+}
+
+// transactionBytes returns the memory of the queued commands and the watched keys.
+func (c *conn) transactionBytes() int { return c.multi.size() + c.watch.Bytes() }
+
+func (c *conn) endTransaction() {
+	c.multi = nil
+	c.watch.Clear()
+}
+
+func (c *conn) watchCommand(keys [][]byte) error {
+	if c.multi != nil {
+		return replyError("ERR WATCH inside MULTI is not allowed")
+	}
+	size := 0
+	for _, key := range keys {
+		size += keyspace.WatchBytes(key)
+	}
+	if limit := c.server.MaxRequestBytes; size > limit-c.watch.Bytes() {
+		return fmt.Errorf("watched keys may take %d bytes (--max-request)", limit)
+	}
+	if !c.reserveMoreInput(size) {
+		return nil
+	}
+	for _, key := range keys {
+		if err := cmp.Or(c.tx.Interrupted(), c.tx.Watch(&c.watch, key)); err != nil {
+			return err
+		}
+	}
+	return c.ok()
+}
+
+func (c *conn) unwatch([][]byte) error {
+	if !c.executing { // EXEC needs the watch if it has to run again, and clears it at its end
+		c.watch.Clear()
+	}
+	return c.ok()
 }
 
 func (c *conn) multiCommand([][]byte) error {
@@ -119,6 +154,12 @@ func (c *conn) exec([][]byte) error {
 	if err := c.begin(t.work.access); err != nil {
 		return err
 	}
+	if c.watch.Changed() {
+		c.out.NullArray()
+		return nil
+	}
+	c.executing = true
+	defer func() { c.executing = false }()
 	c.out.Array(len(t.queue))
 	for _, q := range t.queue {
 		c.call(q.cmd, q.args)
@@ -137,6 +178,6 @@ func (c *conn) discard([][]byte) error {
 	if c.multi == nil {
 		return replyError("ERR DISCARD without MULTI")
 	}
-	c.multi = nil
+	c.endTransaction()
 	return c.ok()
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -8,11 +9,9 @@ import (
 	"strings"
 
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
+	"github.com/siftkv/siftkv/cmd/kvserver/internal/resp"
+	"github.com/siftkv/siftkv/kv"
 )
-
-var scanCommands = []command{
-	{name: "scan", minArgs: 1, maxArgs: unlimited, access: reads, run: (*conn).scan, check: checkScan, slow: true},
-}
 
 // These limit the work of one SCAN.
 const (
@@ -54,8 +53,31 @@ func parseScanOptions(words [][]byte) (o scanOptions, err error) {
 }
 
 func checkScan(_ *conn, args [][]byte) error {
-	_, err := parseScanOptions(args[1:])
-	return err
+	if _, err := parseScanOptions(args[1:]); errors.Is(err, errLongPattern) {
+		return err
+	}
+	return nil
+}
+
+func checkPattern(_ *conn, args [][]byte) error {
+	if len(args[0]) > maxPatternBytes {
+		return errLongPattern
+	}
+	return nil
+}
+
+// prefix returns what all matches start with. Keys are in order, so only those are read.
+func (o *scanOptions) prefix() string { return o.pattern[:strings.IndexAny(o.pattern+"*", `*?[\`)] }
+
+// writeMatches returns a Visitor that writes the keys that match, and counts them in n.
+func (c *conn) writeMatches(o *scanOptions, n *int) keyspace.Visitor {
+	return func(key []byte, e keyspace.Entry) bool {
+		if (o.typeName == nil || isWord(o.typeName, typeNames[e.Kind])) && match(o.pattern, string(key)) {
+			c.bulk(key)
+			*n++
+		}
+		return !c.memory.exhausted && c.tx.Interrupted() == nil
+	}
 }
 
 func (c *conn) scan(args [][]byte) error {
@@ -67,28 +89,35 @@ func (c *conn) scan(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	// Keys are in order, so only those with the pattern's literal prefix are read.
-	prefix := o.pattern[:strings.IndexAny(o.pattern+"*", `*?[\`)]
-	keys, next, err := c.tx.Scan(cursor, prefix, int(min(o.count, maxScanCount)))
-	if err != nil {
+	start, n := len(c.out.Buf), 0
+	next, err := c.tx.Scan(cursor, o.prefix(), int(min(o.count, maxScanCount)), c.writeMatches(&o, &n))
+	var header resp.Writer
+	header.Array(2)
+	header.BulkString(strconv.FormatUint(next, 10))
+	header.Array(n)
+	c.out.Buf = slices.Insert(c.out.Buf, start, header.Buf...)
+	return err
+}
+
+func (c *conn) keys(args [][]byte) error {
+	if err := checkPattern(c, args); err != nil {
 		return err
 	}
-	var names []string
-	for _, key := range keys {
-		if err := c.tx.Interrupted(); err != nil {
-			return err
-		}
-		if match(o.pattern, key.Name) && (o.typeName == nil || isWord(o.typeName, typeNames[key.Kind])) {
-			names = append(names, key.Name)
-		}
-	}
-	c.out.Array(2)
-	c.out.BulkString(strconv.FormatUint(next, 10))
-	c.out.Array(len(names))
-	for _, name := range names {
-		c.out.BulkString(name)
-	}
-	return nil
+	o, start, n := scanOptions{pattern: string(args[0])}, len(c.out.Buf), 0
+	err := c.tx.Walk(kv.Prefix([]byte(o.prefix())), c.writeMatches(&o, &n))
+	c.out.InsertArray(start, n)
+	return err
+}
+
+func (c *conn) dbSize([][]byte) error {
+	const keysPerCheck = 1024
+	var n int64
+	err := c.tx.Walk(kv.Range{}, func([]byte, keyspace.Entry) bool {
+		n++
+		return n%keysPerCheck != 0 || c.tx.Interrupted() == nil
+	})
+	c.out.Int(n)
+	return err
 }
 
 // match reports whether text matches a glob pattern with *, ?, [sets] and \escapes.

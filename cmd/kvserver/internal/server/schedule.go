@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"time"
 
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
@@ -35,15 +36,17 @@ type workload struct {
 	access        keyspace.Access
 	cost          int
 	returnsValues bool
+	allKeys       bool
 }
 
 func (w *workload) add(cmd *command, args [][]byte) {
 	w.access = max(w.access, cmd.access)
 	w.returnsValues = w.returnsValues || cmd.returnsValues != nil && cmd.returnsValues(args)
+	w.allKeys = w.allKeys || cmd.keys == allKeys
 	switch {
 	case cmd.slow:
 		w.cost += maxShortCost + 1
-	case cmd.keys == keyList:
+	case cmd.keys == keyList || cmd.keys == keyValues && !cmd.blind:
 		w.cost += keyCost * len(args)
 	default:
 		w.cost += keyCost + len(args)
@@ -57,14 +60,19 @@ func (c *conn) execute(cmd *command, args [][]byte) bool {
 	isExec := multi != nil && cmd.name == "exec"
 	if isExec {
 		work = multi.work
+		work.cost += len(c.watch.Keys())
 	} else {
 		work.add(cmd, args)
 	}
-	keys := func() [][]byte {
+	keys := func() keyspace.Keys {
+		// Walking the keys needs no lock, unless the request also writes.
+		keys := keyspace.Keys{All: work.allKeys && work.access == writes}
 		if isExec {
-			return multi.keys()
+			keys.Names = slices.Concat(multi.keys(), c.watch.Keys())
+		} else {
+			keys.Names = slices.Collect(cmd.eachKey(args))
 		}
-		return cmd.appendKeys(nil, args)
+		return keys
 	}
 
 	detach := c.needsDetaching(work, isExec)
@@ -86,6 +94,9 @@ func (c *conn) execute(cmd *command, args [][]byte) bool {
 		c.multi = multi
 		return false
 	}
+	if isExec {
+		c.endTransaction()
+	}
 	return true
 }
 
@@ -102,7 +113,7 @@ func (c *conn) needsDetaching(work workload, isExec bool) bool {
 }
 
 // callDetached commits the command's writes only if its whole reply has room.
-func (c *conn) callDetached(cmd *command, args, keys [][]byte, access keyspace.Access) {
+func (c *conn) callDetached(cmd *command, args [][]byte, keys keyspace.Keys, access keyspace.Access) {
 	watch := abandonWatch{conn: c, nextPoll: time.Now().Add(abandonPollInterval)}
 	c.tx.Detach(keys, access, watch.check)
 	c.call(cmd, args)
@@ -150,7 +161,11 @@ type timeSlice struct {
 	expired bool
 }
 
-func (s *timeSlice) start(length time.Duration) { *s = timeSlice{end: time.Now().Add(length)} }
+func (s *timeSlice) start(length time.Duration) (now time.Time) {
+	now = time.Now()
+	*s = timeSlice{end: now.Add(length)}
+	return now
+}
 
 func (s *timeSlice) spend(cost int) {
 	s.cost += cost

@@ -6,7 +6,7 @@
 // the same for many connections at once.
 //
 // To follow a request, start at conn.runBatch, and go on to conn.dispatch and
-// conn.execute. Each group of commands has a table at the top of its file.
+// conn.execute. table.go lists the commands.
 package server
 
 import (
@@ -48,27 +48,33 @@ const maxRejections = 64
 // Server serves one keyspace. It owns the listener and the connections.
 type Server struct {
 	Config
-	space   *keyspace.Space
-	loops   []*eventLoop
-	started time.Time
-	stop    chan struct{}
-	expired atomic.Bool // requests have had their time to finish since stop was closed
-	running sync.WaitGroup
-	budget  budget
+	space    *keyspace.Space
+	commands *commandSet
+	loops    []*eventLoop
+	port     int
+	started  time.Time
+	stop     chan struct{}
+	expired  atomic.Bool // requests have had their time to finish since stop was closed
+	running  sync.WaitGroup
+	budget   budget
+	traffic  traffic
 
-	mu           sync.Mutex // guards the fields below
-	listener     net.Listener
-	clients      map[*conn]bool // false once it is closing
-	rejections   int
-	accepted     int64
-	lastEviction time.Time
+	mu                 sync.Mutex // guards the fields below
+	listener           net.Listener
+	clients            map[*conn]bool // false once it is closing
+	rejections         int
+	accepted, rejected int64
+	lastEviction       time.Time
 }
 
 // Start serves the listener's connections until Close.
 func Start(listener net.Listener, space *keyspace.Space, config Config) *Server {
 	s := &Server{
-		Config: config, space: space, listener: listener,
+		Config: config, space: space, listener: listener, commands: newCommandSet(),
 		started: time.Now(), stop: make(chan struct{}), clients: map[*conn]bool{},
+	}
+	if address, ok := listener.Addr().(*net.TCPAddr); ok {
+		s.port = address.Port
 	}
 	// Half of the cores are left for flushes, compactions and the kernel. TLS
 	// needs blocking reads, so it gets no event loops.
@@ -136,6 +142,9 @@ func (s *Server) admit(socket net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	full := len(s.clients) >= s.MaxClients
+	if full {
+		s.rejected++
+	}
 	if s.stopping() || full && s.rejections == maxRejections {
 		_ = socket.Close() // nothing was sent
 		return

@@ -5,3 +5,5 @@ package server
 import "math"
 
 func maxClientsForFileLimit() int { return math.MaxInt }
+
+func cpuInfo(*conn) []field { return nil }

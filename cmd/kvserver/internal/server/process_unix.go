@@ -3,6 +3,7 @@
 package server
 
 import (
+	"fmt"
 	"math"
 	"runtime"
 
@@ -19,4 +20,13 @@ func maxClientsForFileLimit() int {
 	// listener, the event loops, and sockets that are moving to or from a loop.
 	spare := 32 + 2*runtime.GOMAXPROCS(0)
 	return max(1, files-files/4-maxRejections-spare)
+}
+
+func cpuInfo(*conn) []field {
+	var usage unix.Rusage
+	if unix.Getrusage(unix.RUSAGE_SELF, &usage) != nil {
+		return nil
+	}
+	text := func(t unix.Timeval) string { return fmt.Sprintf("%d.%06d", t.Sec, t.Usec) }
+	return []field{{"used_cpu_sys", text(usage.Stime)}, {"used_cpu_user", text(usage.Utime)}}
 }
