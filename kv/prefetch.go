@@ -17,7 +17,8 @@ func (l *lookup) prefetch(v *version.Version, key []byte) {
 }
 
 // prefetchLastFilter picks the last run because that has nine keys in ten, so its
-// filters are the least likely to be in the processor's cache.
+// filters are the least likely to be in the processor's cache. Under tiered compaction
+// several runs can be too large for that cache, so it fetches from those as well.
 func (l *lookup) prefetchLastFilter(v *version.Version, key []byte) {
 	if len(v.Runs) == 0 {
 		return
@@ -25,6 +26,10 @@ func (l *lookup) prefetchLastFilter(v *version.Version, key []byte) {
 	l.prefetched = v.Runs[len(v.Runs)-1].Find(key)
 	if l.prefetched.InRange {
 		l.prefetched.Table.PrefetchFilter(&l.Query)
+	}
+	const cachedFilterBytes = 512 << 10
+	for i := len(v.Runs) - 2; i >= 0 && v.Runs[i].FilterBytes > cachedFilterBytes; i-- {
+		v.Runs[i].Find(key).Table.PrefetchFilter(&l.Query)
 	}
 }
 

@@ -118,8 +118,9 @@ func (in *Ingest) endStream(err error) error {
 	return nil
 }
 
-// spill sorts and writes the buffer in the background, while the next one fills.
+// spill sorts the buffer, and writes it in the background while the next one fills.
 func (in *Ingest) spill() error {
+	in.buffer.SortAll()
 	in.spilling.Wait()
 	if err := in.spillErr; err != nil {
 		return err

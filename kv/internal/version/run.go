@@ -107,8 +107,8 @@ type Run struct {
 	Tables  []*Table
 	largest keyindex.Index
 
-	Size, ObsoleteBytes int64 // of all the tables
-	LargestTable        int64 // its size
+	Size, ObsoleteBytes, FilterBytes int64 // of all the tables
+	LargestTable                     int64 // its size
 }
 
 // NewRun indexes at least one table.
@@ -117,6 +117,7 @@ func NewRun(id RunID, tables []*Table) *Run {
 	for i, t := range tables {
 		keys[i] = t.Largest
 		r.Size += t.Size
+		r.FilterBytes += t.Filter.Bytes
 		r.ObsoleteBytes += t.ObsoleteBytes
 		r.LargestTable = max(r.LargestTable, t.Size)
 	}
