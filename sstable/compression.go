@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"sync"
@@ -47,16 +48,25 @@ const (
 )
 
 // These options are valid, so neither constructor can fail. Frames have their own checksum.
+//
+// A channel that is first made in a testing/synctest bubble is fatal to use outside it. So
+// the decoder, which has one, is made at the start, and encoders are used as streams, which have none.
 var (
-	zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderCRC(false), zstd.WithWindowSize(pieceBytes), zstd.WithEncoderConcurrency(4))
+	zstdDecoder, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(2*pieceBytes), zstd.WithDecoderConcurrency(0))
+	zstdEncoders   = sync.Pool{New: func() any {
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderCRC(false), zstd.WithWindowSize(pieceBytes), zstd.WithEncoderConcurrency(1))
 		return encoder
-	})
-	zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(2*pieceBytes), zstd.WithDecoderConcurrency(0))
-		return decoder
-	})
+	}}
 )
+
+func appendZstd(dst, block []byte) []byte {
+	encoder, out := zstdEncoders.Get().(*zstd.Encoder), bytes.NewBuffer(dst)
+	defer zstdEncoders.Put(encoder)
+	encoder.ResetContentSize(out, int64(len(block)))
+	_, _ = encoder.Write(block) // only its writer could fail, and a bytes.Buffer does not
+	_ = encoder.Close()
+	return out.Bytes()
+}
 
 // compress returns a block's payload, which may lie in *buf, and the flag that says
 // how to read it. The block is compressed only if that saves an eighth.
@@ -65,7 +75,7 @@ func (c Compression) compress(block []byte, buf *[]byte) (payload []byte, flag b
 	case NoCompression:
 		return block, 0
 	case Zstd:
-		*buf, flag = zstdEncoder().EncodeAll(block, (*buf)[:0]), zstdFlag
+		*buf, flag = appendZstd((*buf)[:0], block), zstdFlag
 	default:
 		*buf, flag = snappy.Encode((*buf)[:cap(*buf)], block), snappyFlag
 	}
@@ -79,7 +89,7 @@ func (c Compression) compress(block []byte, buf *[]byte) (payload []byte, flag b
 func appendDecompressed(dst, payload []byte, flags byte) (_ []byte, ok bool) {
 	if flags&zstdFlag != 0 {
 		// Its limit on memory would count what dst holds already.
-		block, err := zstdDecoder().DecodeAll(payload, dst[len(dst):])
+		block, err := zstdDecoder.DecodeAll(payload, dst[len(dst):])
 		return append(dst, block...), err == nil
 	}
 	if flags&snappyFlag == 0 {
