@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/internal/faultfs"
@@ -159,19 +160,21 @@ func TestReadOnlyProcessesShareAStore(t *testing.T) {
 	t.Parallel()
 	checkpoint := t.TempDir()
 	db, closed := storeOnDisk(t, vfs.OS)
-	_, err := kv.Open(closed, &kv.Options{ReadOnly: true})
-	wantError(t, err, kv.ErrLocked)
+	startReader(t, closed)()
 	must(t, errors.Join(db.Checkpoint(checkpoint), db.Close()))
 	for _, dir := range []string{closed, checkpoint} {
 		before := readImage(t, vfs.OS, dir)
 		readers := []func(){startReader(t, dir), startReader(t, dir), startReader(t, dir)}
-		for _, finish := range readers {
-			_, err := kv.Open(dir, nil)
-			wantError(t, err, kv.ErrLocked)
-			finish()
-		}
+		readers[0]()
 		before.checkUnchanged(t, vfs.OS, dir)
-		must(t, open(t, dir, nil).Close())
+
+		// The others keep no writer out, and go on seeing what that deletes.
+		writer := open(t, dir, nil)
+		must(t, errors.Join(writer.DeleteRange(kv.Range{}), writer.Compact(kv.Range{}), writer.Close()))
+		before = readImage(t, vfs.OS, dir)
+		readers[1]()
+		readers[2]()
+		before.checkUnchanged(t, vfs.OS, dir)
 	}
 }
 
@@ -218,12 +221,7 @@ func (f frozen) Link(_, name string) error               { return f.refuse(name)
 func (f frozen) Mkdir(name string) error                 { return f.refuse(name) }
 func (f frozen) SyncDir(name string) error               { return f.refuse(name) }
 
-func (f frozen) Lock(name string, shared bool) (io.Closer, error) {
-	if !shared {
-		return nil, f.refuse(name)
-	}
-	return f.FS.Lock(name, shared)
-}
+func (f frozen) Lock(name string, _ bool) (io.Closer, error) { return nil, f.refuse(name) }
 
 func TestReadOnlyOnAFileSystemThatRefusesChanges(t *testing.T) {
 	for _, crashed := range []bool{false, true} {
@@ -235,11 +233,14 @@ func TestReadOnlyOnAFileSystemThatRefusesChanges(t *testing.T) {
 			for _, err := range []error{
 				db.Put(nil, nil), db.Delete(nil), db.Write(&b), db.Sync(), db.Flush(), db.Settle(), db.Compact(kv.Range{}),
 				db.Update(nil, func([]byte) ([]byte, error) { return nil, nil }),
+				db.PutUntil(nil, nil, time.Now()), db.DeleteRange(kv.Range{}),
+				db.Transact(func(tx *kv.Tx) error { return tx.Put(nil, nil) }),
+				db.Ingest(func(in *kv.Ingester) error { return in.Put(nil, nil) }),
 			} {
 				wantError(t, err, kv.ErrReadOnly)
 			}
 			checkContents(t, db, s.states[len(s.states)-1])
-			must(t, errors.Join(db.Verify(), db.Close()))
+			must(t, errors.Join(db.Refresh(), db.Verify(), db.Close()))
 		}
 	}
 }

@@ -101,16 +101,15 @@ func TestDeletingFilesOfAnOpenStoreIsAnError(t *testing.T) {
 }
 
 func TestLockOutlastsItsFile(t *testing.T) {
-	for _, firstReadsOnly := range []bool{false, true} {
-		dir := t.TempDir()
-		must(t, open(t, dir, nil).Close())
-		first := open(t, dir, &kv.Options{ReadOnly: firstReadsOnly})
-		must(t, os.Remove(filepath.Join(dir, "LOCK")))
-		_, err := kv.Open(dir, nil)
-		wantError(t, err, kv.ErrLocked)
-		must(t, first.Close())
-		must(t, open(t, dir, nil).Close())
-	}
+	dir := t.TempDir()
+	first := open(t, dir, nil)
+	must(t, os.Remove(filepath.Join(dir, "LOCK")))
+	reader := open(t, dir, &kv.Options{ReadOnly: true})
+	_, err := kv.Open(dir, nil)
+	wantError(t, err, kv.ErrLocked)
+	must(t, first.Close())
+	must(t, open(t, dir, nil).Close()) // which the reader does not prevent
+	must(t, reader.Close())
 }
 
 func TestPathsMeanWhatTheKernelMeans(t *testing.T) {

@@ -37,17 +37,17 @@ func TestNewerFormatsAreRefusedByName(t *testing.T) {
 		refused(failToOpen(t, forgeVersion(s.image, name, 7)), name, "version 7", "version 1")
 	}
 	refused(failToOpen(t, forgeRecords(t, s.image, "MANIFEST", func(record string) string {
-		return strings.Replace(record, `{"settings":`, `{"requires":["expiry"],"settings":`, 1)
-	})), "MANIFEST", "expiry")
+		return strings.Replace(record, `{"settings":`, `{"requires":["time-travel"],"settings":`, 1)
+	})), "MANIFEST", "time-travel")
 	refused(failToOpen(t, forgeRecords(t, s.image, s.newestLog(), func(record string) string {
 		return record[:8] + "\x09" + record[9:]
 	})), s.newestLog(), "kind 9")
 
 	files, table := oneTable(t, filterblock.Bloom(10), 1)
 	refused(failToOpen(t, forgeProperties(t, files, table, `"bloom"`, `"cubes"`)), table, "cubes")
-	refused(failToOpen(t, forgeProperties(t, files, table, `{`, `{"requires":["expiry"],`)), table, "expiry")
-	refused(failToOpen(t, forgeProperties(t, files, table, `{`, `{"re\u0071uires":["expiry"],`)), table, "expiry")
-	refused(failToOpen(t, forgeProperties(t, files, table, `{`, `{"entries":"many","requires":["expiry"],`)), table, "expiry")
+	refused(failToOpen(t, forgeProperties(t, files, table, `{`, `{"requires":["time-travel"],`)), table, "time-travel")
+	refused(failToOpen(t, forgeProperties(t, files, table, `{`, `{"re\u0071uires":["time-travel"],`)), table, "time-travel")
+	refused(failToOpen(t, forgeProperties(t, files, table, `{`, `{"entries":"many","requires":["time-travel"],`)), table, "time-travel")
 
 	// An entry's kind is in the byte before its key, and shows once it is read.
 	key := []byte(numbered(5))

@@ -127,15 +127,16 @@ func TestLockHoldsAcrossProcesses(t *testing.T) {
 	dir := t.TempDir()
 	wantLocked := func() {
 		t.Helper()
-		for _, opts := range []*kv.Options{{}, {ReadOnly: true}} {
-			if _, err := kv.Open(dir, opts); !errors.Is(err, kv.ErrLocked) {
-				t.Fatalf("Open with ReadOnly %v gave %v, want ErrLocked", opts.ReadOnly, err)
-			}
+		reader, err := kv.Open(dir, &kv.Options{ReadOnly: true})
+		must(t, err)
+		must(t, reader.Close())
+		if _, err := kv.Open(dir, nil); !errors.Is(err, kv.ErrLocked) {
+			t.Fatalf("Open gave %v, want ErrLocked", err)
 		}
 	}
 	db, err := kv.Open(dir, nil)
 	must(t, err)
-	// With POSIX record locks, these failures would release the lock.
+	// With POSIX record locks, that reader or that failure would release the lock.
 	wantLocked()
 	refused := startChild(t, dir, 0)
 	if err := refused.readAcks(2); err == nil || !strings.Contains(err.Error(), kv.ErrLocked.Error()) {
