@@ -51,7 +51,11 @@ func TestEachSnapshotSeesItsOwnVersion(t *testing.T) {
 	t.Parallel()
 	m, random := openMirror(t, tiny()), seeded(1)
 	m.fill(random, 5, 100)
-	var snapshots []modelSnapshot
+	type snapshot struct {
+		*kv.Snapshot
+		want map[string]string
+	}
+	var snapshots []snapshot
 	for i := range 1500 {
 		// The key's versions come to fill many blocks, and more than a table should hold.
 		if i%7 == 0 {
@@ -60,7 +64,7 @@ func TestEachSnapshotSeesItsOwnVersion(t *testing.T) {
 			m.put(numbered(2), noise(random, 200))
 		}
 		if i%3 == 0 {
-			snapshots = append(snapshots, modelSnapshot{m.NewSnapshot(), maps.Clone(m.want)})
+			snapshots = append(snapshots, snapshot{m.NewSnapshot(), maps.Clone(m.want)})
 		}
 	}
 	for len(snapshots) > 0 {

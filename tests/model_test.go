@@ -1,15 +1,14 @@
 package tests
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"maps"
-	"slices"
-	"sort"
-	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -18,45 +17,67 @@ import (
 	"github.com/siftkv/siftkv/vfs"
 )
 
-// reader is what a store and a snapshot have in common.
-type reader interface {
-	Get(key []byte) ([]byte, error)
-	AppendValue(dst, key []byte) ([]byte, error)
-	Has(key []byte) (bool, error)
-	GetMany(keys [][]byte) ([][]byte, error)
-	GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error
-	NewIterator(r kv.Range) *kv.Iterator
-}
-
-// model runs operations on a store and on a map, and compares the two.
+// model runs operations on a store and on a map, and compares the two. The clock is
+// that of testing/synctest, so it stands still unless everything sleeps.
 type model struct {
-	opts      kv.Options
-	policies  []filterblock.Policy
-	db        *kv.DB
-	want      map[string]string
-	snapshots []modelSnapshot
+	opts     kv.Options
+	policies []filterblock.Policy
+	db       *kv.DB
+	cells    cells
+	writes   int
+	copies   int
+
+	follower  *modelView // a read-only store beside db
+	snapshots []*modelView
+	txs       []*modelTx
 	walks     []*modelWalk
-	writes    int
 }
 
-type modelSnapshot struct {
-	*kv.Snapshot
-	want map[string]string
+// cells is what has been put and not deleted, expired or not.
+type cells map[string]cell
+
+type cell struct {
+	value   string
+	expires time.Time
 }
 
-// modelWalk is an open iterator and where it should be.
-type modelWalk struct {
-	*kv.Iterator
-	want  map[string]string
-	keys  []string
-	at    int // -1 before the start, len(keys) past the end
-	moved bool
+func (c cell) isLive(now time.Time) bool { return c.expires.IsZero() || now.Before(c.expires) }
+
+func (c cells) apply(op kv.Op) {
+	switch op.Kind {
+	case kv.OpPut:
+		c[string(op.Key)] = cell{string(op.Value), op.Expires.Truncate(time.Millisecond)}
+	case kv.OpDelete:
+		delete(c, string(op.Key))
+	default:
+		maps.DeleteFunc(c, func(key string, _ cell) bool { return inRange(op.Range, key) })
+	}
+}
+
+// at returns what a reader sees at that time.
+func (c cells) at(now time.Time) map[string]string {
+	live := make(map[string]string, len(c))
+	for key, cell := range c {
+		if cell.isLive(now) {
+			live[key] = cell.value
+		}
+	}
+	return live
+}
+
+func inRange(r kv.Range, key string) bool {
+	return key >= string(r.Start) && (r.End == nil || key < string(r.End))
 }
 
 var (
-	// Few symbols and long shared starts make keys collide and tie.
+	modelStart = rapid.SampledFrom([]string{"", "", "k", "https://example.org/a/long/path/", "\xff\xff"})
+	// Few symbols and long shared starts make keys collide and tie. Those with
+	// digits fall among the keys that fill and ingest write.
 	modelKey = rapid.Custom(func(t *rapid.T) []byte {
-		start := rapid.SampledFrom([]string{"", "", "k", "https://example.org/a/long/path/", "\xff\xff"}).Draw(t, "start")
+		start := modelStart.Draw(t, "start")
+		if rapid.Bool().Draw(t, "digits") {
+			return fmt.Append([]byte(start), rapid.IntRange(0, 99).Draw(t, "number"))
+		}
 		return append([]byte(start), rapid.SliceOfN(rapid.SampledFrom([]byte{0, '/', 'a', 'b', 0xff}), 0, 4).Draw(t, "rest")...)
 	})
 	modelRange = rapid.OneOf(
@@ -66,10 +87,21 @@ var (
 		rapid.Custom(func(t *rapid.T) kv.Range {
 			return kv.Range{Start: modelKey.Draw(t, "from"), End: modelKey.Draw(t, "to")}
 		}),
+		modelSlice,
 	)
-	modelRule = rapid.SampledFrom([]filterblock.PrefixRule{
+	// modelSlice is a part of what one fill writes.
+	modelSlice = rapid.Custom(func(t *rapid.T) kv.Range {
+		start, from := modelStart.Draw(t, "start"), rapid.IntRange(0, 8).Draw(t, "from")
+		return kv.Range{Start: fmt.Append([]byte(start), from), End: fmt.Append([]byte(start), rapid.IntRange(from+1, 9).Draw(t, "to"))}
+	})
+	// Wide ranges are rare here, or the store would stay nearly empty.
+	modelDeletedRange = rapid.OneOf(modelSlice, modelSlice, rapid.Map(modelKey, kv.Prefix), modelRange)
+	modelRule         = rapid.SampledFrom([]filterblock.PrefixRule{
 		{}, filterblock.NoPrefix(), filterblock.FixedPrefix(1), filterblock.FixedPrefix(3),
 		filterblock.DelimitedPrefix('/', 1), filterblock.DelimitedPrefix(0xff, 2),
+	})
+	modelDuration = rapid.SampledFrom([]time.Duration{
+		time.Second, time.Millisecond, 3 * time.Second, 1500 * time.Microsecond, 12 * time.Second, 999 * time.Millisecond,
 	})
 )
 
@@ -86,25 +118,34 @@ func TestStoreEqualsSortedMap(t *testing.T) {
 		"changing":    {filterblock.Ribbon(10), filterblock.Bloom(1), filterblock.Bloom(10).PrefixOnly(), filterblock.None(), {}},
 	} {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
-			m := &model{policies: policies, want: map[string]string{}}
-			m.opts = kv.Options{FS: vfs.NewMem(), MemtableSize: 16 << 10}
-			m.open(t)
-			defer func() { _ = m.db.Close() }()
-			actions := map[string]func(*rapid.T){
-				"put": m.put, "delete": m.delete, "batch": m.batch, "fill": m.fill, "update": m.update,
-				"snapshot": m.snapshot, "release": m.release, "read": m.read, "iterate": m.iterate, "walk": m.walk,
-				"flush":   func(t *rapid.T) { must(t, m.db.Flush()) },
-				"settle":  func(t *rapid.T) { must(t, m.db.Settle()) },
-				"compact": func(t *rapid.T) { must(t, m.db.Compact(modelRange.Draw(t, "range"))) },
-				"reopen":  m.reopen,
-			}
-			for range 3 {
-				t.Repeat(actions)
-			}
-			m.checkAll(t)
-			must(t, m.db.Verify())
+			rapid.SyncTest(t, (&model{policies: policies, cells: cells{}}).run)
 		}))
 	}
+}
+
+func (m *model) run(t *rapid.T) {
+	m.opts = kv.Options{FS: vfs.NewMem(), MemtableSize: rapid.SampledFrom([]int64{16 << 10, 2 << 10}).Draw(t, "memtable")}
+	m.open(t)
+	defer func() { _ = m.db.Close() }()
+	m.follow(t)
+	defer func() { _ = m.follower.close() }()
+	actions := map[string]func(*rapid.T){
+		"write": m.write, "delete range": m.deleteRange, "batch": m.batch, "fill": m.fill, "update": m.update, "ingest": m.ingest,
+		"transaction": m.inTx, "contend": m.contend, "commit": m.endTx, "transact": m.transact,
+		"snapshot": m.snapshot, "release": m.release, "read": m.read, "iterate": m.iterate, "walk": m.walk,
+		"flush":   func(t *rapid.T) { must(t, m.db.Flush()) },
+		"settle":  func(t *rapid.T) { must(t, m.db.Settle()) },
+		"compact": func(t *rapid.T) { must(t, m.db.Compact(modelRange.Draw(t, "range"))) },
+		"sleep":   m.sleep, "reopen": m.reopen, "refresh": m.refresh, "checkpoint": m.checkpoint,
+	}
+	for range scaled(3, 10) {
+		t.Repeat(actions)
+	}
+	for len(m.txs) > 0 {
+		m.endTx(t)
+	}
+	m.checkAll(t)
+	must(t, errors.Join(m.db.Verify(), m.follower.reader.(*kv.DB).Verify()))
 }
 
 func (m *model) open(t *rapid.T) {
@@ -119,182 +160,87 @@ func (m *model) open(t *rapid.T) {
 	m.opts.Compression = rapid.SampledFrom([]kv.Compression{"", kv.Snappy, kv.Snappy, kv.Zstd, kv.NoCompression}).Draw(t, "compression")
 	m.opts.NoSync = rapid.Bool().Draw(t, "nosync")
 	var err error
-	m.db, err = kv.Open("store", &m.opts)
+	m.db, err = kv.Open(storeDir, &m.opts)
 	must(t, err)
 }
 
+// reopen leaves the follower open.
 func (m *model) reopen(t *rapid.T) {
 	m.checkAll(t)
 	must(t, m.db.Close())
-	m.snapshots, m.walks = nil, nil
+	m.forget(m.db)
+	m.txs = nil
 	m.open(t)
 }
 
-// value is different for every write, so that a stale version never passes.
-func (m *model) value(t *rapid.T) []byte {
-	m.writes++
-	size := rapid.SampledFrom([]int{0, 1, 1, 20, 20, 300, 5000}).Draw(t, "repeats")
-	return bytes.Repeat(fmt.Appendf(nil, "%d.", m.writes), size)
-}
-
-func (m *model) put(t *rapid.T) {
-	key, value := modelKey.Draw(t, "key"), m.value(t)
-	must(t, m.db.Put(key, value))
-	m.want[string(key)] = string(value)
-}
-
-func (m *model) delete(t *rapid.T) {
-	key := modelKey.Draw(t, "key")
-	must(t, m.db.Delete(key))
-	delete(m.want, string(key))
-}
-
-func (m *model) update(t *rapid.T) {
-	key, remove := modelKey.Draw(t, "key"), rapid.Bool().Draw(t, "remove")
-	must(t, m.db.Update(key, func(old []byte) ([]byte, error) {
-		if want, ok := m.want[string(key)]; ok != (old != nil) || want != string(old) {
-			t.Fatalf("Update(%q) was given %.20q, want %.20q", key, old, want)
-		}
-		if delete(m.want, string(key)); remove {
-			return nil, nil
-		}
-		m.want[string(key)] = string(old) + "+"
-		return append(old, '+'), nil
-	}))
-}
-
-func (m *model) batch(t *rapid.T) {
-	var b kv.Batch
-	for _, key := range rapid.SliceOfN(modelKey, 0, 30).Draw(t, "keys") {
-		if rapid.IntRange(0, 2).Draw(t, "kind") == 0 {
-			b.Delete(key)
-			delete(m.want, string(key))
-		} else {
-			value := m.value(t)
-			b.Put(key, value)
-			m.want[string(key)] = string(value)
-		}
-	}
-	must(t, m.db.Write(&b))
-}
-
-// fill writes or deletes enough keys to give the tree several tables and levels.
-func (m *model) fill(t *rapid.T) {
-	start, step := modelKey.Draw(t, "start"), rapid.IntRange(1, 7).Draw(t, "step")
-	remove := rapid.IntRange(0, 3).Draw(t, "kind") == 0
-	for i := range rapid.SampledFrom([]int{10, 100, 700}).Draw(t, "count") {
-		key := fmt.Sprintf("%s%d", start, i*step)
-		if remove {
-			must(t, m.db.Delete([]byte(key)))
-			delete(m.want, key)
-		} else {
-			m.writes++
-			m.want[key] = fmt.Sprint(m.writes, strings.Repeat("v", 60))
-			must(t, m.db.Put([]byte(key), []byte(m.want[key])))
-		}
+func (m *model) sleep(t *rapid.T) {
+	time.Sleep(modelDuration.Draw(t, "sleep"))
+	synctest.Wait()
+	if failure := m.db.Stats().BackgroundError; failure != "" {
+		t.Fatalf("%s", failure)
 	}
 }
 
-func (m *model) snapshot(*rapid.T) {
-	m.snapshots = append(m.snapshots, modelSnapshot{m.db.NewSnapshot(), maps.Clone(m.want)})
+func (m *model) follow(t *rapid.T) {
+	db, err := kv.Open(storeDir, &kv.Options{FS: m.opts.FS, ReadOnly: true, CacheSize: m.opts.CacheSize})
+	must(t, err)
+	m.follower = &modelView{reader: db, store: db, cells: maps.Clone(m.cells), close: db.Close}
 }
 
-func (m *model) release(t *rapid.T) {
-	if len(m.snapshots) > 0 {
-		i := rapid.IntRange(0, len(m.snapshots)-1).Draw(t, "snapshot")
-		checkContents(t, m.snapshots[i], m.snapshots[i].want)
-		must(t, m.snapshots[i].Close())
-		m.snapshots = slices.Delete(m.snapshots, i, i+1)
+func (m *model) refresh(t *rapid.T) {
+	if rapid.IntRange(0, 5).Draw(t, "anew") == 5 {
+		must(t, m.follower.close())
+		m.forget(m.follower.store)
+		m.follow(t)
+	} else {
+		must(t, m.follower.store.Refresh())
+		m.follower.cells = maps.Clone(m.cells)
 	}
+	m.follower.check(t)
 }
 
-func (m *model) pick(t *rapid.T) (reader, map[string]string) {
-	if i := rapid.IntRange(-1, len(m.snapshots)-1).Draw(t, "reader"); i >= 0 {
-		return m.snapshots[i], m.snapshots[i].want
+func (m *model) checkpoint(t *rapid.T) {
+	from := m.pickStore(t)
+	m.copies++
+	dir, makeCopy := fmt.Sprint("copy", m.copies), from.store.Checkpoint
+	if rapid.Bool().Draw(t, "backup") {
+		makeCopy = from.store.Backup
 	}
-	return m.db, m.want
-}
-
-func (m *model) read(t *rapid.T) {
-	r, want := m.pick(t)
-	keys := rapid.SliceOfN(modelKey, 0, 10).Draw(t, "keys")
-	checkGetMany(t, r, want, keys)
-	for _, key := range keys {
-		value, present := want[string(key)]
-		wantErr := map[bool]error{false: kv.ErrNotFound}[present]
-		if got, err := r.Get(key); !errors.Is(err, wantErr) || string(got) != value || present != (got != nil) {
-			t.Fatalf("Get(%q) = %.20q, %v; want %.20q, %v", key, got, err, value, wantErr)
-		}
-		if got, err := r.AppendValue([]byte("<"), key); !errors.Is(err, wantErr) || string(got) != "<"+value {
-			t.Fatalf("AppendValue(%q) = %.20q, %v; want %.20q, %v", key, got, err, value, wantErr)
-		}
-		if got, err := r.Has(key); err != nil || got != present {
-			t.Fatalf("Has(%q) = %v, %v; want %v", key, got, err, present)
-		}
-	}
-}
-
-func (m *model) iterate(t *rapid.T) {
-	r, want := m.pick(t)
-	bounds := modelRange.Draw(t, "range")
-	w := &modelWalk{Iterator: r.NewIterator(bounds), want: maps.Clone(want)}
-	w.keys = slices.DeleteFunc(slices.Sorted(maps.Keys(want)), func(key string) bool {
-		return key < string(bounds.Start) || bounds.End != nil && key >= string(bounds.End)
-	})
-	if m.walks = append(m.walks, w); len(m.walks) > 3 {
-		must(t, m.walks[0].Close())
-		m.walks = m.walks[1:]
-	}
-	w.moveAbout(t)
-}
-
-// walk moves an iterator that may have been open through many changes.
-func (m *model) walk(t *rapid.T) {
-	if len(m.walks) > 0 {
-		m.walks[rapid.IntRange(0, len(m.walks)-1).Draw(t, "iterator")].moveAbout(t)
-	}
-}
-
-func (w *modelWalk) moveAbout(t *rapid.T) {
-	moves := rapid.SampledFrom([]string{"next", "next", "prev", "prev", "first", "last", "ge", "lt"})
-	for _, move := range rapid.SliceOfN(moves, 1, 20).Draw(t, "moves") {
-		var ok bool
-		switch move {
-		case "first":
-			ok, w.at = w.First(), 0
-		case "last":
-			ok, w.at = w.Last(), len(w.keys)-1
-		case "next":
-			if !w.moved {
-				w.at = -1
-			}
-			ok, w.at = w.Next(), min(w.at+1, len(w.keys))
-		case "prev":
-			if !w.moved {
-				w.at = len(w.keys)
-			}
-			ok, w.at = w.Prev(), max(w.at-1, -1)
-		case "ge":
-			key := modelKey.Draw(t, "key")
-			ok, w.at = w.SeekGE(key), sort.SearchStrings(w.keys, string(key))
-		case "lt":
-			key := modelKey.Draw(t, "key")
-			ok, w.at = w.SeekLT(key), sort.SearchStrings(w.keys, string(key))-1
-		}
-		w.moved = true
-		must(t, w.Err())
-		if ok != (w.at >= 0 && w.at < len(w.keys)) {
-			t.Fatalf("%s gave %v and %q, at position %d of %d", move, ok, w.Key(), w.at, len(w.keys))
-		}
-		if ok && (string(w.Key()) != w.keys[w.at] || string(w.Value()) != w.want[w.keys[w.at]]) {
-			t.Fatalf("%s gave %q = %.20q, want %q = %.20q", move, w.Key(), w.Value(), w.keys[w.at], w.want[w.keys[w.at]])
-		}
-	}
+	must(t, makeCopy(dir))
+	copied, err := kv.Open(dir, &kv.Options{FS: m.opts.FS, ReadOnly: true})
+	must(t, err)
+	defer func() { must(t, copied.Close()) }()
+	(&modelView{reader: copied, cells: from.cells}).check(t)
 }
 
 func (m *model) checkAll(t *rapid.T) {
-	checkContents(t, m.db, m.want)
-	for _, s := range m.snapshots {
-		checkContents(t, s, s.want)
+	for _, v := range append([]*modelView{m.present(), m.follower}, m.snapshots...) {
+		v.check(t)
+	}
+}
+
+// modelView is a reader and what it should see.
+type modelView struct {
+	reader
+	store *kv.DB
+	cells cells
+	began time.Time // zero for a store, whose time goes on
+	close func() error
+	tx    *modelTx
+}
+
+func (m *model) present() *modelView { return &modelView{reader: m.db, store: m.db, cells: m.cells} }
+
+func (v *modelView) now() time.Time { return cmp.Or(v.began, time.Now()) }
+
+// check also looks up some keys one by one, as that takes other paths than GetMany.
+func (v *modelView) check(t failer) {
+	checkContents(t, v, v.cells.at(v.now()))
+	count := 0
+	for key := range v.cells {
+		if count++; count > 30 {
+			break
+		}
+		v.checkKey(t, []byte(key))
 	}
 }
