@@ -336,7 +336,7 @@ func TestStoreRemembersItsSettings(t *testing.T) {
 	}
 	for _, bad := range []kv.Options{
 		{Filter: filterblock.Bloom(0)}, {Filter: filterblock.Ribbon(math.NaN())}, {Prefix: filterblock.FixedPrefix(-1)},
-{Compaction: "universal"}, {Compression: "gzip"},
+		{Compaction: "universal"}, {Compression: "gzip"},
 		{MemtableSize: 16}, {MemtableSize: 1 << 40}, {CacheSize: -1}, {MaxOpenFiles: -1},
 	} {
 		bad.FS = fsys

@@ -2,10 +2,9 @@ package rows
 
 import (
 	"encoding/base64"
+	"encoding/json/jsontext"
 	"slices"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // base64Suffix is added to the name of a field that holds binary data.
