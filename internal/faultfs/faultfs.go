@@ -54,6 +54,14 @@ func New() *FS {
 	return &FS{cache: vfs.NewMem(), names: entries{}, durable: entries{}, open: map[string]int{}}
 }
 
+// Beside returns the same files as another process has them, with a hook of its own.
+// Files that it has open can still be removed through f. It cannot be crashed.
+func (f *FS) Beside() *FS {
+	other := New()
+	other.cache = f.cache
+	return other
+}
+
 func (f *FS) record(change entries) {
 	f.names.apply(change)
 	f.pending = append(f.pending, change)

@@ -72,7 +72,7 @@ func TestCrashDuringCheckpoint(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(scale(4, 24)) {
 		x := &crasher{seed: seed}
-		must(t, x.crashCheckpoint(newClient(seed, seed%2 == 1)))
+		must(t, x.crashCheckpoint(newMixedClient(seed, seed%2 == 1)))
 	}
 }
 
@@ -81,7 +81,7 @@ func TestFailingCallsDuringCheckpoint(t *testing.T) {
 	for _, links := range []bool{true, false} {
 		for _, forGood := range []bool{false, true} {
 			for nth, fired := 1, true; fired; nth++ {
-				c := newClient(1, true)
+				c := newMixedClient(1, true)
 				if !links {
 					c.opts.FS = withoutLinks{c.fs}
 				}

@@ -2,12 +2,15 @@ package crash
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 
 	"github.com/siftkv/siftkv/internal/faultfs"
 	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/manifest"
 )
 
 // Open has to make the parents too.
@@ -26,16 +29,23 @@ type client struct {
 	synced, acked, begun atomic.Int32
 }
 
+// styleOf gives seeds 1 and 2 different styles, and each style both odd and even seeds.
+func styleOf(seed uint64) kv.Compaction { return []kv.Compaction{kv.Leveled, kv.Tiered}[seed/2%2] }
+
 func newClient(seed uint64, noSync bool) *client {
 	fsys := faultfs.New()
-	opts := kv.Options{FS: fsys, NoSync: noSync, MemtableSize: memtableBytes}
-	if seed%4 >= 2 {
-		opts.Compaction = kv.Tiered
-	}
+	opts := kv.Options{FS: fsys, NoSync: noSync, MemtableSize: memtableBytes, Compaction: styleOf(seed)}
 	if seed%5 == 4 {
 		opts.Compression = kv.Zstd
 	}
 	return &client{history: &history{seed: seed}, fs: fsys, opts: opts}
+}
+
+// newMixedClient uses every kind of write.
+func newMixedClient(seed uint64, noSync bool) *client {
+	c := newClient(seed, noSync)
+	c.mixed = true
+	return c
 }
 
 // afterPowerCut returns the client that would come next. c carries on.
@@ -97,7 +107,7 @@ func (c *client) writeNext() error {
 	if err := c.write(c.db, int(n)); err != nil {
 		return err
 	}
-	if c.acked.Store(n); !c.opts.NoSync {
+	if c.acked.Store(n); !c.opts.NoSync || c.first(int(n))[n-1].way == byIngest {
 		c.synced.Store(n)
 	}
 	return nil
@@ -138,6 +148,29 @@ func (c *client) close() error {
 // run is steps, after which the store is closed and must have kept Windows' rules.
 func (c *client) run(list ...func() error) error {
 	return errors.Join(steps(list...), c.close(), c.fs.Misuse())
+}
+
+// checkFiles checks a closed store. The manifest must list every log and table, and name
+// the features that an older version would have to refuse.
+func (c *client) checkFiles() error {
+	_, store, err := manifest.Load(c.fs, storeDir)
+	if err != nil {
+		return err
+	}
+	for _, feature := range c.features(int(c.acked.Load())) {
+		if !slices.Contains(store.Requires, feature) {
+			return fmt.Errorf("the manifest does not require %q", feature)
+		}
+	}
+	names, err := c.fs.List(storeDir)
+	for _, name := range names {
+		number, _, numbered := manifest.ParseFileName(name)
+		if numbered && !slices.ContainsFunc(store.Added, func(t manifest.Table) bool { return t.Number == number }) &&
+			!slices.ContainsFunc(store.Logs, func(log manifest.Log) bool { return log.Number == number }) {
+			return fmt.Errorf("%s was left behind", name)
+		}
+	}
+	return err
 }
 
 // workload takes a new store through log switches, flushes, compactions in the

@@ -21,7 +21,7 @@ import (
 func TestFullDisk(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(scale(20, 200)) {
-		c, capacity := newClient(seed, seed%2 == 1), 2000+300*int(seed%100)
+		c, capacity := newMixedClient(seed, seed%2 == 1), 2000+300*int(seed%100)
 		c.fs.SetHook(func(call faultfs.Call) error {
 			if call.Kind == faultfs.Write && c.fs.Used()+call.Bytes > capacity {
 				return syscall.ENOSPC
@@ -92,7 +92,7 @@ func TestNoRetryStorm(t *testing.T) {
 
 func TestReadErrorsAreNeverSwallowed(t *testing.T) {
 	t.Parallel()
-	base := newClient(1, true)
+	base := newMixedClient(1, true)
 	must(t, base.run(base.open, base.writes(8), base.compact, base.writes(2), base.flush))
 	readers := map[string]func(*client) error{
 		"a scan and Get": (*client).read,
@@ -201,6 +201,7 @@ func TestWritesResumeWhenSpaceReturns(t *testing.T) {
 	for seed := range uint64(scale(40, 400)) {
 		synctest.Test(t, func(t *testing.T) {
 			c := newClient(seed, seed%2 == 1)
+			c.mixed = seed%3 != 0
 			must(t, c.open())
 			var writesLeft atomic.Int32
 			writesLeft.Store(int32(seed))

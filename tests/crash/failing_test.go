@@ -27,15 +27,22 @@ func (c *client) survive(f *fault, work func() error) error {
 	c.opts.Logger = log.logger()
 	c.fs.SetHook(f.hook)
 	errs := []error{work()}
-	if c.db != nil {
+	wasOpen := c.db != nil
+	if wasOpen {
 		err := c.read()
-		hitsReads := f.fired() && (f.first.Kind == faultfs.Read || f.first.Kind == faultfs.Open)
+		hitsReads := f.fired() && (f.first.Kind == faultfs.Read || f.first.Kind == faultfs.Open || f.forGood && f.match(faultfs.Call{Kind: faultfs.Read}))
 		if err != nil && !hitsReads {
 			return errors.Join(fmt.Errorf("reads do not go on: %w", err), c.close())
 		}
 		errs = append(errs, err, c.writeNext(), c.sync(), c.close())
 	}
 	c.fs.SetHook(nil)
+	// Only a store that cannot delete files, or has stopped, may leave some to the next Open.
+	if wasOpen && f.first.Kind != faultfs.Remove && errs[len(errs)-1] == nil {
+		if err := c.checkFiles(); err != nil {
+			return err
+		}
+	}
 	for _, err := range errs {
 		if err != nil && (!errors.Is(err, errInjected) || errors.Is(err, kv.ErrCorrupt)) {
 			return fmt.Errorf("the error does not name the cause: %w", err)
@@ -56,7 +63,7 @@ func failInTurn(t *testing.T, kind faultfs.Kind, stride int, work func(*client) 
 	for variant := range 4 {
 		noSync, forGood := variant&1 != 0, variant&2 != 0
 		for nth, fired := 1+variant*stride/4, true; fired; nth += stride {
-			c, f := newClient(uint64(1+nth/stride%2), noSync), &fault{match: ofKind(kind), nth: nth, forGood: forGood}
+			c, f := newMixedClient(uint64(1+nth/stride%2), noSync), &fault{match: ofKind(kind), nth: nth, forGood: forGood}
 			c.opts.CacheSize, c.opts.MaxOpenFiles = 1, 16 // so that reads reach the files, and reopen them
 			if err := c.survive(f, func() error { return work(c) }); err != nil {
 				t.Fatalf("NoSync %v, %v: %v", noSync, f, err)
@@ -101,7 +108,7 @@ func TestFailingCallsInOpenAndClose(t *testing.T) {
 
 func TestFailingCallsInRecovery(t *testing.T) {
 	t.Parallel()
-	first := newClient(1, true)
+	first := newMixedClient(1, true)
 	var killed *client
 	must(t, first.run(first.open, first.writes(4), first.flush, first.sync, first.writes(1), func() error {
 		killed = first.afterKill()

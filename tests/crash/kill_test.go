@@ -29,9 +29,9 @@ func writeUntilKilled(dir string) error {
 	if err != nil {
 		return err
 	}
-	h := &history{seed: seed}
+	h := &history{seed: seed, mixed: true}
 	fmt.Println(0)
-	db, err := kv.Open(dir, &kv.Options{NoSync: seed%2 == 1, MemtableSize: 16 << 10})
+	db, err := kv.Open(dir, &kv.Options{NoSync: seed%2 == 1, MemtableSize: 16 << 10, Compaction: styleOf(seed)})
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func TestRealKills(t *testing.T) {
 	const killsPerStore = 10
 	stores, batches := scale(2, 50), 0
 	for seed := range uint64(stores) {
-		dir, h, rng, n := t.TempDir(), &history{seed: seed}, rand.New(rand.NewPCG(seed, 0)), 0
+		dir, h, rng, n := t.TempDir(), &history{seed: seed, mixed: true}, rand.New(rand.NewPCG(seed, 0)), 0
 		for kill := range killsPerStore {
 			c := startChild(t, dir, seed)
 			lines := 2 + rng.IntN(100)

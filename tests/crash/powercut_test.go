@@ -1,8 +1,10 @@
 package crash
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -80,7 +82,12 @@ func (x *crasher) cutPower(c *client, rng *rand.Rand, check func(*client) error)
 	return err
 }
 
-func recovers(c *client) error { return c.run(c.open) }
+func recovers(c *client) error {
+	if err := c.run(c.open); err != nil {
+		return err
+	}
+	return c.checkFiles()
+}
 
 // crashRecovery cuts the power at each step of what c does after a crash.
 func (x *crasher) crashRecovery(c *client) error {
@@ -118,16 +125,24 @@ func (x *crasher) killOpenAndClose(c *client) error {
 	return x.atEachStep(c, work, func(*rand.Rand) error { return x.kill(c) })
 }
 
+var (
+	crashPoints = flag.Int64("crash-points", int64(scale(1, 1_000_000)), "start no more workloads after this many power cuts")
+	firstSeed   = flag.Int64("first-seed", 1, "the seed of the first workload")
+)
+
 func TestPowerCutAtEveryStep(t *testing.T) {
 	t.Parallel()
 	var seeds, cuts, recoveries, kills atomic.Int64
 	var workers sync.WaitGroup
-	for _, noSync := range []bool{false, true} {
+	seeds.Store(*firstSeed - 1)
+	for range max(2, runtime.GOMAXPROCS(0)*scale(0, 1)) {
 		workers.Go(func() {
-			for done := false; !done && !t.Failed(); done = cuts.Load() >= int64(scale(1, 100_000)) {
-				x := &crasher{seed: uint64(seeds.Add(1)), nestEvery: uint64(scale(40, 20))}
-				if err := x.crashWorkload(newClient(x.seed, noSync)); err != nil {
-					t.Errorf("NoSync %v: %v", noSync, err)
+			for done := false; !done && !t.Failed(); done = cuts.Load() >= *crashPoints {
+				x := &crasher{seed: uint64(seeds.Add(1)), nestEvery: uint64(scale(80, 20))}
+				c := newClient(x.seed, x.seed%2 == 0)
+				c.mixed = x.seed%7 != 0
+				if err := x.crashWorkload(c); err != nil {
+					t.Error(err)
 				}
 				cuts.Add(x.cuts.Load())
 				recoveries.Add(x.recoveries.Load())
@@ -137,7 +152,7 @@ func TestPowerCutAtEveryStep(t *testing.T) {
 	}
 	workers.Wait()
 	t.Logf("%d crash points in %d workloads; %d came after an earlier power cut or one of %d simulated kills",
-		cuts.Load(), seeds.Load(), recoveries.Load(), kills.Load())
+		cuts.Load(), seeds.Load()-*firstSeed+1, recoveries.Load(), kills.Load())
 }
 
 func TestPowerCutAfterKillInOpenOrClose(t *testing.T) {
@@ -150,7 +165,7 @@ func TestPowerCutAfterKillInOpenOrClose(t *testing.T) {
 
 func TestWorkloadReachesEveryPath(t *testing.T) {
 	for seed := range uint64(4) {
-		c := newClient(seed, seed%2 == 1)
+		c := newMixedClient(seed, seed%2 == 1)
 		var mu sync.Mutex
 		var sites strings.Builder
 		c.fs.SetHook(func(call faultfs.Call) error {
@@ -160,7 +175,10 @@ func TestWorkloadReachesEveryPath(t *testing.T) {
 			return nil
 		})
 		must(t, c.run(c.workload))
-		for _, path := range []string{"createLog < AddLog", "flushOldest", "run < compactTables", "rename rewrite < Append", "Resume < OpenLog"} {
+		for _, path := range []string{
+			"createLog < AddLog", "flushOldest", "run < compactTables", "rename rewrite < Append", "Resume < OpenLog",
+			"Apply < Require", "writeRangeTable", "Apply < install", "Transact",
+		} {
 			if !strings.Contains(sites.String(), path) {
 				t.Errorf("seed %d never reaches %q", seed, path)
 			}

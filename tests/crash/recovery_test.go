@@ -82,7 +82,7 @@ func TestHugeBatchIsAllOrNone(t *testing.T) {
 	for seed := range uint64(2) {
 		c, x := newClient(seed, seed == 1), &crasher{seed: seed}
 		batches := c.first(2)
-		batches[1] = slices.Insert(batches[1], 1, change{"huge", string(slices.Repeat([]byte("0123456789"), 110_000))})
+		batches[1].changes = slices.Insert(batches[1].changes, 1, change{key: "huge", value: string(slices.Repeat([]byte("0123456789"), 110_000))})
 		work := func() error { return c.run(c.open, c.writes(2), c.sync) }
 		must(t, x.atEachStep(c, work, func(rng *rand.Rand) error {
 			if c.opts.NoSync {

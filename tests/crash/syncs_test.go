@@ -23,6 +23,15 @@ var (
 	inCheckpoint = (*crasher).crashCheckpoint
 )
 
+func inMixedWorkload(x *crasher, c *client) error {
+	c.mixed = true
+	return x.crashWorkload(c)
+}
+
+func inIngest(keys int) func(*crasher, *client) error {
+	return func(x *crasher, c *client) error { return x.crashIngest(newIngestClient(c.seed, keys)) }
+}
+
 var requiredSyncs = []syncSite{
 	{"the store's directory", "MakeDir < openDir", inWorkload},
 	{"its parents", "MakeDir < MakeDir", inWorkload},
@@ -37,7 +46,14 @@ var requiredSyncs = []syncSite{
 	{"a flushed table", "Finish < finishTable < finish < run < flushOldest", inWorkload},
 	{"a flushed table's name", "Apply < flushOldest", inWorkload},
 	{"a merged table", "Finish < finishTable < finish < run < compactTables", inWorkload},
-	{"a merged table before the last", "Finish < finishTable < add", inWorkload},
+	{"a merged table before the last", "Finish < finishTable < add < copyVisible", inWorkload},
+	{"an ingested table", "Finish < finishTable < finish < finishRun", inIngest(8)},
+	{"an ingested table before the last", "Finish < finishTable < add < add", inIngest(8)},
+	{"an ingested table's name", "Apply < install", inIngest(8)},
+	{"the edit for an ingest", editSync + "Apply < install", inIngest(8)},
+	{"the table of range tombstones", "Finish < writeRangeTable", inMixedWorkload},
+	{"the name of that table", "writeRangeTable", inMixedWorkload},
+	{"the edit that requires a feature", editSync + "Apply < Require", inMixedWorkload},
 	{"a merged table's name", "Apply < compactTables", inWorkload},
 	{"the edit for a log switch", editSync + "Apply < AddLog", inWorkload},
 	{"the edit for a flush", editSync + "Apply < flushOldest", inWorkload},
@@ -113,7 +129,7 @@ func TestEverySyncIsListed(t *testing.T) {
 		return false
 	}
 	for seed := range uint64(4) {
-		for _, scenario := range []func(*crasher, *client) error{inWorkload, inCheckpoint} {
+		for _, scenario := range []func(*crasher, *client) error{inWorkload, inMixedWorkload, inIngest(40), inCheckpoint} {
 			must(t, scenario(&crasher{omit: note, cutsHere: func() int { return 0 }}, newClient(seed, seed%2 == 1)))
 		}
 	}
