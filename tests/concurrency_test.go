@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -23,6 +23,8 @@ const (
 	absent    = 0
 	untouched = -1
 )
+
+var none = registers{untouched, untouched, untouched, untouched}
 
 // access is one call: at a single moment it saw some keys and then set some.
 type access struct{ saw, set registers }
@@ -65,17 +67,22 @@ type client struct {
 	db      *kv.DB
 	random  *rand.Rand
 	clock   *atomic.Int64
+	kinds   int // of call
 	history []porcupine.Operation
 }
 
+// The kinds of call after the plain ones are range deletes, ingests and transactions.
+const plainCalls, allCalls = 8, 17
+
+// fresh returns a value that has never been written, or absent.
+func (c *client) fresh() int { return int(c.clock.Add(1)) * min(1, c.random.IntN(4)) }
+
 func (c *client) call() (err error) {
-	none := registers{untouched, untouched, untouched, untouched}
 	a, i := access{none, none}, c.random.IntN(len(none))
 	start, end := c.clock.Add(1), int64(0)
-	fresh := func() int { return int(c.clock.Add(1)) * min(1, c.random.IntN(4)) }
-	switch c.random.IntN(8) {
+	switch c.random.IntN(c.kinds) {
 	case 0:
-		if a.set[i] = fresh(); a.set[i] == absent {
+		if a.set[i] = c.fresh(); a.set[i] == absent {
 			err = c.db.Delete(registerKey(i))
 		} else {
 			err = c.db.Put(registerKey(i), encodeRegister(a.set[i]))
@@ -83,7 +90,7 @@ func (c *client) call() (err error) {
 	case 1, 2:
 		var b kv.Batch
 		for _, i := range c.random.Perm(len(none))[:1+i] {
-			if a.set[i] = fresh(); a.set[i] == absent {
+			if a.set[i] = c.fresh(); a.set[i] == absent {
 				b.Delete(registerKey(i))
 			} else {
 				b.Put(registerKey(i), encodeRegister(a.set[i]))
@@ -93,7 +100,7 @@ func (c *client) call() (err error) {
 		err = c.db.Write(&b)
 	case 3:
 		err = c.db.Update(registerKey(i), func(old []byte) ([]byte, error) {
-			a.saw[i], a.set[i] = decodeRegister(old), fresh()
+			a.saw[i], a.set[i] = decodeRegister(old), c.fresh()
 			return encodeRegister(a.set[i]), nil
 		})
 	case 4:
@@ -109,6 +116,18 @@ func (c *client) call() (err error) {
 		s := c.db.NewSnapshot()
 		end = c.clock.Add(1)
 		a.saw, err = readSnapshot(s)
+	case 8:
+		err = c.putOrDeleteRange(c.db, &a.set)
+	case 9:
+		err = c.db.Ingest(func(in *kv.Ingester) error { return c.ingest(in, &a.set) })
+	case 10, 11, 12:
+		err = c.db.Transact(func(tx *kv.Tx) (err error) {
+			a, err = c.readAndWrite(tx)
+			runtime.Gosched()
+			return err
+		})
+	default:
+		a, end, err = c.beginAndCommit()
 	}
 	if end == 0 {
 		end = c.clock.Add(1)
@@ -156,52 +175,54 @@ func readSnapshot(s *kv.Snapshot) (saw registers, err error) {
 	return saw, err
 }
 
+func (c *client) maintain() error {
+	return []func() error{c.db.Flush, c.db.Settle, c.db.Verify, func() error { return c.db.Compact(kv.Range{}) }}[c.random.IntN(4)]()
+}
+
 func TestHistoriesAreLinearizable(t *testing.T) {
 	for seed := range scaled(8, 120) {
-		opts := tiny()
-		opts.MemtableSize, opts.NoSync = 2<<10, seed%2 == 0
-		opts.CacheSize, opts.MaxOpenFiles = int64(seed/2%2*8<<10), seed/4%2*9
-		db := open(t, storeDir, opts)
-		var clock atomic.Int64
-		var all sync.WaitGroup
-		clients := make([]client, 5)
-		for i := range clients {
-			c := &clients[i]
-			*c = client{db: db, random: seeded(seed*len(clients) + i), clock: &clock}
-			all.Go(func() {
-				for n := range 500 {
-					err := c.call()
-					if err == nil && n%100 == 20*i {
-						err = []func() error{db.Flush, db.Settle, db.Verify, func() error { return db.Compact(kv.Range{}) }}[c.random.IntN(4)]()
-					}
-					if err != nil {
-						t.Errorf("seed %d: %v", seed, err)
-						return
-					}
-				}
-			})
-		}
-		all.Wait()
-		var history []porcupine.Operation
-		for _, c := range clients {
-			history = append(history, c.history...)
-		}
-		if result := porcupine.CheckOperationsTimeout(registerModel, history, time.Minute); result != porcupine.Ok {
-			t.Fatalf("seed %d: the history is %s", seed, result)
-		}
-		if s := db.Stats(); s.Flushes < 50 || s.Compactions < 5 {
-			t.Fatalf("seed %d: only %d flushes and %d compactions ran", seed, s.Flushes, s.Compactions)
-		}
-		must(t, errors.Join(db.Verify(), db.Close()))
+		checkHistory(t, seed, plainCalls, 500, 2<<10)
 	}
+}
+
+// checkHistory has five clients make that many calls each, of that many kinds.
+func checkHistory(t *testing.T, seed, kinds, calls int, memtableBytes int64) {
+	opts := tiny()
+	opts.MemtableSize, opts.NoSync = memtableBytes, seed%2 == 0
+	opts.CacheSize, opts.MaxOpenFiles = int64(seed/2%2*8<<10), seed/4%2*9
+	opts.Compaction = []kv.Compaction{kv.Leveled, kv.Tiered}[(seed+seed/2+seed/8)%2]
+	db := open(t, storeDir, opts)
+	var clock atomic.Int64
+	clients := make([]client, 5)
+	inParallel(t, len(clients), func(i int) (err error) {
+		c := &clients[i]
+		*c = client{db: db, random: seeded(seed*len(clients) + i), clock: &clock, kinds: kinds}
+		for n := 0; n < calls && err == nil; n++ {
+			if err = c.call(); err == nil && n%100 == 20*i {
+				err = c.maintain()
+			}
+		}
+		return err
+	})
+	var history []porcupine.Operation
+	for _, c := range clients {
+		history = append(history, c.history...)
+	}
+	if result := porcupine.CheckOperationsTimeout(registerModel, history, time.Minute); result != porcupine.Ok {
+		t.Fatalf("seed %d: the history is %s", seed, result)
+	}
+	if s := db.Stats(); s.Flushes < 50 || s.Compactions < 5 {
+		t.Fatalf("seed %d: only %d flushes and %d compactions ran", seed, s.Flushes, s.Compactions)
+	}
+	must(t, errors.Join(db.Verify(), db.Close()))
 }
 
 func TestRegisterModelRefusesBadHistories(t *testing.T) {
 	const u = untouched
-	none := registers{u, u, u, u}
 	for name, accesses := range map[string][2]access{
 		"half a batch": {{none, registers{1, 2, u, u}}, {registers{1, absent, u, u}, none}},
 		"lost update":  {{registers{absent, u, u, u}, registers{1, u, u, u}}, {registers{absent, u, u, u}, registers{2, u, u, u}}},
+		"write skew":   {{registers{absent, absent, u, u}, registers{1, u, u, u}}, {registers{absent, absent, u, u}, registers{u, 2, u, u}}},
 	} {
 		overlapping := []porcupine.Operation{{Input: accesses[0], Call: 1, Return: 4}, {Input: accesses[1], Call: 2, Return: 3}}
 		if porcupine.CheckOperations(registerModel, overlapping) {
