@@ -11,9 +11,11 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/sstable"
 	"github.com/siftkv/siftkv/vfs"
 	"github.com/siftkv/siftkv/wal"
 )
@@ -49,15 +51,70 @@ func newSpecimen(t *testing.T, policy filterblock.Policy, crashed bool) *specime
 	m := openMirror(t, &kv.Options{FS: ban, MemtableSize: 16 << 10, Filter: policy, Prefix: filterblock.FixedPrefix(9)})
 	m.fill(random, specimenKeys, 30)
 	must(t, m.Compact(kv.Range{}))
-	s := &specimen{}
+	return finishSpecimen(m, ban, crashed, func(i int) {
+		if key := numbered(random.IntN(specimenKeys)); i%3 == 1 {
+			m.delete(key)
+		} else {
+			m.put(key, strings.Repeat(noise(random, 4), 8))
+		}
+	})
+}
+
+// newMixedSpecimen has ingested tables, and expiries, large values and range tombstones
+// in both tables and logs.
+func newMixedSpecimen(t *testing.T, style kv.Compaction, compression kv.Compression, crashed bool) *specimen {
+	ban, random := &tableBan{FS: vfs.NewMem()}, seeded(1)
+	m := openMirror(t, &kv.Options{FS: ban, MemtableSize: 16 << 10, Prefix: filterblock.FixedPrefix(9), Compaction: style, Compression: compression})
+	m.fill(random, specimenKeys, 30)
+	m.NewSnapshot() // so that no range tombstone is dropped
+	put := func(w opTaker, value string, life time.Duration) error {
+		key := numbered(random.IntN(specimenKeys))
+		if m.want[key] = value; life < 0 {
+			delete(m.want, key)
+		}
+		return w.PutUntil([]byte(key), []byte(value), time.Now().Add(life))
+	}
+	deleteRange := func(w opTaker) error {
+		start := random.IntN(specimenKeys)
+		r := kv.Range{Start: []byte(numbered(start)), End: []byte(numbered(start + 5))}
+		maps.DeleteFunc(m.want, func(key, _ string) bool { return inRange(r, key) })
+		return w.DeleteRange(r)
+	}
+	must(t, m.Ingest(func(in *kv.Ingester) error {
+		return errors.Join(deleteRange(in), put(in, "ingested", 24*time.Hour), put(in, "expired", -time.Hour))
+	}))
+	s := finishSpecimen(m, ban, crashed, func(i int) {
+		switch {
+		case i == 4:
+			must(t, put(m, strings.Repeat(noise(random, 50), 100), 24*time.Hour))
+		case i%3 == 0:
+			must(t, put(m, "expired", -time.Hour))
+		case i%3 == 1:
+			must(t, m.Transact(func(tx *kv.Tx) error { return errors.Join(deleteRange(tx), put(tx, "live", 24*time.Hour)) }))
+		default:
+			must(t, deleteRange(m))
+		}
+	})
+	s.checkTablesUse(t, sstable.FeatureExpiry, sstable.FeatureRanges, "large-values")
+	return s
+}
+
+// checkTablesUse checks that each feature is named in some table.
+func (files image) checkTablesUse(t failer, features ...string) {
+	for _, feature := range features {
+		if !slices.ContainsFunc(files.ending(".sst"), func(name string) bool { return strings.Contains(files[name], `"`+feature+`"`) }) {
+			t.Fatalf("no table uses %s", feature)
+		}
+	}
+}
+
+// finishSpecimen makes nine writes for each of two tables and each log.
+func finishSpecimen(m *mirror, ban *tableBan, crashed bool, write func(i int)) *specimen {
+	t, s := m.t, &specimen{}
 	change := func() {
 		s.states = []map[string]string{maps.Clone(m.want)}
 		for i := range 9 {
-			if key := numbered(random.IntN(specimenKeys)); i%3 == 1 {
-				m.delete(key)
-			} else {
-				m.put(key, strings.Repeat(noise(random, 4), 8))
-			}
+			write(i)
 			s.states = append(s.states, maps.Clone(m.want))
 		}
 	}
@@ -112,12 +169,26 @@ func TestDamageGivesTheRightAnswerOrErrCorrupt(t *testing.T) {
 		for _, crashed := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s,crashed=%v", policy.Kind(), crashed), func(t *testing.T) {
 				t.Parallel()
-				s := newSpecimen(t, policy, crashed)
-				for _, name := range s.ending("") {
-					s.damage(t, name, crashed && name == s.newestLog())
-				}
+				newSpecimen(t, policy, crashed).damageEachFile(t, crashed)
 			})
 		}
+	}
+}
+
+func TestDamageNeverRevivesExpiredOrRangeDeletedKeys(t *testing.T) {
+	for style, compression := range map[kv.Compaction]kv.Compression{kv.Leveled: kv.Snappy, kv.Tiered: kv.Zstd} {
+		for _, crashed := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%v,crashed=%v", style, crashed), func(t *testing.T) {
+				t.Parallel()
+				newMixedSpecimen(t, style, compression, crashed).damageEachFile(t, crashed)
+			})
+		}
+	}
+}
+
+func (s *specimen) damageEachFile(t *testing.T, crashed bool) {
+	for _, name := range s.ending("") {
+		s.damage(t, name, crashed && name == s.newestLog())
 	}
 }
 

@@ -8,14 +8,19 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/sstable"
+	"github.com/siftkv/siftkv/vfs"
 )
 
 var newFixture = flag.String("new-fixture", "", "write today's format to testdata/stores/NAME-closed and NAME-killed")
 
 var newFeatureFixture = flag.String("new-feature-fixture", "", "write a store with every feature to testdata/features/NAME")
+
+var newExpiryFixture = flag.String("new-expiry-fixture", "", "write a store with expiries, range deletes and an ingest to testdata/expiry/NAME")
 
 // fixtureRounds are the sessions that wrote each fixture. All but the last are flushed.
 var fixtureRounds = []struct {
@@ -148,5 +153,78 @@ func TestStoresWithEveryFeatureOpenWhole(t *testing.T) {
 		checkContents(t, db, want)
 		must(t, errors.Join(db.Verify(), db.Compact(kv.Range{})))
 		checkContents(t, db, want)
+	}
+}
+
+var fixturePast, fixtureFuture = time.UnixMilli(1_000_000_000_123), time.UnixMilli(10_000_000_000_123)
+
+// expiryWrites is what the stores in testdata/expiry hold, so it must never change. Round 0
+// and 1 are flushed, round 2 is ingested, and round 3 stays in the log.
+func expiryWrites(round int, want cells) *kv.Batch {
+	key := func(i int) []byte { return fmt.Appendf(nil, "user/%03d", i) }
+	deleted := [][]kv.Range{
+		nil,
+		{{Start: key(20), End: key(60)}, {Start: key(280)}},
+		{{End: key(10)}, {Start: key(50), End: key(90)}},
+		{{Start: key(80), End: key(120)}},
+	}[round]
+	var b kv.Batch
+	for _, r := range deleted {
+		b.DeleteRange(r)
+	}
+	for i := 0; i < 300; i += []int{1, 7, 11, 13}[round] {
+		expires := []time.Time{{}, fixtureFuture.Add(time.Duration(i) * time.Millisecond), fixturePast}[i%(2+min(round, 1))]
+		b.PutUntil(key(i), fmt.Appendf(nil, "value %d of round %d", i, round), expires)
+	}
+	b.PutUntil(fmt.Append(nil, "user/200/large ", round), []byte(strings.Repeat(fmt.Sprint("round ", round, " "), 1000)), fixtureFuture)
+	for op := range b.All() {
+		want.apply(op)
+	}
+	return &b
+}
+
+func writeExpiryFixture(t *testing.T, name string) {
+	dir := t.TempDir()
+	db := open(t, dir, nil)
+	must(t, errors.Join(db.Write(expiryWrites(0, cells{})), db.Flush()))
+	db.NewSnapshot() // so that the tables keep what the range tombstones hide
+	must(t, errors.Join(db.Write(expiryWrites(1, cells{})), db.Flush()))
+	must(t, db.Ingest(func(in *kv.Ingester) (err error) {
+		for op := range expiryWrites(2, cells{}).All() {
+			err = errors.Join(err, sendOp(in, op))
+		}
+		return err
+	}))
+	must(t, errors.Join(db.Write(expiryWrites(3, cells{})), db.Close(), os.CopyFS(name, os.DirFS(dir))))
+}
+
+func TestStoresWithExpiriesRangeDeletesAndIngestsOpenWhole(t *testing.T) {
+	root, want := filepath.Join("testdata", "expiry"), cells{}
+	if *newExpiryFixture != "" {
+		writeExpiryFixture(t, filepath.Join(root, *newExpiryFixture))
+	}
+	for round := range 4 {
+		expiryWrites(round, want)
+	}
+	stores, err := os.ReadDir(root)
+	if must(t, err); len(stores) == 0 {
+		t.Fatal("no fixtures")
+	}
+	for _, store := range stores {
+		dir := t.TempDir()
+		must(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, store.Name()))))
+		readImage(t, vfs.OS, dir).checkTablesUse(t, sstable.FeatureExpiry, sstable.FeatureRanges, "large-values")
+		for _, readOnly := range []bool{true, false} {
+			db := open(t, dir, &kv.Options{ReadOnly: readOnly})
+			if !readOnly {
+				must(t, db.Compact(kv.Range{}))
+			}
+			view := &modelView{reader: db, store: db, cells: want}
+			view.check(t)
+			for key := range want {
+				view.checkKey(t, []byte(key))
+			}
+			must(t, errors.Join(db.Verify(), db.Close()))
+		}
 	}
 }
