@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -27,8 +28,12 @@ func TestMain(m *testing.M) {
 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
+		Setup: func(env *testscript.Env) error {
+			env.Values[heldStore{}] = &heldStore{}
+			return nil
+		},
 		Dir:  "testdata",
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "flip": flip, "hold": hold},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "flip": flip, "hold": hold, "held": held, "expired": expired},
 	})
 }
 
@@ -49,9 +54,29 @@ func flip(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), data, 0o600))
 }
 
+type heldStore struct{ db *kv.DB }
+
 // hold DIR keeps a store open until the script ends, as a running program would.
 func hold(ts *testscript.TestScript, _ bool, args []string) {
 	db, err := kv.Open(ts.MkAbs(args[0]), nil)
 	ts.Check(err)
+	ts.Value(heldStore{}).(*heldStore).db = db
 	ts.Defer(func() { ts.Check(db.Close()) })
+}
+
+// held flush, or held delete-prefix PREFIX, acts as the program that hold stands for.
+func held(ts *testscript.TestScript, _ bool, args []string) {
+	db := ts.Value(heldStore{}).(*heldStore).db
+	if args[0] == "flush" {
+		ts.Check(db.Flush())
+	} else {
+		ts.Check(db.DeleteRange(kv.Prefix([]byte(args[1]))))
+	}
+}
+
+// expired DIR KEY makes a store whose log has a key that expired in 2001.
+func expired(ts *testscript.TestScript, _ bool, args []string) {
+	db, err := kv.Open(ts.MkAbs(args[0]), nil)
+	ts.Check(err)
+	ts.Check(errors.Join(db.PutUntil([]byte(args[1]), []byte("v"), time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)), db.Close()))
 }

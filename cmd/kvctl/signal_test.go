@@ -21,7 +21,7 @@ func numberedKeys(count int) io.Reader {
 	return bytes.NewReader(keys)
 }
 
-func TestInterruptedImportSaysWhatWentIn(t *testing.T) {
+func TestInterruptedImportLeavesNothing(t *testing.T) {
 	dir := t.TempDir()
 	// With so small a memtable the whole import would need thousands of syncs.
 	cmd := exec.Command("kvctl", "import", dir, "-", "--format", "lines", "--memtable-size", "1KiB")
@@ -40,8 +40,8 @@ func TestInterruptedImportSaysWhatWentIn(t *testing.T) {
 	var keys bytes.Buffer
 	run(t, nil, io.Discard, "verify", dir)
 	run(t, nil, &keys, "scan", dir)
-	if want := fmt.Sprintf("partial: the first %d of 200000 rows", bytes.Count(keys.Bytes(), []byte("\n"))); !strings.Contains(stderr, want) {
-		t.Errorf("got %q, want %q", stderr, want)
+	if keys.Len() > 0 || !strings.Contains(stderr, "nothing was imported: interrupted") {
+		t.Errorf("said %q, and the store has %.50q", stderr, &keys)
 	}
 }
 

@@ -41,19 +41,19 @@ func makeRows(shuffled bool) []row {
 	return all
 }
 
-// load ends as import does: with a flush and, by default, the compactions due.
+// load ends as import does: by default, with the compactions due.
 func load(b *testing.B, dir string, all []row, settle bool) {
 	db, err := kv.Open(dir, &kv.Options{NoSync: true})
 	must(b, err)
-	var batch kv.Batch
-	for i := range all {
-		r := &all[i]
-		if batch.Put(r.key[:], r.value[:]); batch.Len() == 1000 || i == len(all)-1 {
-			must(b, db.Write(&batch))
-			batch.Reset()
+	must(b, db.Ingest(func(in *kv.Ingester) error {
+		for i := range all {
+			if err := in.Put(all[i].key[:], all[i].value[:]); err != nil {
+				return err
+			}
 		}
-	}
-	if must(b, db.Flush()); settle {
+		return nil
+	}))
+	if settle {
 		must(b, db.Settle())
 	}
 	must(b, db.Close())
@@ -110,7 +110,7 @@ func saveRows(b *testing.B, all []row, format string) (name string) {
 		if format == "csv" {
 			file = fmt.Appendf(file, "%s,%s\n", r.key[:], r.value[:])
 		} else {
-			file = rows.AppendJSON(file, r.key[:], r.value[:])
+			file = rows.AppendJSON(file, r.key[:], r.value[:], time.Time{})
 		}
 	}
 	name = filepath.Join(b.TempDir(), "rows."+format)

@@ -49,7 +49,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(a.putCommand(), a.getCommand(), a.deleteCommand(), a.scanCommand(),
+	root.AddCommand(a.putCommand(), a.getCommand(), a.deleteCommand(), a.scanCommand(), a.countCommand(),
 		a.importCommand(), a.exportCommand(), a.flushCommand(), a.compactCommand(), a.backupCommand(), a.verifyCommand(),
 		a.statsCommand(), a.explainCommand(), a.inspectCommand(), a.salvageCommand())
 	root.PersistentFlags().DurationVar(&a.wait, "wait", 0, "how long to wait for a locked store, such as 10s")
@@ -112,8 +112,11 @@ func (a *app) fail(err error) int {
 		a.logf("'kvctl salvage DIR NEWDIR' copies what is still readable into a new store.")
 		return exitCorrupt
 	case errors.Is(err, kv.ErrLocked):
-		a.logf("Stop the program that has it open, or use --wait.")
+		a.logf("Another program has the store open for writing. Stop it, or use --wait.\n" +
+			"Commands that only read, such as get, export, verify and backup, work while it runs.")
 		return exitLocked
+	case errors.Is(err, kv.ErrStale):
+		a.logf("The store has more files than kvctl may keep open. Raise 'ulimit -n', and run the command again.")
 	}
 	return exitFailure
 }

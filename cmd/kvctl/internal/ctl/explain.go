@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"github.com/siftkv/siftkv/cmd/kvctl/internal/rows"
 	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/kv"
 )
@@ -39,6 +41,26 @@ func (a *app) explainCommand() *cobra.Command {
 	return cmd
 }
 
+// traceJSON is a kv.Trace with its keys and its time in the form that export gives them.
+type traceJSON struct {
+	// The hash is a string because many JSON parsers round 64-bit numbers. A scan has none.
+	Hash       string    `json:"hash,omitempty"`
+	Found      bool      `json:"found"`
+	Steps      []kv.Step `json:"steps"`
+	BlockReads int64     `json:"block_reads"`
+	ReadsSaved int64     `json:"reads_saved"`
+	rows.Expiry
+	DeletedRange rangeJSON `json:"deleted_range,omitzero"`
+}
+
+func newTraceJSON(hash string, t kv.Trace) traceJSON {
+	out := traceJSON{Hash: hash, Found: t.Found, Steps: t.Steps, BlockReads: t.BlockReads, ReadsSaved: t.ReadsSaved, Expiry: rows.NewExpiry(t.Expires)}
+	if t.DeletedRange != nil {
+		out.DeletedRange = newRangeJSON(*t.DeletedRange)
+	}
+	return out
+}
+
 func (a *app) explainLookup(db *kv.DB, key []byte) error {
 	t, err := db.Explain(key)
 	if err != nil {
@@ -46,11 +68,7 @@ func (a *app) explainLookup(db *kv.DB, key []byte) error {
 	}
 	hash := fmt.Sprintf("%016x", t.Hash)
 	if a.json {
-		// The hash is a string because many JSON parsers round 64-bit numbers.
-		return a.printJSON(struct {
-			Hash string `json:"hash"`
-			kv.Trace
-		}{hash, t})
+		return a.printJSON(newTraceJSON(hash, t))
 	}
 	stats := db.Stats()
 	_, hasPrefix := filteredPrefix(stats, key)
@@ -70,10 +88,7 @@ func (a *app) explainScan(db *kv.DB, prefix []byte) error {
 		return err
 	}
 	if a.json {
-		return a.printJSON(struct {
-			Hash string `json:"hash,omitempty"` // a scan has none
-			kv.Trace
-		}{Trace: t})
+		return a.printJSON(newTraceJSON("", t))
 	}
 	stats := db.Stats()
 	asked, filtered := filteredPrefix(stats, prefix)
@@ -114,6 +129,14 @@ func (a *app) printTrace(heading string, t kv.Trace, filtered bool) error {
 		result = "found"
 	}
 	fmt.Fprintf(&b, "\n%s: %s read, %s saved by filters\n", result, count(t.BlockReads, "block"), count(t.ReadsSaved, "read"))
+	switch {
+	case t.DeletedRange != nil:
+		fmt.Fprintf(&b, "a range tombstone deletes the keys %s\n", a.describeRange(*t.DeletedRange))
+	case !t.Expires.IsZero():
+		fmt.Fprintf(&b, "the key %s\n", describeExpiry(t.Expires))
+	case !t.Found && slices.ContainsFunc(t.Steps, func(step kv.Step) bool { return step.Outcome == kv.Found }):
+		b.WriteString("every key with this prefix is deleted or has expired\n")
+	}
 
 	var aligned strings.Builder
 	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
@@ -128,8 +151,15 @@ func reason(step kv.Step) string {
 		return "the key is outside the table's range"
 	case step.Outcome == kv.RuledOut:
 		return cmp.Or(step.Why, "its filter says no")
-	case step.Memtable:
-		return "searched in memory"
 	}
-	return fmt.Sprintf("read %s of %d bytes", count(step.BlockReads, "block"), step.BytesRead)
+	text := fmt.Sprintf("read %s of %d bytes", count(step.BlockReads, "block"), step.BytesRead)
+	if step.Memtable {
+		text = "searched in memory"
+	} else if step.BlockReads == 0 {
+		text = "no block was needed"
+	}
+	if step.Why != "" {
+		return step.Why + "; " + text
+	}
+	return text
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +20,25 @@ func (a *app) hexFlag(cmd *cobra.Command) {
 
 func (a *app) jsonFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.json, "json", false, "write JSON")
+}
+
+// ttlFlag adds --ttl. The function that it returns gives the expiry of a key that is
+// written now, or the zero time without the flag.
+func ttlFlag(cmd *cobra.Command, usage string) func() time.Time {
+	var ttl time.Duration
+	cmd.Flags().Func("ttl", usage, func(text string) (err error) {
+		ttl, err = time.ParseDuration(text)
+		if err != nil || ttl < time.Millisecond {
+			return errors.New("want a duration of at least 1ms, such as 90s, 15m or 48h")
+		}
+		return nil
+	})
+	return func() time.Time {
+		if ttl == 0 {
+			return time.Time{}
+		}
+		return time.Now().Add(ttl)
+	}
 }
 
 // settingsFlags adds the options that a store remembers.
@@ -54,9 +74,9 @@ func (a *app) parseKey(arg string) ([]byte, error) {
 // gives the range once the flags are parsed.
 func (a *app) rangeFlags(cmd *cobra.Command) func() (kv.Range, error) {
 	f := cmd.Flags()
-	f.String("prefix", "", "only keys that start with `KEY`")
-	f.String("start", "", "only keys from `KEY` on")
-	f.String("end", "", "only keys before `KEY`")
+	f.Var(new(singleValue), "prefix", "only keys that start with `KEY`")
+	f.Var(new(singleValue), "start", "only keys from `KEY` on")
+	f.Var(new(singleValue), "end", "only keys before `KEY`")
 	a.hexFlag(cmd)
 	return func() (kv.Range, error) {
 		prefix, prefixErr := a.keyFlag(cmd, "prefix")
@@ -72,6 +92,24 @@ func (a *app) rangeFlags(cmd *cobra.Command) func() (kv.Range, error) {
 		return r, errors.Join(prefixErr, startErr, endErr)
 	}
 }
+
+// singleValue is a flag's text. Giving the flag twice is an error, because someone who
+// names two prefixes does not mean only the second.
+type singleValue struct {
+	text  string
+	isSet bool
+}
+
+func (v *singleValue) Set(text string) error {
+	if v.isSet {
+		return errors.New("the flag can be given only once")
+	}
+	*v = singleValue{text, true}
+	return nil
+}
+
+func (v *singleValue) String() string { return v.text }
+func (v *singleValue) Type() string   { return "string" }
 
 // keyFlag returns the key in a flag, or nil if the flag was not given.
 func (a *app) keyFlag(cmd *cobra.Command, name string) ([]byte, error) {

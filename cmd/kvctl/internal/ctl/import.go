@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -15,14 +16,15 @@ import (
 
 func (a *app) importCommand() *cobra.Command {
 	var opts rows.Options
-	cmd := command("import DIR FILE", "Load JSON Lines, CSV, TSV or a list of keys; a FILE of - is standard input", 2, 2, func(args []string) error {
+	var expiry func() time.Time
+	cmd := command("import DIR FILE", "Load JSON Lines, CSV, TSV or a list of keys, all or nothing; a FILE of - is standard input", 2, 2, func(args []string) error {
 		if opts.Format == "" {
 			opts.Format = formatOf(args[1], opts.Key != "")
 		}
 		if err := opts.Validate(); err != nil {
 			return err
 		}
-		return a.importFile(args[0], args[1], opts)
+		return a.importFile(args[0], args[1], opts, expiry)
 	})
 	cmd.Example = `  kvctl import store backup.jsonl
   kvctl import store people.csv --key id --value name
@@ -31,6 +33,8 @@ func (a *app) importCommand() *cobra.Command {
 	f.StringVar(&opts.Format, "format", "", "jsonl, csv, tsv or lines (default: from the extension; otherwise csv with --key and jsonl without)")
 	f.StringVar(&opts.Key, "key", "", "the `COLUMN` or JSON field that holds the key")
 	f.StringVar(&opts.Value, "value", "", "the `COLUMN` or JSON field that holds the value (default with --key: the row as JSON)")
+	f.StringVar(&opts.Expires, "expires", "", "the `COLUMN` or JSON field that holds the time, in RFC 3339, at which the key expires")
+	expiry = ttlFlag(cmd, "make the rows that have no expiry of their own expire after this `DURATION`")
 	f.BoolVar(&opts.Trim, "trim", false, "drop the spaces around cells and keys")
 	f.IntVar(&opts.HeaderLine, "header-line", 0, "the header is on line `N` (default: the first that names the key's column)")
 	f.BoolVar(&opts.NoHeader, "no-header", false, "there is no header, and the columns are named 1, 2, 3...")
@@ -61,9 +65,9 @@ func formatOf(name string, hasKey bool) string {
 	return rows.JSONL
 }
 
-// importFile reads the file twice, so that a bad line is found before the store
-// is opened.
-func (a *app) importFile(dir, name string, opts rows.Options) (err error) {
+// importFile reads the file twice. So a bad line is found before the store is
+// created, locked or given new settings, and a slow pipe keeps no writer out.
+func (a *app) importFile(dir, name string, opts rows.Options, defaultExpiry func() time.Time) (err error) {
 	in, err := a.openInput(name)
 	if err != nil {
 		return err
@@ -73,8 +77,8 @@ func (a *app) importFile(dir, name string, opts rows.Options) (err error) {
 	checked := a.newProgress("checked", 0)
 	checking := opts
 	checking.Note = func(note string) { a.logf("%s: %s", in.name, note) }
-	err = rows.Read(in.firstPass, checking, func(_, _ []byte) error {
-		checked.add(1)
+	err = rows.Read(in.firstPass, checking, func(_, _ []byte, _ time.Time) error {
+		checked.add()
 		return nil
 	})
 	checked.clear()
@@ -84,25 +88,53 @@ func (a *app) importFile(dir, name string, opts rows.Options) (err error) {
 
 	isNew := !hasStore(dir)
 	return a.withWriter(dir, func(db *kv.DB) error {
-		loaded := a.newProgress("imported", checked.rows)
-		err := load(db, in.secondPass(), opts, loaded)
-		loaded.clear()
-		if err == nil && loaded.rows != checked.rows {
-			err = fmt.Errorf("%s changed while it was read", in.name)
-		}
+		l := &loader{progress: a.newProgress("loaded", checked.rows), start: time.Now(), defaultExpiry: defaultExpiry()}
+		err := db.Ingest(func(ingester *kv.Ingester) error {
+			l.ingester = ingester
+			err := load(in.secondPass(), opts, l.put)
+			if err == nil && l.rows != checked.rows {
+				return fmt.Errorf("%s changed while it was read", in.name)
+			}
+			return err
+		})
+		l.clear()
 		if err != nil {
-			return fmt.Errorf("%w\nThe import is partial: the first %d of %s were written. It is safe to run it again",
-				asInterrupted(err), loaded.rows, count(checked.rows, "row"))
+			return fmt.Errorf("nothing was imported: %w", asInterrupted(err))
 		}
-		a.logf("imported %s", count(loaded.rows, "row"))
-		if err := a.flushAndCompact(db, 0); err != nil {
+		a.logf("imported %s", count(l.rows, "row"))
+		if l.expired > 0 {
+			a.logf("%s had already expired, which makes a key absent", count(l.expired, "row"))
+		}
+		if err := a.flushAndCompact(db); err != nil {
 			return err
 		}
-		// This catches a key column that is not unique. The count is a lower
-		// bound, since a key that is on two levels is two entries.
-		if repeats := loaded.rows - db.Stats().Entries; isNew && repeats > 0 {
+		// This catches a key column that is not unique. The count is a lower bound, since
+		// a key that is on two levels is two entries, and one that expires may be gone.
+		if repeats := l.rows - l.expiring - db.Stats().Entries; isNew && repeats > 0 {
 			a.logf("at least %s repeated an earlier key; the last row for each key was kept", count(repeats, "row"))
 		}
 		return nil
 	})
+}
+
+// loader passes rows to an ingest, and counts them.
+type loader struct {
+	*progress
+	ingester             *kv.Ingester
+	start, defaultExpiry time.Time
+	expiring, expired    int64
+}
+
+func (l *loader) put(key, value []byte, expires time.Time) error {
+	if expires.IsZero() {
+		expires = l.defaultExpiry
+	}
+	if !expires.IsZero() {
+		l.expiring++
+		if !expires.After(l.start) {
+			l.expired++
+		}
+	}
+	l.add()
+	return l.ingester.PutUntil(key, value, expires)
 }

@@ -5,14 +5,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/siftkv/siftkv/cmd/kvctl/internal/rows"
 	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/kv"
 	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/vfs"
-	"github.com/siftkv/siftkv/wal"
 )
 
 // inspector prints the layout of one file. After a write error it prints nothing
@@ -44,7 +47,11 @@ func (a *app) inspectCommand() *cobra.Command {
 		case info.IsDir():
 			err = fmt.Errorf("%s is a directory; name one of the files in it", name)
 		case strings.Contains(base, manifest.TableExt):
+			unlisted := isUnlisted(name) // asked first, since a writer lists a table once it is whole
 			err = in.table(name)
+			if err == nil && in.corrupt && unlisted {
+				err = fmt.Errorf("%s is incomplete, and not part of the store: a writer is still writing it, or a crash left it", name)
+			}
 		case strings.Contains(base, manifest.LogExt):
 			err = in.log(name, false)
 		case strings.Contains(base, manifest.Name):
@@ -65,33 +72,12 @@ func (a *app) inspectCommand() *cobra.Command {
 	return cmd
 }
 
-func (in *inspector) log(name string, isManifest bool) error {
-	return wal.Walk(vfs.OS, name, func(w wal.Part) error {
-		p := part{Kind: string(w.Kind), Offset: w.Offset, Length: w.Length}
-		in.corrupt = in.corrupt || w.Kind == wal.Damaged
-		if w.Kind != wal.Record || isManifest {
-			p.Detail = string(w.Payload)
-			if w.Kind == wal.Record && p.Detail == "" {
-				p.Detail = "closed cleanly"
-			}
-			in.printPart(p)
-			return in.err
-		}
-		var last uint64
-		err := entry.ReadRecord(name, w.Offset, w.Payload, func(e *entry.Entry) {
-			p.Entries++
-			last = e.Seq
-		})
-		if err != nil {
-			return err
-		}
-		p.Detail = fmt.Sprintf("sequence numbers %d to %d", last+1-uint64(p.Entries), last)
-		in.printPart(p)
-		if in.showEntries {
-			return entry.ReadRecord(name, w.Offset, w.Payload, in.printEntry)
-		}
-		return nil
-	})
+// isUnlisted reports whether a table lies in a store whose manifest does not list it.
+func isUnlisted(path string) bool {
+	dir, name := filepath.Split(path)
+	number, _, ok := manifest.ParseFileName(name)
+	_, store, err := manifest.Load(vfs.OS, dir+".")
+	return ok && err == nil && !slices.ContainsFunc(store.Added, func(t manifest.Table) bool { return t.Number == number })
 }
 
 func (in *inspector) printPart(p part) {
@@ -118,27 +104,44 @@ type entryJSON struct {
 	KeyBase64   []byte  `json:"key_base64,omitempty"`
 	Value       *string `json:"value,omitempty"`
 	ValueBase64 []byte  `json:"value_base64,omitempty"`
+	rows.Expiry
+	rangeJSON
 }
 
 func newEntryJSON(e *entry.Entry) entryJSON {
+	if e.Kind == entry.DeleteRange {
+		return entryJSON{Op: "delete_range", Seq: e.Seq, rangeJSON: newRangeJSON(kv.Range(e.RangeTombstone().Range))}
+	}
 	out := entryJSON{Op: "delete", Seq: e.Seq}
 	out.Key, out.KeyBase64 = textOrBinary(e.Key)
-	if e.Kind != entry.Delete {
+	if e.Kind == entry.Put {
 		out.Op = "put"
 		out.Value, out.ValueBase64 = textOrBinary(e.Value)
+	}
+	if e.Expires != 0 {
+		out.Expiry = rows.NewExpiry(time.UnixMilli(e.Expires))
 	}
 	return out
 }
 
 func (in *inspector) printEntry(e *entry.Entry) {
-	switch {
-	case in.json:
+	if in.json {
 		in.printObject(newEntryJSON(e))
-	case e.Kind == entry.Delete:
-		in.println(fmt.Sprintf("%23s#%d delete %s", "", e.Seq, in.quote(e.Key)))
-	default:
-		in.println(fmt.Sprintf("%23s#%d put %s %q", "", e.Seq, in.quote(e.Key), e.Value))
+	} else {
+		in.println(fmt.Sprintf("%23s#%d %s", "", e.Seq, in.describeEntry(e)))
 	}
+}
+
+func (in *inspector) describeEntry(e *entry.Entry) string {
+	switch {
+	case e.Kind == entry.DeleteRange:
+		return "delete the keys " + in.describeRange(kv.Range(e.RangeTombstone().Range))
+	case e.Kind == entry.Delete:
+		return "delete " + in.quote(e.Key)
+	case e.Expires != 0:
+		return fmt.Sprintf("put %s %q, %s", in.quote(e.Key), e.Value, describeExpiry(time.UnixMilli(e.Expires)))
+	}
+	return fmt.Sprintf("put %s %q", in.quote(e.Key), e.Value)
 }
 
 func (in *inspector) printObject(v any) {

@@ -1,9 +1,11 @@
 package ctl
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv"
 	"github.com/siftkv/siftkv/sstable"
 	"github.com/siftkv/siftkv/vfs"
@@ -45,14 +47,25 @@ func (in *inspector) table(name string) (err error) {
 // dataBlocks is a series of adjacent data blocks, which is shown as one line.
 type dataBlocks struct {
 	part
-	blocks      int64
-	first, last []byte
+	blocks            int64
+	first, last       []byte
+	areRanges         bool
+	expiring, expired int64
 }
 
 func (r *dataBlocks) add(w sstable.Part) {
 	if r.blocks == 0 {
-		r.part = part{Kind: string(w.Kind), Offset: w.Offset}
-		r.first = append(r.first[:0], w.Entries[0].Key...)
+		*r = dataBlocks{part: part{Kind: string(w.Kind), Offset: w.Offset}}
+		r.first = bytes.Clone(w.Entries[0].Key)
+		r.areRanges = w.Entries[0].Kind == entry.DeleteRange
+	}
+	for i := range w.Entries {
+		if e := &w.Entries[i]; e.Expires != 0 {
+			r.expiring++
+			if entry.Latest.Judge(e) == entry.Deleted {
+				r.expired++
+			}
+		}
 	}
 	r.blocks++
 	r.Length += w.Length
@@ -61,11 +74,19 @@ func (r *dataBlocks) add(w sstable.Part) {
 }
 
 func (in *inspector) printBlocks(r *dataBlocks) {
-	if r.blocks > 0 {
-		r.Detail = fmt.Sprintf("%s, keys %s to %s", count(r.blocks, "block"), in.quote(r.first), in.quote(r.last))
-		in.printPart(r.part)
-		r.blocks = 0
+	if r.blocks == 0 {
+		return
 	}
+	contents := "keys"
+	if r.areRanges {
+		contents = "range tombstones that start at"
+	}
+	r.Detail = fmt.Sprintf("%s, %s %s to %s", count(r.blocks, "block"), contents, in.quote(r.first), in.quote(r.last))
+	if r.expiring > 0 {
+		r.Detail += fmt.Sprintf(", %d with an expiry, %d expired", r.expiring, r.expired)
+	}
+	in.printPart(r.part)
+	r.blocks = 0
 }
 
 // describe names a part from the table's properties, if r could read them.

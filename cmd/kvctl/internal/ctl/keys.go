@@ -5,14 +5,17 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/siftkv/siftkv/cmd/kvctl/internal/rows"
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv"
 )
 
 func (a *app) putCommand() *cobra.Command {
+	var expiry func() time.Time
 	cmd := command("put DIR KEY VALUE", "Set a key's value; a VALUE of - is standard input", 3, 3, func(args []string) error {
 		key, err := a.parseKey(args[1])
 		value := []byte(args[2])
@@ -26,8 +29,9 @@ func (a *app) putCommand() *cobra.Command {
 		if len(key) > kv.MaxKeySize || len(value) > kv.MaxValueSize {
 			return errors.New("too large: a key may have 64 KiB, and a value 256 MiB")
 		}
-		return a.withWriter(args[0], func(db *kv.DB) error { return db.Put(key, value) })
+		return a.withWriter(args[0], func(db *kv.DB) error { return db.PutUntil(key, value, expiry()) })
 	})
+	expiry = ttlFlag(cmd, "make the key expire after this `DURATION`, such as 90s or 48h")
 	a.hexFlag(cmd)
 	a.settingsFlags(cmd)
 	return cmd
@@ -41,12 +45,12 @@ func (a *app) getCommand() *cobra.Command {
 			return err
 		}
 		return a.withReader(args[0], func(db *kv.DB) error {
-			value, err := db.Get(key)
+			value, expires, err := db.AppendValueAndExpiry(nil, key)
 			switch {
 			case err != nil:
 				return fmt.Errorf("%s: %w", a.quote(key), err)
 			case a.json:
-				value = rows.AppendJSON(nil, key, value)
+				value = rows.AppendJSON(nil, key, value, expires)
 			case !raw:
 				value = append(value, '\n')
 			}
@@ -61,17 +65,49 @@ func (a *app) getCommand() *cobra.Command {
 }
 
 func (a *app) deleteCommand() *cobra.Command {
-	cmd := command("delete DIR KEY...", "Delete keys, whether or not they exist", 2, math.MaxInt, func(args []string) error {
-		var batch kv.Batch
-		for _, arg := range args[1:] {
-			key, err := a.parseKey(arg)
-			if err != nil {
-				return err
+	var bounds func() (kv.Range, error)
+	var cmd *cobra.Command
+	cmd = command("delete DIR [KEY...]", "Delete keys, whether or not they exist, or a range of keys", 1, math.MaxInt, func(args []string) error {
+		isRange := false
+		for _, name := range []string{"prefix", "start", "end"} {
+			flag := cmd.Flags().Lookup(name)
+			// A shell variable that is not set must not widen the range to the whole store.
+			if flag.Changed && flag.Value.String() == "" {
+				return fmt.Errorf("nothing was deleted: --%s is empty", name)
 			}
-			batch.Delete(key)
+			isRange = isRange || flag.Changed
 		}
-		return a.withExistingWriter(args[0], func(db *kv.DB) error { return db.Write(&batch) })
+		if isRange == (len(args) > 1) {
+			return errors.New("usage: kvctl delete DIR KEY..., or kvctl delete DIR with --prefix, --start or --end")
+		}
+		if !isRange {
+			return a.deleteKeys(args[0], args[1:])
+		}
+		r, err := bounds()
+		if err != nil {
+			return err
+		}
+		return a.deleteRange(args[0], r)
 	})
-	a.hexFlag(cmd)
+	bounds = a.rangeFlags(cmd)
 	return cmd
+}
+
+func (a *app) deleteKeys(dir string, args []string) error {
+	var batch kv.Batch
+	for _, arg := range args {
+		key, err := a.parseKey(arg)
+		if err != nil {
+			return err
+		}
+		batch.Delete(key)
+	}
+	return a.withExistingWriter(dir, func(db *kv.DB) error { return db.Write(&batch) })
+}
+
+func (a *app) deleteRange(dir string, r kv.Range) error {
+	if entry.Range(r).IsEmpty() {
+		return fmt.Errorf("nothing was deleted: there can be no key %s", a.describeRange(r))
+	}
+	return a.withExistingWriter(dir, func(db *kv.DB) error { return db.DeleteRange(r) })
 }

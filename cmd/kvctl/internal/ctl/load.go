@@ -4,21 +4,23 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/siftkv/siftkv/cmd/kvctl/internal/rows"
 	"github.com/siftkv/siftkv/kv"
 )
 
-// batchCount is the number of batches that pass between the parser and the writer.
-const batchCount = 4
+// Rows pass from the parser to the writer in this many batches of about this size.
+const (
+	batchCount = 4
+	batchBytes = 256 << 10
+)
 
 var errStopped = errors.New("stopped")
 
-// load writes a file's rows to db. Another goroutine parses the next batches
+// load gives a file's rows to put. Another goroutine parses the next batches
 // while one is being written.
-func load(db *kv.DB, file io.Reader, opts rows.Options, loaded *progress) error {
-	// A batch larger than a small memtable would make oversized tables.
-	batchBytes := int(min(256<<10, db.Stats().MemtableSize/8))
+func load(file io.Reader, opts rows.Options, put rows.Visit) error {
 	full := make(chan *kv.Batch, batchCount)
 	free := make(chan *kv.Batch, batchCount)
 	for range batchCount - 1 {
@@ -27,29 +29,37 @@ func load(db *kv.DB, file io.Reader, opts rows.Options, loaded *progress) error 
 	var readErr, writeErr error
 	go func() {
 		defer close(full)
-		readErr = fillBatches(file, opts, batchBytes, free, full)
+		readErr = fillBatches(file, opts, free, full)
 	}()
 	for batch := range full {
 		if writeErr != nil {
 			continue // wait for the parser to stop
 		}
-		writeErr = db.Write(batch)
+		writeErr = putAll(batch, put)
 		if writeErr != nil {
 			close(free)
 			continue
 		}
-		loaded.add(int64(batch.Len()))
 		batch.Reset()
 		free <- batch
 	}
 	return cmp.Or(writeErr, readErr)
 }
 
+func putAll(batch *kv.Batch, put rows.Visit) error {
+	for op := range batch.All() {
+		if err := put(op.Key, op.Value, op.Expires); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // fillBatches sends a file's rows to full. It stops early if free is closed.
-func fillBatches(file io.Reader, opts rows.Options, batchBytes int, free <-chan *kv.Batch, full chan<- *kv.Batch) error {
+func fillBatches(file io.Reader, opts rows.Options, free <-chan *kv.Batch, full chan<- *kv.Batch) error {
 	batch := new(kv.Batch)
-	err := rows.Read(file, opts, func(key, value []byte) error {
-		batch.Put(key, value)
+	err := rows.Read(file, opts, func(key, value []byte, expires time.Time) error {
+		batch.PutUntil(key, value, expires)
 		if batch.Size() < batchBytes {
 			return nil
 		}

@@ -1,6 +1,9 @@
 package ctl
 
-import "io"
+import (
+	"io"
+	"time"
+)
 
 const (
 	chunkBytes = 128 << 10
@@ -9,7 +12,7 @@ const (
 )
 
 // lineFormat appends the line for one entry. It is called concurrently.
-type lineFormat func(dst, key, value []byte) []byte
+type lineFormat func(dst, key, value []byte, expires time.Time) []byte
 
 // printer formats and writes entries in order, on other goroutines, while its
 // caller goes on scanning. Each of the three steps is a large part of an export.
@@ -23,6 +26,7 @@ type printer struct {
 type chunk struct {
 	data      []byte // the keys and values
 	ends      []int  // the offset in data at which each key and each value ends
+	expiries  []time.Time
 	text      []byte // the formatted lines
 	formatted chan struct{}
 	err       error // the first write error, in this chunk or an earlier one
@@ -44,6 +48,7 @@ func newPrinter(w io.Writer, format lineFormat) *printer {
 			}
 			c.data = c.data[:0]
 			c.ends = c.ends[:0]
+			c.expiries = c.expiries[:0]
 			c.err = err
 			p.free <- c
 		}
@@ -52,10 +57,11 @@ func newPrinter(w io.Writer, format lineFormat) *printer {
 }
 
 // add copies an entry, and reports false once a write has failed.
-func (p *printer) add(key, value []byte) bool {
+func (p *printer) add(key, value []byte, expires time.Time) bool {
 	c := p.filling
 	c.data = append(append(c.data, key...), value...)
 	c.ends = append(c.ends, len(c.data)-len(value), len(c.data))
+	c.expiries = append(c.expiries, expires)
 	if len(c.data) >= chunkBytes || len(c.ends) >= 2*chunkRows {
 		p.send(c)
 		p.filling = <-p.free
@@ -70,7 +76,7 @@ func (p *printer) send(c *chunk) {
 		start := 0
 		for i := 0; i < len(c.ends); i += 2 {
 			keyEnd, valueEnd := c.ends[i], c.ends[i+1]
-			text = p.format(text, c.data[start:keyEnd], c.data[keyEnd:valueEnd])
+			text = p.format(text, c.data[start:keyEnd], c.data[keyEnd:valueEnd], c.expiries[i/2])
 			start = valueEnd
 		}
 		c.text = text

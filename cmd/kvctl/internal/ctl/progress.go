@@ -28,8 +28,8 @@ func (a *app) newProgress(verb string, total int64) *progress {
 	return p
 }
 
-func (p *progress) add(rows int64) {
-	p.rows += rows
+func (p *progress) add() {
+	p.rows++
 	if p.rows < p.nextCheck {
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"math"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +16,7 @@ import (
 type scanOptions struct {
 	bounds            func() (kv.Range, error)
 	reverse, keysOnly bool
+	omitsExpiry       bool // the format has no place for one
 	limit             uint64
 }
 
@@ -25,6 +27,7 @@ func (a *app) scanCommand() *cobra.Command {
 		if !cmd.Flags().Changed("limit") {
 			s.limit = math.MaxUint64
 		}
+		s.omitsExpiry = !a.json && !s.keysOnly
 		return a.list(args[0], s, a.lineFormat(s.keysOnly))
 	})
 	s.bounds = a.rangeFlags(cmd)
@@ -47,11 +50,11 @@ func (a *app) exportCommand() *cobra.Command {
 func (a *app) lineFormat(keysOnly bool) lineFormat {
 	switch {
 	case a.json && keysOnly:
-		return func(dst, key, _ []byte) []byte { return rows.AppendKeyJSON(dst, key) }
+		return func(dst, key, _ []byte, expires time.Time) []byte { return rows.AppendKeyJSON(dst, key, expires) }
 	case a.json:
 		return rows.AppendJSON
 	}
-	return func(dst, key, value []byte) []byte {
+	return func(dst, key, value []byte, _ time.Time) []byte {
 		if a.hex {
 			dst = hex.AppendEncode(dst, key)
 		} else {
@@ -76,11 +79,25 @@ func (a *app) list(dir string, s scanOptions, format lineFormat) error {
 		if s.reverse {
 			move = it.Prev
 		}
-		for range s.limit {
-			if !move() || !out.add(it.Key(), it.Value()) {
+		var expiring int64
+		for n := uint64(0); n < s.limit && move(); n++ {
+			var value []byte
+			if !s.keysOnly {
+				value = it.Value()
+			}
+			expires := it.Expiry()
+			// A large value is read only on request, and that can fail.
+			if it.Err() != nil || !out.add(it.Key(), value, expires) {
 				break
 			}
+			if !expires.IsZero() {
+				expiring++
+			}
 		}
-		return errors.Join(out.close(), it.Close())
+		err := errors.Join(out.close(), it.Close())
+		if err == nil && s.omitsExpiry && expiring > 0 {
+			a.logf("%s will expire; --json and export give the times", count(expiring, "key"))
+		}
+		return err
 	})
 }

@@ -19,6 +19,9 @@ import (
 // A log larger than this is flushed, since every later command would replay it.
 const maxLogBytes = 1 << 20
 
+// spareDescriptors are left for the standard streams, the runtime and a backup's files.
+const spareDescriptors = 16
+
 func hasStore(dir string) bool {
 	_, err := os.Stat(vfs.Join(dir, manifest.Name))
 	return err == nil
@@ -41,6 +44,10 @@ func (a *app) open(dir string, readOnly bool) (db *kv.DB, err error) {
 	opts.ReadOnly = readOnly
 	opts.CacheSize = 1 // no command reads a block twice
 	opts.NoSync = true // Close syncs
+	if readOnly {
+		// A table that stays open can be read even after a writer has deleted it.
+		opts.MaxOpenFiles = max(1, vfs.DescriptorLimit()-spareDescriptors)
+	}
 	err = a.retryWhileLocked(func() error {
 		db, err = kv.Open(dir, &opts)
 		return err
@@ -88,14 +95,14 @@ func (a *app) withWriter(dir string, work func(*kv.DB) error) error {
 		if err := work(db); err != nil {
 			return err
 		}
-		return a.flushAndCompact(db, maxLogBytes)
+		return a.flushAndCompact(db)
 	})
 }
 
-// flushAndCompact flushes a memtable of more than keepBytes, and runs the
+// flushAndCompact flushes a memtable of more than maxLogBytes, and runs the
 // compactions that are due.
-func (a *app) flushAndCompact(db *kv.DB, keepBytes int64) (err error) {
-	if db.Stats().MemtableBytes > keepBytes {
+func (a *app) flushAndCompact(db *kv.DB) (err error) {
+	if db.Stats().MemtableBytes > maxLogBytes {
 		err = db.Flush()
 	}
 	if err == nil && !a.noCompact {

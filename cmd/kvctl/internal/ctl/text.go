@@ -7,11 +7,15 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/siftkv/siftkv/cmd/kvctl/internal/rows"
+	"github.com/siftkv/siftkv/kv"
 )
 
 // terminal escapes control characters other than tab and newline, so that stored
@@ -70,6 +74,20 @@ func (a *app) quote(key []byte) string {
 		return hex.EncodeToString(key)
 	}
 	return strconv.Quote(string(key))
+}
+
+func (a *app) describeRange(r kv.Range) string {
+	if r.End == nil {
+		return fmt.Sprintf("from %s on", a.quote(r.Start))
+	}
+	return fmt.Sprintf("from %s and before %s", a.quote(r.Start), a.quote(r.End))
+}
+
+func describeExpiry(t time.Time) string {
+	if t.After(time.Now()) {
+		return "expires at " + rows.FormatTime(t)
+	}
+	return "expired at " + rows.FormatTime(t)
 }
 
 func (a *app) printf(format string, args ...any) error {

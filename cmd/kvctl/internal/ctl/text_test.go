@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/siftkv/siftkv/cmd/kvctl/internal/rows"
 )
@@ -35,7 +36,7 @@ func (fullDisk) Write([]byte) (int, error) { return 0, errFull }
 
 func TestPrinterStopsAtFailedWrite(t *testing.T) {
 	p, added := newPrinter(fullDisk{}, rows.AppendJSON), 0
-	for added < 1<<20 && p.add(nil, nil) {
+	for added < 1<<20 && p.add(nil, nil, time.Time{}) {
 		added++
 	}
 	if err := p.close(); !errors.Is(err, errFull) || added > chunkCount*chunkRows {

@@ -4,23 +4,25 @@ import (
 	"encoding/base64"
 	"encoding/json/jsontext"
 	"slices"
+	"time"
 	"unicode/utf8"
 )
 
 // base64Suffix is added to the name of a field that holds binary data.
 const base64Suffix = "_base64"
 
-// AppendJSON appends one line of an export: {"key":"k","value":"v"}.
-func AppendJSON(dst, key, value []byte) []byte {
+// AppendJSON appends one line of an export: {"key":"k","value":"v"}, with
+// "expires" too unless that is the zero time.
+func AppendJSON(dst, key, value []byte, expires time.Time) []byte {
 	dst = appendField(append(dst, '{'), "key", key)
 	dst = appendField(append(dst, ','), "value", value)
-	return append(dst, "}\n"...)
+	return append(appendExpiry(dst, expires), "}\n"...)
 }
 
 // AppendKeyJSON is AppendJSON without the value.
-func AppendKeyJSON(dst, key []byte) []byte {
+func AppendKeyJSON(dst, key []byte, expires time.Time) []byte {
 	dst = appendField(append(dst, '{'), "key", key)
-	return append(dst, "}\n"...)
+	return append(appendExpiry(dst, expires), "}\n"...)
 }
 
 // IsText reports whether data is written as a JSON string and not as base64.

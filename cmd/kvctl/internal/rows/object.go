@@ -6,7 +6,10 @@ import (
 	"encoding/base64"
 	"encoding/json/jsontext"
 	"errors"
+	"fmt"
 	"io"
+	"strconv"
+	"time"
 )
 
 // objectParser reads JSON Lines. It uses jsontext because encoding/json replaces
@@ -17,32 +20,53 @@ type objectParser struct {
 	input      bytes.Buffer // the current line, which the decoder reads without a copy
 	name       []byte       // of the current member
 	key, value field
+	expires    field
+	inMillis   bool // the expiry's name has millisSuffix
+	hadExpiry  bool // some object has had the expiry's field
 }
 
 // field is a member that is looked for in each object.
 type field struct {
-	name string
-	kind jsontext.Kind // KindInvalid until the member is found
-	data []byte
+	name   string
+	suffix string        // after the name, it marks another encoding
+	kind   jsontext.Kind // KindInvalid until the member is found
+	data   []byte
 }
 
 func newObjectParser(p *parser) *objectParser {
 	return &objectParser{
-		parser: p,
-		key:    field{name: cmp.Or(p.Key, "key")},
-		value:  field{name: cmp.Or(p.Value, "value")},
+		parser:  p,
+		key:     field{name: cmp.Or(p.Key, "key"), suffix: base64Suffix},
+		value:   field{name: cmp.Or(p.Value, "value"), suffix: base64Suffix},
+		expires: field{name: cmp.Or(p.Expires, expiresField), suffix: millisSuffix},
 	}
 }
 
 // storesWholeObject reports whether the value is the object's own text.
 func (p *objectParser) storesWholeObject() bool { return p.Key != "" && p.Value == "" }
 
+// isExport reports whether the objects are taken to be as AppendJSON writes them.
+func (p *objectParser) isExport() bool { return p.Key == "" && p.Value == "" }
+
+func (p *parser) readObjects() error {
+	o := newObjectParser(p)
+	err := p.eachLine(o.parseLine)
+	// An object without the field never expires, so a misspelt name would pass unnoticed.
+	if err == nil && p.Expires != "" && p.line > 0 && !o.hadExpiry {
+		return fmt.Errorf("no object has the field %q that --expires names", p.Expires)
+	}
+	return err
+}
+
 func (p *objectParser) parseLine(line []byte) error {
 	if err := p.readObject(line); err != nil {
 		return err
 	}
 	rest := line[p.decoder.InputOffset():]
+	expires, err := p.expiry()
 	switch {
+	case err != nil:
+		return err
 	case len(bytes.TrimSpace(rest)) > 0:
 		return p.errorf("%.40q follows the object; want one object per line", rest)
 	case p.key.kind == jsontext.KindInvalid:
@@ -50,17 +74,32 @@ func (p *objectParser) parseLine(line []byte) error {
 	case p.key.kind != jsontext.KindString && p.key.kind != jsontext.KindNumber:
 		return p.errorf("the key is %.40s, and must be a string or a number", p.key.data)
 	case p.storesWholeObject():
-		return p.emit(p.key.data, bytes.TrimSpace(line))
+		return p.emit(p.key.data, bytes.TrimSpace(line), expires)
 	case p.value.kind == jsontext.KindInvalid:
 		return p.errorf("the object has no field %q", p.value.name)
 	}
-	return p.emit(p.key.data, p.value.data)
+	return p.emit(p.key.data, p.value.data, expires)
 }
 
-// readObject fills p.key and p.value from the object that line starts with.
+func (p *objectParser) expiry() (time.Time, error) {
+	if p.expires.kind == jsontext.KindInvalid || p.expires.kind == jsontext.KindNull {
+		return time.Time{}, nil
+	}
+	if !p.inMillis {
+		return p.parseExpiry(p.expires.data)
+	}
+	millis, err := strconv.ParseInt(string(p.expires.data), 10, 64)
+	if err != nil || millis <= 0 {
+		return time.Time{}, p.errorf("the expiry is %.40q; want a positive whole number of milliseconds", p.expires.data)
+	}
+	return time.UnixMilli(millis), nil
+}
+
+// readObject fills the fields from the object that line starts with.
 func (p *objectParser) readObject(line []byte) error {
 	p.key.kind = jsontext.KindInvalid
 	p.value.kind = jsontext.KindInvalid
+	p.expires.kind = jsontext.KindInvalid
 	p.input = *bytes.NewBuffer(line)
 	// Only a repeated key or value is ambiguous, and fill checks for that.
 	p.decoder.Reset(&p.input, jsontext.AllowDuplicateNames(true))
@@ -98,15 +137,23 @@ func (p *objectParser) readMember() error {
 	if isValue && err == nil {
 		err = p.fill(&p.value, value)
 	}
-	if !isKey && !isValue && p.Key == "" && p.Value == "" {
+	switch {
+	case isKey || isValue || err != nil:
+	case p.expires.matches(p.name) && (p.isExport() || p.Expires != ""):
+		p.inMillis = string(p.name) != p.expires.name
+		p.hadExpiry = true
+		return p.fill(&p.expires, value)
+	case p.expires.matches(p.name):
+		p.noteUnusedExpiry()
+	case p.isExport():
 		return p.errorf("the field %.40q would be lost; use --key FIELD to keep whole objects, or add --value FIELD", p.name)
 	}
 	return err
 }
 
-// matches reports whether name is the field's name, with or without base64Suffix.
+// matches reports whether name is the field's name, with or without its suffix.
 func (f *field) matches(name []byte) bool {
-	return string(name) == f.name || string(bytes.TrimSuffix(name, []byte(base64Suffix))) == f.name
+	return string(name) == f.name || string(bytes.TrimSuffix(name, []byte(f.suffix))) == f.name
 }
 
 // fill stores the current member in f. Any value but a string keeps its JSON text.
@@ -120,7 +167,7 @@ func (p *objectParser) fill(f *field, value jsontext.Value) (err error) {
 	} else {
 		f.data = append(f.data[:0], value...)
 	}
-	if err != nil || string(p.name) == f.name {
+	if err != nil || string(p.name) == f.name || f.suffix != base64Suffix {
 		return p.syntaxError(err)
 	}
 	f.data, err = base64.StdEncoding.AppendDecode(nil, f.data)

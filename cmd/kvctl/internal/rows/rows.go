@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/siftkv/siftkv/cmd/internal/textfile"
 	"github.com/siftkv/siftkv/kv"
@@ -34,7 +35,8 @@ type Options struct {
 	// Key and Value name columns, or fields of JSON objects. With a Key and no
 	// Value, the value is the whole row as JSON.
 	Key, Value string
-	Trim       bool // drop the spaces around cells and lines
+	Expires    string // names the column or field that holds the expiry time
+	Trim       bool   // drop the spaces around cells and lines
 
 	// These are for CSV and TSV.
 	Delimiter  rune // 0 to detect it from the header
@@ -57,8 +59,10 @@ func (o Options) Validate() error {
 		return errors.New("CSV and TSV need --key COLUMN, to say which column holds the keys")
 	case !isTable && (o.Delimiter != 0 || o.HeaderLine != 0 || o.NoHeader || o.Quotes || o.NoQuotes):
 		return errors.New("--delimiter, --header-line, --no-header, --quotes and --no-quotes are for CSV and TSV")
-	case o.Format == Lines && o.Key+o.Value != "":
-		return errors.New("a list of lines has no columns for --key or --value")
+	case o.Format == Lines && o.Key+o.Value+o.Expires != "":
+		return errors.New("a list of lines has no columns for --key, --value or --expires")
+	case o.Expires != "" && (o.Expires == o.Key || o.Expires == o.Value):
+		return errors.New("--expires needs a column or field of its own")
 	case o.Format == JSONL && o.Trim:
 		return errors.New("--trim is not for JSON Lines")
 	case o.HeaderLine < 0:
@@ -67,14 +71,16 @@ func (o Options) Validate() error {
 	return nil
 }
 
-// Read calls visit with each key and value, which are valid until it returns.
-// The options must be valid.
-func Read(r io.Reader, opts Options, visit func(key, value []byte) error) error {
+// Visit takes one row, whose bytes are valid until it returns. The zero time means no expiry.
+type Visit func(key, value []byte, expires time.Time) error
+
+// Read calls visit with each row. The options must be valid.
+func Read(r io.Reader, opts Options, visit Visit) error {
 	p := &parser{Options: opts, visit: visit}
 	switch opts.Format {
 	case JSONL:
 		p.lines = newLineReader(r, maxJSONLineBytes)
-		return p.eachLine(newObjectParser(p).parseLine)
+		return p.readObjects()
 	case CSV, TSV:
 		p.lines = newLineReader(r, maxRowBytes)
 		return p.explainLongLine(p.readTable())
@@ -87,13 +93,14 @@ func Read(r io.Reader, opts Options, visit func(key, value []byte) error) error 
 // parser holds what all formats need while one file is read.
 type parser struct {
 	Options
-	visit func(key, value []byte) error
+	visit Visit
 	lines *lineReader
 
 	line          int  // where the current row starts, for messages
 	startsWithBOM bool // the current row starts with a byte-order mark
 	notedSpaces   bool
 	notedQuotes   bool
+	notedExpiry   bool
 	spaced        bool // a space follows each delimiter, and is not part of the cell
 }
 
@@ -107,14 +114,14 @@ func (p *parser) notef(format string, args ...any) {
 	}
 }
 
-func (p *parser) emit(key, value []byte) error {
+func (p *parser) emit(key, value []byte, expires time.Time) error {
 	switch {
 	case len(key) > kv.MaxKeySize:
 		return p.errorf("the key has %d bytes, and the limit is 64 KiB", len(key))
 	case len(value) > kv.MaxValueSize:
 		return p.errorf("the value has %d bytes, and the limit is 256 MiB", len(value))
 	}
-	return p.visit(key, value)
+	return p.visit(key, value, expires)
 }
 
 // eachLine calls parse with each line that is not blank.
@@ -143,7 +150,7 @@ func (p *parser) parseKeyLine(text []byte) error {
 	if err := textfile.CheckKey(text); err != nil {
 		return p.errorf("%v", err)
 	}
-	return p.emit(p.trim(text), nil)
+	return p.emit(p.trim(text), nil, time.Time{})
 }
 
 // trim drops the spaces around text if asked to, and otherwise reports them once.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 )
@@ -14,7 +15,10 @@ import (
 // readAll returns "key=value" for each row, then the notes, then the error.
 func readAll(r io.Reader, opts Options) (rows, messages string) {
 	opts.Note = func(note string) { messages += note + "\n" }
-	err := Read(r, opts, func(key, value []byte) error {
+	err := Read(r, opts, func(key, value []byte, expires time.Time) error {
+		if !expires.IsZero() {
+			value = fmt.Appendf(nil, "%s@%d", value, expires.UnixMilli())
+		}
 		rows += fmt.Sprintf("%s=%s ", key, value)
 		return nil
 	})
@@ -28,6 +32,7 @@ func TestRead(t *testing.T) {
 	const clean, want, rejected = "id,name\n1,Zoë\n2,Al\n", "1=Zoë 2=Al", "rejected"
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	csv, whole := Options{Format: CSV, Key: "id", Value: "name"}, Options{Format: CSV, Key: "id"}
+	timed := Options{Format: CSV, Key: "id", Value: "v", Expires: "end"}
 	jsonl, lines := Options{Format: JSONL}, Options{Format: Lines}
 	for name, c := range map[string]struct {
 		opts                Options
@@ -81,6 +86,19 @@ func TestRead(t *testing.T) {
 		"wrong bracket":    {jsonl, `{"key":"a","value":1]`, rejected, "line 1: bad JSON at byte 21"},
 		"base64 number":    {jsonl, `{"key":"a","value_base64":1234}`, rejected, `line 1: "value_base64" is not a string of base64`},
 		"other name twice": {Options{Format: JSONL, Key: "id", Value: "id"}, `{"a":1,"a":2,"i\u0064":"x"}`, "x=x", ""},
+		"expiry":           {jsonl, `{"key":"a","value":"","expires":"1970-01-01T01:00:01.5+01:00"}` + "\n" + `{"key":"b","value":""}`, "a=@1500 b=", ""},
+		"expiry in millis": {jsonl, `{"key":"a","value":"","expires_unix_ms":9223372036854775807}`, "a=@9223372036854775807", ""},
+		"null expiry":      {jsonl, `{"key":"a","value":"","expires":null}`, "a=", ""},
+		"bare number":      {jsonl, `{"key":"a","value":"","expires":1900000000}`, rejected, `line 1: the expiry is "1900000000"`},
+		"zero millis":      {jsonl, `{"key":"a","value":"","expires_unix_ms":0}`, rejected, `line 1: the expiry is "0"`},
+		"expiry twice":     {jsonl, `{"key":"a","value":"","expires":null,"expires_unix_ms":1}`, rejected, `line 1: the object gives "expires" twice`},
+		"expires as data":  {Options{Format: JSONL, Key: "id"}, `{"id":1,"expires":"May"}`, `1={"id":1,"expires":"May"}`, `line 1: "expires" does not make the keys expire`},
+		"expiry by field":  {Options{Format: JSONL, Key: "id", Value: "id", Expires: "end"}, `{"id":1,"end":"1970-01-01T00:00:02Z"}`, "1=1@2000", ""},
+		"misspelt field":   {Options{Format: JSONL, Key: "id", Expires: "ned"}, `{"id":1,"end":null}`, rejected, `no object has the field "ned"`},
+		"expiry column":    {timed, "id,v,End\n1,a,1970-01-01 00:00:02z\n2,b,\n", "1=a@2000 2=b", ""},
+		"no time zone":     {timed, "id,v,end\n1,a,2030-01-02 03:04:05\n", rejected, `line 2: the expiry is "2030-01-02 03:04:05"`},
+		"no expiry column": {timed, "id,v\n", rejected, `line 1: no column is named "end"`},
+		"unused column":    {csv, "id,name,Expires\n1,a,May\n", "1=a", `line 1: "expires" does not make the keys expire`},
 		"two objects":      {jsonl, `{"key":"a","value":""}{}`, rejected, "line 1: \"{}\" follows"},
 	} {
 		rows, message := readAll(strings.NewReader(c.file), c.opts)
@@ -108,7 +126,7 @@ func TestEveryByteComesBack(t *testing.T) {
 	for i := range 256 * 19 {
 		value := []byte("0123456789abcdef!#]é")
 		value[i/256] = byte(i)
-		line := AppendJSON(nil, value, value)
+		line := AppendJSON(nil, value, value, time.Time{})
 		var row struct {
 			Value  string
 			Binary []byte `json:"value_base64"`
@@ -118,7 +136,7 @@ func TestEveryByteComesBack(t *testing.T) {
 		}
 		file, values = append(file, line...), append(values, value)
 	}
-	err := Read(bytes.NewReader(file), Options{Format: JSONL}, func(key, value []byte) error {
+	err := Read(bytes.NewReader(file), Options{Format: JSONL}, func(key, value []byte, _ time.Time) error {
 		if !bytes.Equal(key, values[0]) || !bytes.Equal(value, values[0]) {
 			t.Errorf("%q came back as %q and %q", values[0], key, value)
 		}
@@ -138,7 +156,7 @@ func FuzzJSONLine(f *testing.F) {
 		if strings.ContainsAny(line, "\r\n") {
 			return
 		}
-		_ = Read(strings.NewReader(line), Options{Format: JSONL, Key: "key"}, func(key, object []byte) error {
+		_ = Read(strings.NewReader(line), Options{Format: JSONL, Key: "key"}, func(key, object []byte, _ time.Time) error {
 			var fields map[string]any
 			decoder := json.NewDecoder(bytes.NewReader(object))
 			decoder.UseNumber()

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/siftkv/siftkv/cmd/internal/textfile"
 )
@@ -13,6 +14,7 @@ type tableParser struct {
 	*parser
 	names          []string // of the columns; nil until the first row
 	keyAt, valueAt int
+	expiresAt      int
 	labels         [][]byte // what comes before each cell in the row as JSON
 
 	key, value, cell []byte
@@ -59,9 +61,13 @@ func (t *tableParser) parseRow(cells []string) error {
 	if err := textfile.CheckKey(t.key); err != nil {
 		return t.errorf("%v", err)
 	}
+	expires, err := t.expiry(cells)
+	if err != nil {
+		return err
+	}
 	if t.Value != "" {
 		t.value = append(t.value[:0], cells[t.valueAt]...)
-		return t.emit(t.key, t.trim(t.value))
+		return t.emit(t.key, t.trim(t.value), expires)
 	}
 	t.value = t.value[:0]
 	for i, label := range t.labels {
@@ -69,7 +75,14 @@ func (t *tableParser) parseRow(cells []string) error {
 		t.value = appendString(append(t.value, label...), t.trim(t.cell))
 	}
 	t.value = append(t.value, '}')
-	return t.emit(t.key, t.value)
+	return t.emit(t.key, t.value, expires)
+}
+
+func (t *tableParser) expiry(cells []string) (time.Time, error) {
+	if t.Expires == "" {
+		return time.Time{}, nil
+	}
+	return t.parseExpiry([]byte(cells[t.expiresAt]))
 }
 
 func (t *tableParser) isHeader(cells []string) bool {
@@ -90,8 +103,14 @@ func (t *tableParser) nameColumns(cells []string) (err error) {
 		t.names = t.names[:len(t.names)-1]
 	}
 	t.keyAt, err = t.column(t.Key)
+	if err == nil && t.Expires != "" {
+		t.expiresAt, err = t.column(t.Expires)
+	}
 	if err != nil {
 		return err
+	}
+	if t.Expires == "" && len(columnsNamed(t.names, expiresField)) > 0 {
+		t.noteUnusedExpiry()
 	}
 	if t.Value != "" {
 		t.valueAt, err = t.column(t.Value)

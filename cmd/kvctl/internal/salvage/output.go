@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"time"
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv"
@@ -16,6 +17,7 @@ const batchBytes = 256 << 10
 type output struct {
 	ctx   context.Context
 	db    *kv.DB
+	at    entry.ReadPoint // has every range tombstone before any other entry is added
 	batch kv.Batch
 	err   error
 
@@ -29,13 +31,16 @@ type output struct {
 // add writes an entry, which must be newer than the file's earlier entries for
 // its key. Call flush after each file.
 func (o *output) add(e *entry.Entry) {
-	if o.err != nil || o.seqs != nil && !o.isNewest(e) {
+	if o.err != nil || e.Kind == entry.DeleteRange || o.seqs != nil && !o.isNewest(e) {
 		return
 	}
-	if entry.Latest.Judge(e) == entry.Live {
-		o.batch.Put(e.Key, e.Value)
-	} else {
+	switch {
+	case o.at.Judge(e) != entry.Live:
 		o.batch.Delete(e.Key)
+	case e.Expires != 0:
+		o.batch.PutUntil(e.Key, e.Value, time.UnixMilli(e.Expires))
+	default:
+		o.batch.Put(e.Key, e.Value)
 	}
 	if o.batch.Size() >= batchBytes {
 		o.err = o.flush()

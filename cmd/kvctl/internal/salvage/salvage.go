@@ -1,7 +1,8 @@
 // Package salvage copies what is readable in a corrupt store into a new one.
 //
 // It replays the store's files into the new store, oldest first, so newer
-// versions and tombstones overwrite older ones. Where part of a file is lost, an
+// versions and tombstones overwrite older ones. Range tombstones are read before
+// the rest, and what they delete is left out. Where part of a file is lost, an
 // older version or a deleted key may reappear. The Report lists every range of
 // keys in which that can have happened.
 package salvage
@@ -50,9 +51,10 @@ var allKeys = &KeyRange{All: true}
 // salvager is the state of one salvage.
 type salvager struct {
 	Report
-	fs  *zeroFillFS
-	dir string
-	out *output
+	fs   *zeroFillFS
+	dir  string
+	logs map[uint64]logSurvey
+	out  *output
 }
 
 // Run copies the store in dir, which it only reads, into newDir, which must be
@@ -77,13 +79,14 @@ func Run(ctx context.Context, dir, newDir string) (*Report, error) {
 
 // run reads the store through fsys. The new store is always on disk.
 func run(ctx context.Context, fsys vfs.FS, dir, newDir string) (_ *Report, err error) {
+	// Beside a writer, a file that had just been replaced would count as lost.
 	lock, err := fsys.Lock(vfs.Join(dir, manifest.LockName), true)
 	if err == nil {
 		defer func() { err = errors.Join(err, lock.Close()) }()
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	s := &salvager{fs: &zeroFillFS{FS: fsys, failed: map[string]bool{}}, dir: dir}
+	s := &salvager{fs: &zeroFillFS{FS: fsys, failed: map[string]bool{}}, dir: dir, logs: map[uint64]logSurvey{}}
 	p, err := s.makePlan()
 	if err != nil {
 		return nil, err
@@ -101,13 +104,14 @@ func run(ctx context.Context, fsys vfs.FS, dir, newDir string) (_ *Report, err e
 func (s *salvager) writeStore(ctx context.Context, p *plan, t *target) (err error) {
 	db, err := t.openStore("", &kv.Options{
 		Filter: p.settings.Filter, Prefix: p.settings.Prefix, MemtableSize: p.settings.MemtableSize,
+		Compaction: p.settings.Compaction, Compression: p.settings.Compression,
 		NoSync: true, CacheSize: 1,
 	})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	s.out = &output{ctx: ctx, db: db}
+	s.out = &output{ctx: ctx, db: db, at: s.readPoint(p)}
 	if !p.ordered {
 		const scratch = "scratch"
 		s.out.seqs, err = t.openStore(scratch, &kv.Options{NoSync: true})
@@ -125,8 +129,15 @@ func (s *salvager) writeStore(ctx context.Context, p *plan, t *target) (err erro
 
 func (s *salvager) copyAll(p *plan) error {
 	for _, t := range p.tables {
-		if err := s.copyTable(t, p); err != nil {
+		before := len(s.Problems)
+		if err := s.copyTable(t, p.ordered); err != nil {
 			return err
+		}
+		// A table's keys say where its range tombstones start, but not how far they reach.
+		for i := before; t.Ranges && i < len(s.Problems); i++ {
+			if s.Problems[i].Affected != nil {
+				s.Problems[i].Affected = allKeys
+			}
 		}
 	}
 	for _, log := range p.logs {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/siftkv/siftkv/kv"
 	"github.com/siftkv/siftkv/vfs"
@@ -104,6 +105,13 @@ func newFixture(t *testing.T) fixture {
 	return f
 }
 
+func withExpiry(value string, expires time.Time) string {
+	if expires.IsZero() {
+		return value
+	}
+	return fmt.Sprint(value, " until ", expires.UnixMilli())
+}
+
 // salvage checks that every key that comes out wrong is in a reported range. It
 // returns how many are wrong, and how many right ones are in such a range.
 func (f fixture) salvage(t *testing.T, fsys vfs.FS) (r *Report, wrong, suspect int) {
@@ -115,7 +123,7 @@ func (f fixture) salvage(t *testing.T, fsys vfs.FS) (r *Report, wrong, suspect i
 	must(t, err)
 	got, it := map[string]string{}, db.NewIterator(kv.Range{})
 	for key, value := range it.All() {
-		got[string(key)] = string(value)
+		got[string(key)] = withExpiry(string(value), it.Expiry())
 	}
 	must(t, it.Close(), db.Verify(), db.Close())
 	if r.Keys != int64(len(got)) {
@@ -143,7 +151,11 @@ func flipped(data []byte, at int) []byte {
 }
 
 func TestEveryWrongKeyIsReported(t *testing.T) {
-	f := newFixture(t)
+	t.Run("plain", func(t *testing.T) { damageEachFile(t, newFixture(t)) })
+	t.Run("ranges, expiry and ingests", func(t *testing.T) { damageEachFile(t, newHistory(t, 1, kv.Tiered).fixture()) })
+}
+
+func damageEachFile(t *testing.T, f fixture) {
 	for name, data := range f.files {
 		if len(data) == 0 {
 			continue

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/manifest"
 	"github.com/siftkv/siftkv/sstable"
 )
 
-func (s *salvager) copyTable(t manifest.Table, p *plan) (err error) {
-	c := tableCopy{salvager: s, name: s.path(t.Number, manifest.TableExt), bounds: allKeys}
-	if p.ordered {
+func (s *salvager) copyTable(t manifest.Table, isListed bool) (err error) {
+	c := tableCopy{salvager: s, name: s.path(t.Number, manifest.TableExt), bounds: allKeys, hasRanges: t.Ranges}
+	if isListed {
 		c.bounds = &KeyRange{First: t.Smallest, Last: t.Largest}
 	}
 	file, err := s.fs.Open(c.name)
@@ -27,9 +28,7 @@ func (s *salvager) copyTable(t manifest.Table, p *plan) (err error) {
 	switch {
 	case ignoreCorruption(err) != nil:
 		return err
-	case r != nil && p.obsolete[r.Fingerprint]:
-		return nil
-	case r != nil && p.ordered && r.Fingerprint != t.Fingerprint:
+	case r != nil && isListed && r.Fingerprint != t.Fingerprint:
 		s.report(c.name, c.bounds, "another table has taken its place, and was left out")
 		return nil
 	case r != nil:
@@ -61,8 +60,9 @@ func (s *salvager) copyTable(t manifest.Table, p *plan) (err error) {
 // tableCopy is the state of copying one table.
 type tableCopy struct {
 	*salvager
-	name   string
-	bounds *KeyRange
+	name      string
+	bounds    *KeyRange
+	hasRanges bool // it is the table of range tombstones
 
 	started      bool
 	last         []byte              // the latest key, once started
@@ -84,7 +84,7 @@ func (c *tableCopy) visit(part sstable.Part) error {
 	for i := range part.Entries {
 		e := &part.Entries[i]
 		order := bytes.Compare(e.Key, c.last)
-		if order < 0 || !c.bounds.Contains(e.Key) {
+		if order < 0 || !c.bounds.Contains(e.Key) || c.hasRanges != (e.Kind == entry.DeleteRange) {
 			c.foreignBlock = true
 			continue
 		}
@@ -99,6 +99,9 @@ func (c *tableCopy) visit(part sstable.Part) error {
 		c.last = append(c.last[:0], e.Key...)
 		c.gap = sstable.BlockHandle{}
 		c.metaFollows = false
+		if c.hasRanges {
+			c.out.at.Ranges = c.out.at.Ranges.With(e.RangeTombstone())
+		}
 		c.out.add(e)
 	}
 	return c.out.err
