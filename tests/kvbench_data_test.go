@@ -154,10 +154,6 @@ func (b kvbench) testOddStores(t *testing.T) {
 	if left := b.contents(t, dir); len(left) > 0 {
 		t.Errorf("kvbench made %v", left)
 	}
-	db, err := kv.Open(dir, nil)
-	must(t, err)
-	b.refuses(t, 1, "is locked", "--db", dir)
-	must(t, db.Close())
 }
 
 type kvbenchSweep struct {

@@ -70,6 +70,7 @@ func TestKvbench(t *testing.T) {
 		"existing store": b.testExistingStore, "odd stores": b.testOddStores, "sweep": b.testSweep, "page": b.testPage,
 		"joined key files": b.testJoinedKeyFiles, "bad encodings": b.testBadEncodings, "key bytes": b.testKeyBytes,
 		"skipped arguments": b.testSkippedArguments, "new volume": b.testNewVolume,
+		"live store": b.testLiveStore, "hidden keys": b.testHiddenKeys, "keys that expire meanwhile": b.testKeysExpireMeanwhile,
 		"bigtable figures": b.testBigtableFigures, "bigtable screen": b.testBigtableScreen,
 		"bigtable flags": b.testBigtableFlags, "prefix scans": b.testPrefixScans,
 		"sweep of a store": b.testSweepOfStore, "page through a link": b.testPageThroughLink, "stores through a link": b.testStoresThroughLink,

@@ -9,6 +9,7 @@ import (
 	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/kv"
 	"github.com/siftkv/siftkv/manifest"
+	"github.com/siftkv/siftkv/vfs"
 )
 
 const bigtableUsage = `kvbench bigtable builds a table of web pages, whose rows are spread over
@@ -130,7 +131,7 @@ func (b *bigtable) run(c *config, p *progress) (err error) {
 	if err := w.build(ctx, dir, b.Settings.Compaction, p); err != nil {
 		return err
 	}
-	e, err := newExperiment(dir, c, p)
+	e, err := newExperiment(vfs.OS, dir, c, p)
 	if err != nil {
 		return err
 	}

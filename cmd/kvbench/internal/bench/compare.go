@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/siftkv/siftkv/vfs"
 )
 
 const compareUsage = `kvbench runs the same lookups with a store's filters off and on, and shows how
@@ -70,7 +72,7 @@ func compareBuilt(c *config, lookups [][]byte, p *progress) (_ *report, err erro
 	if err := build(ctx, dir, newPolicy(c.Filter, c.BitsPerKey), data, "Building the store", p); err != nil {
 		return nil, err
 	}
-	e, err := newExperiment(dir, c, p)
+	e, err := newExperiment(vfs.OS, dir, c, p)
 	if err != nil {
 		return nil, err
 	}

@@ -19,10 +19,10 @@ const valueOffsets = 64 << 10
 // dataset describes the contents of a store, so that its answers can be checked.
 type dataset struct {
 	*config
-	keys  keySet
-	pool  []byte   // the bytes of generated values
-	sums  []uint64 // with --db, the hashes of the store's values
-	store *kv.DB   // with --db, the store that keys is a sample of
+	keys    keySet
+	pool    []byte         // the bytes of generated values
+	answers []expectation  // with --db, those of the sampled keys
+	store   *existingStore // with --db, the store that keys is a sample of
 }
 
 // newDataset generates values, and also the keys unless --keys gives them.
@@ -72,11 +72,11 @@ func (d *dataset) value(i int64) []byte {
 	return d.pool[d.hash(i)%valueOffsets:][:d.ValueSize]
 }
 
-func (d *dataset) sum(i int64) uint64 {
-	if d.sums != nil {
-		return d.sums[i]
+func (d *dataset) answer(i int64) expectation {
+	if d.answers != nil {
+		return d.answers[i]
 	}
-	return xxhash.Sum64(d.value(i))
+	return expectation{sum: xxhash.Sum64(d.value(i))}
 }
 
 // eachEntry visits the keys whose positions are wanted, in order, with their values.
@@ -111,7 +111,7 @@ func (d *dataset) withAnswers(ctx context.Context, lookups [][]byte, p *progress
 		queries[n].key = key
 		if i, found := slices.BinarySearchFunc(stored, key, bytes.Compare); found {
 			queries[n].present = true
-			queries[n].sum = d.sum(int64(i))
+			queries[n].expectation = d.answer(int64(i))
 		}
 	}
 	return queries, nil

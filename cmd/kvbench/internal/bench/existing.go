@@ -15,30 +15,54 @@ import (
 // A long scan updates the progress bar and checks for Ctrl-C once in this many keys.
 const stepsPerCheck = 1 << 10
 
-// openExisting opens the store of --db.
-func openExisting(dir string) (*kv.DB, error) {
-	db, err := kv.Open(dir, &kv.Options{ReadOnly: true, CacheSize: 1})
-	switch {
-	case errors.Is(err, kv.ErrLocked):
-		return nil, fmt.Errorf("--db: %s is locked by a program that writes to it; stop that, or measure a backup", dir)
-	case errors.Is(err, fs.ErrNotExist) && !errors.Is(err, kv.ErrCorrupt):
-		return nil, fmt.Errorf("--db: there is no store at %s", dir)
-	case err != nil:
-		return nil, fmt.Errorf("--db: %w", err)
-	}
-	return db, nil
+// existingStore is the store of --db, fixed at one moment.
+type existingStore struct {
+	*kv.Snapshot // for which no more keys expire
+	db           *kv.DB
+	files        *frozenFS
 }
+
+func openExisting(dir string) (*existingStore, error) {
+	for lastFault := ""; ; {
+		// An ordinary reader can tell a missing or corrupt store from a busy one.
+		db, err := kv.Open(dir, filtersOn.options(0))
+		switch {
+		case errors.Is(err, fs.ErrNotExist) && !errors.Is(err, kv.ErrCorrupt):
+			return nil, fmt.Errorf("--db: there is no store at %s", dir)
+		case err != nil:
+			return nil, fmt.Errorf("--db: %w", err)
+		}
+		if err := db.Close(); err != nil {
+			return nil, err
+		}
+		s, err := freeze(dir)
+		if err == nil || err.Error() == lastFault {
+			return s, err
+		}
+		lastFault = err.Error() // the writer changed the files while they were being opened
+	}
+}
+
+func freeze(dir string) (*existingStore, error) {
+	files := newFrozenFS()
+	db, err := kv.Open(dir, &kv.Options{ReadOnly: true, CacheSize: 1, FS: files})
+	if err != nil {
+		return nil, fmt.Errorf("--db: %w", errors.Join(err, files.close()))
+	}
+	return &existingStore{Snapshot: db.NewSnapshot(), db: db, files: files}, nil
+}
+
+func (s *existingStore) close() error { return errors.Join(s.Close(), s.db.Close(), s.files.close()) }
 
 // compareExisting measures the user's store. The expected answers come from an
 // iterator, which uses no filter and shares little code with a lookup.
 func compareExisting(c *config, lookups [][]byte, p *progress) (_ *report, err error) {
-	// The store stays open, to keep writers out between the passes.
-	db, err := openExisting(c.DB)
+	store, err := openExisting(c.DB)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, db.Close()) }()
-	stats := db.Stats()
+	defer func() { err = errors.Join(err, store.close()) }()
+	stats := store.db.Stats()
 	// The defaults of these three describe generated data, not this store.
 	c.Keys = 0
 	c.KeySize = 0
@@ -48,7 +72,7 @@ func compareExisting(c *config, lookups [][]byte, p *progress) (_ *report, err e
 	if err := checkDisk(c.DB, c, 0); err != nil {
 		return nil, err
 	}
-	e, err := newExperiment(c.DB, c, p)
+	e, err := newExperiment(store.files, c.DB, c, p)
 	if err != nil {
 		return nil, err
 	}
@@ -57,9 +81,9 @@ func compareExisting(c *config, lookups [][]byte, p *progress) (_ *report, err e
 
 	if lookups != nil {
 		c.fitDefaults(stats.TableBytes)
-		return e.replay(ctx, &dataset{config: c, store: db}, lookups)
+		return e.replay(ctx, &dataset{config: c, store: store}, lookups)
 	}
-	data, err := scanDataset(ctx, db, c, p)
+	data, err := scanDataset(ctx, store, c, p)
 	if err != nil {
 		return nil, err
 	}
@@ -74,8 +98,8 @@ func compareExisting(c *config, lookups [][]byte, p *progress) (_ *report, err e
 	return r, err
 }
 
-func seekAnswers(ctx context.Context, db *kv.DB, lookups [][]byte, p *progress) (_ []query, err error) {
-	it := db.NewIterator(kv.Range{})
+func seekAnswers(ctx context.Context, store *existingStore, lookups [][]byte, p *progress) (_ []query, err error) {
+	it := store.NewIterator(kv.Range{})
 	defer func() { err = errors.Join(err, it.Close()) }()
 	queries := make([]query, len(lookups))
 	for i, key := range lookups {
@@ -88,18 +112,30 @@ func seekAnswers(ctx context.Context, db *kv.DB, lookups [][]byte, p *progress) 
 		queries[i].key = key
 		if it.SeekGE(key) && bytes.Equal(it.Key(), key) {
 			queries[i].present = true
-			queries[i].sum = xxhash.Sum64(it.Value())
+			queries[i].expectation = answerAt(it)
 		}
 	}
 	return queries, nil
 }
 
+func answerAt(it *kv.Iterator) expectation {
+	return expectation{sum: xxhash.Sum64(it.Value()), expires: expiryOf(it)}
+}
+
+// expiryOf returns expectation.expires for an iterator's key.
+func expiryOf(it *kv.Iterator) int64 {
+	if expires := it.Expiry(); !expires.IsZero() {
+		return expires.UnixMilli()
+	}
+	return 0
+}
+
 // scanDataset reads the whole store once and keeps a sample of it.
-func scanDataset(ctx context.Context, db *kv.DB, c *config, p *progress) (_ *dataset, err error) {
-	it := db.NewIterator(kv.Range{})
+func scanDataset(ctx context.Context, store *existingStore, c *config, p *progress) (_ *dataset, err error) {
+	it := store.NewIterator(kv.Range{})
 	defer func() { err = errors.Join(err, it.Close()) }()
 	s := newSample(maxSampleBytes)
-	entries := db.Stats().Entries
+	entries := store.db.Stats().Entries
 	var keyBytes, valueBytes int64
 	for key, value := range it.All() {
 		if s.seen%stepsPerCheck == 0 {
@@ -108,13 +144,13 @@ func scanDataset(ctx context.Context, db *kv.DB, c *config, p *progress) (_ *dat
 			}
 			p.show("Sampling the store's keys", s.seen, max(entries, s.seen+1))
 		}
-		s.add(key, value)
+		s.add(key, func() expectation { return answerAt(it) })
 		keyBytes += int64(len(key))
 		valueBytes += int64(len(value))
 	}
 	c.Keys = s.seen
 	c.KeySize = average(keyBytes, s.seen)
 	c.ValueSize = average(valueBytes, s.seen)
-	keys, sums := s.finish()
-	return &dataset{config: c, keys: keys, sums: sums, store: db}, nil
+	keys, answers := s.finish()
+	return &dataset{config: c, keys: keys, answers: answers, store: store}, nil
 }

@@ -30,29 +30,32 @@ func (f filterChoice) options(cacheSize int64) *kv.Options {
 // experiment is what all passes over one store share.
 type experiment struct {
 	*config
+	files    vfs.FS
 	store    string
 	tables   []manifest.Table
 	progress *progress
 }
 
-func newExperiment(dir string, c *config, p *progress) (*experiment, error) {
+func newExperiment(files vfs.FS, dir string, c *config, p *progress) (*experiment, error) {
 	// The public API does not give tables' key ranges, and the directory may hold
 	// obsolete or half-written tables beside the live ones.
-	_, store, err := manifest.Load(vfs.OS, dir)
+	_, store, err := manifest.Load(files, dir)
 	if err != nil {
 		return nil, err
 	}
 	// Unless GOMAXPROCS is set, the runtime keeps reading its CPU limit from a
 	// file, and the kernel would count those reads.
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	return &experiment{config: c, store: dir, tables: store.Added, progress: p}, nil
+	tables := slices.DeleteFunc(store.Added, func(t manifest.Table) bool { return t.Ranges })
+	return &experiment{config: c, files: files, store: dir, tables: tables, progress: p}, nil
 }
 
 // measure runs one pass on a freshly opened store, so that none inherits a cache.
 func (e *experiment) measure(ctx context.Context, w workload, filters filterChoice, title string) (_ pass, err error) {
 	opts := filters.options(e.CacheSize)
+	opts.FS = e.files
 	if e.Cold {
-		opts.FS = coldFS()
+		opts.FS = coldFS(e.files)
 	}
 	db, err := kv.Open(e.store, opts)
 	if err != nil {

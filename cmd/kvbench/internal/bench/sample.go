@@ -1,14 +1,10 @@
 package bench
 
-import (
-	"bytes"
-
-	"github.com/cespare/xxhash/v2"
-)
+import "bytes"
 
 const (
 	maxSampleBytes = 64 << 20
-	sampleOverhead = 48 // the memory of a sampledKey, without the key's bytes
+	sampleOverhead = 56 // the memory of a sampledKey, without the key's bytes
 )
 
 // sample keeps evenly spaced keys of a scan in bounded memory. Whenever it is
@@ -21,20 +17,20 @@ type sample struct {
 }
 
 type sampledKey struct {
-	key []byte
-	sum uint64
-	gap bool // whether leavesGap holds
+	key  []byte
+	want expectation
+	gap  bool // whether leavesGap holds
 }
 
 func newSample(limit int) *sample { return &sample{stride: 1, limit: limit} }
 
-// add must be called with the keys in order.
-func (s *sample) add(key, value []byte) {
+// add must be called with the keys in order. It asks only for the answers that it keeps.
+func (s *sample) add(key []byte, answerOf func() expectation) {
 	if s.seen > 0 && (s.seen-1)%s.stride == 0 {
 		s.kept[len(s.kept)-1].gap = leavesGap(s.last, key)
 	}
 	if s.seen%s.stride == 0 {
-		s.kept = append(s.kept, sampledKey{key: bytes.Clone(key), sum: xxhash.Sum64(value)})
+		s.kept = append(s.kept, sampledKey{key: bytes.Clone(key), want: answerOf()})
 		s.size += len(key) + sampleOverhead
 		if s.size > s.limit {
 			s.halve()
@@ -56,11 +52,11 @@ func (s *sample) halve() {
 	s.stride *= 2
 }
 
-// finish returns the keys and the hashes of their values.
-func (s *sample) finish() (keys listedKeys, sums []uint64) {
+// finish returns the keys and their answers.
+func (s *sample) finish() (keys listedKeys, answers []expectation) {
 	for _, k := range s.kept {
 		keys.keys = append(keys.keys, k.key)
-		sums = append(sums, k.sum)
+		answers = append(answers, k.want)
 		if k.gap {
 			keys.gaps = append(keys.gaps, k.key)
 		}
@@ -68,5 +64,5 @@ func (s *sample) finish() (keys listedKeys, sums []uint64) {
 	if len(keys.gaps) == 0 {
 		keys.gaps = [][]byte{s.last} // there is always room after the last key
 	}
-	return keys, sums
+	return keys, answers
 }

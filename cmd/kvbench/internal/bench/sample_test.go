@@ -3,6 +3,7 @@ package bench
 import (
 	"encoding/binary"
 	"testing"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -14,9 +15,9 @@ func TestSampleIsBoundedAndEven(t *testing.T) {
 	s := newSample(limit)
 	for i := range uint32(count) {
 		key := binary.BigEndian.AppendUint32(nil, i)
-		s.add(key, key[2:])
+		s.add(key, func() expectation { return expectation{sum: xxhash.Sum64(key[2:])} })
 	}
-	keys, sums := s.finish()
+	keys, answers := s.finish()
 	if size := len(keys.keys) * (4 + sampleOverhead); size > limit || size < limit/2 {
 		t.Errorf("the sample takes %d bytes of %d", size, limit)
 	}
@@ -24,8 +25,8 @@ func TestSampleIsBoundedAndEven(t *testing.T) {
 		t.Errorf("%d keys at a stride of %d, want %d", len(keys.keys), s.stride, want)
 	}
 	for i, key := range keys.keys {
-		if int64(binary.BigEndian.Uint32(key)) != int64(i)*s.stride || sums[i] != xxhash.Sum64(key[2:]) {
-			t.Fatalf("key %d is %x, with sum %x", i, key, sums[i])
+		if int64(binary.BigEndian.Uint32(key)) != int64(i)*s.stride || answers[i].sum != xxhash.Sum64(key[2:]) {
+			t.Fatalf("key %d is %x, with sum %x", i, key, answers[i].sum)
 		}
 	}
 }
@@ -34,7 +35,7 @@ func TestAbsentKeysAreNeverStored(t *testing.T) {
 	for _, stored := range [][]string{{}, {""}, {"a", "a\x00\x00"}, {"", "\x00\x00", "\x00\x00\x00\x01", "b", "c"}} {
 		s := newSample(maxSampleBytes)
 		for _, key := range stored {
-			s.add([]byte(key), nil)
+			s.add([]byte(key), func() expectation { return expectation{} })
 		}
 		keys, _ := s.finish()
 		for i := range int64(100) {
@@ -50,14 +51,18 @@ func TestAbsentKeysAreNeverStored(t *testing.T) {
 
 func TestWrongAnswersAreCaught(t *testing.T) {
 	present, absent := &query{present: true, sum: xxhash.Sum64String("right")}, &query{}
-	if present.check([]byte("right"), nil) != nil || absent.check(nil, kv.ErrNotFound) != nil {
+	expiring := func(in time.Duration) *query {
+		return &query{present: true, expires: time.Now().Add(in).UnixMilli()}
+	}
+	if present.check([]byte("right"), nil) != nil || absent.check(nil, kv.ErrNotFound) != nil || expiring(0).check(nil, kv.ErrNotFound) != nil {
 		t.Error("a right answer was refused")
 	}
 	for name, err := range map[string]error{
-		"another value": present.check([]byte("wrong"), nil),
-		"a lost key":    present.check(nil, kv.ErrNotFound),
-		"a made-up key": absent.check(nil, nil),
-		"a failed read": absent.check(nil, kv.ErrCorrupt),
+		"an early expiry": expiring(time.Hour).check(nil, kv.ErrNotFound),
+		"another value":   present.check([]byte("wrong"), nil),
+		"a lost key":      present.check(nil, kv.ErrNotFound),
+		"a made-up key":   absent.check(nil, nil),
+		"a failed read":   absent.check(nil, kv.ErrCorrupt),
 	} {
 		if err == nil {
 			t.Errorf("%s passed", name)

@@ -26,7 +26,7 @@ const (
 func scanPrefix(maxBytes int) readFunc {
 	return func(db *kv.DB, dst, prefix []byte) ([]byte, error) {
 		it := db.NewIterator(kv.Prefix(prefix))
-		digest := appendScan(dst, it, prefix, maxBytes)
+		digest, _ := appendScan(dst, it, prefix, maxBytes)
 		if err := it.Close(); err != nil {
 			return dst, err
 		}
@@ -37,15 +37,19 @@ func scanPrefix(maxBytes int) readFunc {
 	}
 }
 
-func appendScan(digest []byte, it *kv.Iterator, prefix []byte, maxBytes int) []byte {
+// appendScan also returns the earliest expiry that it meets, from which the digest differs.
+func appendScan(digest []byte, it *kv.Iterator, prefix []byte, maxBytes int) (_ []byte, expires int64) {
 	for ok := it.SeekGE(prefix); ok && bytes.HasPrefix(it.Key(), prefix); ok = it.Next() {
 		digest = appendDigest(digest, it.Key(), it.Value())
+		if own := expiryOf(it); own != 0 && (expires == 0 || own < expires) {
+			expires = own
+		}
 		maxBytes -= len(it.Key()) + len(it.Value())
 		if maxBytes <= 0 {
 			break
 		}
 	}
-	return digest
+	return digest, expires
 }
 
 // appendDigest adds one entry to the bytes by which a scan is checked.
@@ -92,8 +96,8 @@ func (d *dataset) choosePrefixes(ctx context.Context, rule filterblock.PrefixRul
 			continue
 		}
 		if ratio(n, scans) >= d.AbsentShare {
-			digest := appendScan(nil, it, prefix, maxScanBytes)
-			present = append(present, query{key: prefix, sum: xxhash.Sum64(digest), present: true})
+			digest, expires := appendScan(nil, it, prefix, maxScanBytes)
+			present = append(present, query{key: prefix, sum: xxhash.Sum64(digest), expires: expires, present: true})
 			continue
 		}
 		// A change near the end keeps the prefix within the tables' key ranges.
@@ -101,7 +105,7 @@ func (d *dataset) choosePrefixes(ctx context.Context, rule filterblock.PrefixRul
 			changed := bytes.Clone(prefix)
 			changed[i] = byte(random.Uint32())
 			own, _ := rule.Of(changed)
-			if bytes.Equal(own, changed) && appendScan(nil, it, changed, 1) == nil {
+			if bytes.Equal(own, changed) && (!it.SeekGE(changed) || !bytes.HasPrefix(it.Key(), changed)) {
 				absent = append(absent, query{key: changed})
 				break
 			}

@@ -92,14 +92,14 @@ func (s *sweep) runBuilt(lookups [][]byte, p *progress) (err error) {
 }
 
 func (s *sweep) runExisting(lookups [][]byte, p *progress) (err error) {
-	db, err := openExisting(s.Settings.DB)
+	store, err := openExisting(s.Settings.DB)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, db.Close()) }()
+	defer func() { err = errors.Join(err, store.close()) }()
 	ctx, stop := catchSignals()
 	defer stop()
-	s.data, err = scanDataset(ctx, db, s.Settings, p)
+	s.data, err = scanDataset(ctx, store, s.Settings, p)
 	if err != nil {
 		return err
 	}
@@ -176,7 +176,7 @@ func (s *sweep) try(ctx context.Context, dir string, policy filterblock.Policy, 
 	if err := build(ctx, dir, policy, s.data, step+"building", p); err != nil {
 		return nil, err
 	}
-	e, err := newExperiment(dir, s.Settings, p)
+	e, err := newExperiment(vfs.OS, dir, s.Settings, p)
 	if err != nil {
 		return nil, err
 	}

@@ -53,10 +53,10 @@ func checkDisk(dir string, c *config, need int64) error {
 	return nil
 }
 
-// coldFS is the real file system, except that it keeps the files it opens out
+// coldFS is fsys, which has real files, except that it keeps those it opens out
 // of the page cache. Evicting them just once is not enough: the small levels
 // would be back within a few thousand lookups.
-func coldFS() vfs.FS { return evictingFS{vfs.OS} }
+func coldFS(fsys vfs.FS) vfs.FS { return evictingFS{fsys} }
 
 type evictingFS struct{ vfs.FS }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -14,9 +15,15 @@ const zipfExponent = 1.01 // rand.Zipf needs more than 1
 
 // query is one lookup and its expected answer.
 type query struct {
-	key     []byte
-	sum     uint64 // the value's hash
+	key []byte
+	expectation
 	present bool
+}
+
+// expectation is what a lookup of a present key, or a scan, should give.
+type expectation struct {
+	sum     uint64 // the value's hash
+	expires int64  // in Unix milliseconds, when it stops being the answer; 0 for never
 }
 
 // check compares what a lookup returned with the expected answer.
@@ -24,7 +31,8 @@ func (q *query) check(value []byte, err error) error {
 	if err != nil && !errors.Is(err, kv.ErrNotFound) {
 		return err
 	}
-	if (err == nil) != q.present || q.present && xxhash.Sum64(value) != q.sum {
+	isExpected := (err == nil) == q.present && (!q.present || xxhash.Sum64(value) == q.sum)
+	if !isExpected && (q.expires == 0 || time.Now().UnixMilli() < q.expires) {
 		return fmt.Errorf("the store gave a wrong answer for key %q", q.key)
 	}
 	return nil
@@ -48,7 +56,7 @@ func (d *dataset) present(ops int64) workload {
 		choose := d.chooser(stored, 1)
 		return func(q *query) {
 			i := choose()
-			*q = query{key: d.keys.appendStored(q.key[:0], i), sum: d.sum(i), present: true}
+			*q = query{key: d.keys.appendStored(q.key[:0], i), expectation: d.answer(i), present: true}
 		}
 	}}
 }
