@@ -146,10 +146,10 @@ func (a *app) printTrace(heading string, t kv.Trace, filtered bool) error {
 }
 
 func reason(step kv.Step) string {
-	switch {
-	case step.Outcome == kv.OutOfRange:
+	switch step.Outcome {
+	case kv.OutOfRange:
 		return "the key is outside the table's range"
-	case step.Outcome == kv.RuledOut:
+	case kv.RuledOut:
 		return cmp.Or(step.Why, "its filter says no")
 	}
 	text := fmt.Sprintf("read %s of %d bytes", count(step.BlockReads, "block"), step.BytesRead)
