@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +17,35 @@ func TestTransactionsAreSerializable(t *testing.T) {
 	t.Parallel()
 	for seed := range scaled(8, 600) {
 		checkHistory(t, seed, allCalls, 200, 2<<10<<(seed%3*2))
+	}
+}
+
+func TestCloseAmidEveryKindOfCall(t *testing.T) {
+	t.Parallel()
+	for seed := range scaled(30, 3000) {
+		opts := tiny()
+		opts.MemtableSize, opts.NoSync, opts.Compaction = 2<<10, seed%2 == 0, []kv.Compaction{kv.Leveled, kv.Tiered}[seed/2%2]
+		db := open(t, storeDir, opts)
+		var clock atomic.Int64
+		var closed image
+		inParallel(t, 6, func(i int) (err error) {
+			c := &client{db: db, random: seeded(6*seed + i), clock: &clock, kinds: allCalls}
+			for n := 0; err == nil; n++ {
+				if err = c.call(); err == nil && i == 0 && n == seed%10 {
+					err = db.Close()
+					closed = readImage(t, opts.FS, storeDir)
+					return err
+				}
+			}
+			if errors.Is(err, kv.ErrClosed) {
+				return nil
+			}
+			_ = db.Close() // so that the others end too
+			return err
+		})
+		closed.checkUnchanged(t, opts.FS, storeDir) // nothing was at work after Close
+		db = open(t, storeDir, opts)
+		must(t, errors.Join(db.Verify(), db.Close()))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/siftkv/siftkv/internal/faultfs"
 	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/manifest"
 )
 
 // follower reads a store beside the writer of a history.
@@ -111,17 +113,18 @@ func (f *follower) close() error {
 	return db.Close()
 }
 
-// follow runs work with a follower of c, which calls before ahead of each call on c's files.
-func (c *client) follow(before func(), work func(*follower) error) error {
+// follow runs work with a follower of c. The hook sees the follower's calls on c's files.
+func (c *client) follow(hook faultfs.Hook, work func(*follower) error) error {
 	fsys := c.fs.Beside()
 	var changed atomic.Pointer[faultfs.Call]
 	fsys.SetHook(func(call faultfs.Call) error {
-		if strings.HasPrefix(call.Name, storeDir) {
-			if before(); call.Kind.Changes() || call.Kind == faultfs.Lock {
-				changed.Store(&call)
-			}
+		if !strings.HasPrefix(call.Name, storeDir) {
+			return nil
 		}
-		return nil
+		if call.Kind.Changes() || call.Kind == faultfs.Lock {
+			changed.Store(&call)
+		}
+		return hook(call)
 	})
 	f := newFollower(c.history, c.seed, &c.acked, storeDir, filepath.FromSlash("/copies"))
 	f.opts.FS = fsys
@@ -131,6 +134,8 @@ func (c *client) follow(before func(), work func(*follower) error) error {
 	}
 	return err
 }
+
+func noHook(faultfs.Call) error { return nil }
 
 // die fails all of c's changes from the nth on, which leaves the files as a kill does.
 func (c *client) die(nth int) error {
@@ -159,13 +164,14 @@ func TestWriterActsBetweenAReadersCalls(t *testing.T) {
 		var mu sync.Mutex
 		var writerErr error
 		oneIn, stepsLeft := 0, 0
-		act := func() {
+		act := func(faultfs.Call) error {
 			mu.Lock()
 			defer mu.Unlock()
 			for stepsLeft > 0 && writerErr == nil && rng.IntN(oneIn) == 0 {
 				stepsLeft--
 				writerErr = c.doSomething(rng)
 			}
+			return nil
 		}
 		err := c.follow(act, func(f *follower) (err error) {
 			for err == nil && writerErr == nil && c.acked.Load() < 120 {
@@ -185,13 +191,108 @@ func TestReaderLooksBetweenAWritersCalls(t *testing.T) {
 	for seed := range uint64(scale(4, 240)) {
 		c, x := newMixedClient(seed, seed%2 == 1), &crasher{seed: seed}
 		var mu sync.Mutex
-		must(t, c.follow(func() {}, func(f *follower) error {
+		must(t, c.follow(noHook, func(f *follower) error {
 			return x.atEachStep(c, func() error { return steps(c.close, c.workload) }, func(*rand.Rand) error {
 				mu.Lock()
 				defer mu.Unlock()
 				return f.look()
 			})
 		}))
+	}
+}
+
+func TestGoroutinesShareAReader(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(scale(4, 400)) {
+		c := newMixedClient(seed, seed%2 == 1)
+		err := c.follow(noHook, func(f *follower) (err error) {
+			f.opts.MaxOpenFiles = 0
+			if err := f.catchUp(); err != nil {
+				return err
+			}
+			var stop atomic.Bool
+			var readers sync.WaitGroup
+			errs := make([]error, 3)
+			for i := range errs {
+				readers.Go(func() {
+					for n := i; errs[i] == nil && !stop.Load(); n++ {
+						errs[i] = f.readShared(n%3 == 0)
+						runtime.Gosched()
+					}
+				})
+			}
+			for rng := rand.New(rand.NewPCG(seed, 2)); err == nil && c.acked.Load() < 100; {
+				err = c.doSomething(rng)
+			}
+			stop.Store(true)
+			readers.Wait()
+			return errors.Join(err, errors.Join(errs...))
+		})
+		if err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+	}
+}
+
+// readShared allows for other goroutines that call Refresh meanwhile.
+func (f *follower) readShared(verify bool) error {
+	least := int(f.acked.Load())
+	err := f.db.Refresh()
+	for i := least - 1; i >= 0 && err == nil; i -= 5 {
+		_, err = f.db.Get(fmt.Appendf(nil, "%s%06d", marker, i))
+	}
+	if err == nil && verify {
+		err = f.db.Verify()
+	}
+	if err != nil {
+		return err
+	}
+	snapshot := f.db.NewSnapshot()
+	_, err = f.check(snapshot, least, math.MaxInt)
+	return errors.Join(err, snapshot.Close())
+}
+
+// A Refresh that fails changes nothing, and the next one lets go of all deleted files.
+func TestFailingCallsInRefresh(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(scale(2, 24)) {
+		for nth, fired := 1, true; fired; nth++ {
+			c := newMixedClient(3*seed, seed%2 == 1)
+			var refreshing atomic.Bool
+			var openFiles atomic.Int32
+			fault := &fault{nth: nth, match: func(call faultfs.Call) bool { return refreshing.Load() && call.Kind != faultfs.Close }}
+			hook := func(call faultfs.Call) error {
+				err := fault.hook(call)
+				if err == nil {
+					openFiles.Add(map[faultfs.Kind]int32{faultfs.Open: 1, faultfs.Close: -1}[call.Kind])
+				}
+				return err
+			}
+			err := c.follow(hook, func(f *follower) error {
+				refresh := func() error {
+					refreshing.Store(true)
+					err := f.db.Refresh()
+					if refreshing.Store(false); errors.Is(err, errInjected) && !errors.Is(err, kv.ErrCorrupt) {
+						return f.read()
+					} else if err == nil && fault.fired() && !isSilent(fault.site) {
+						return errors.New("the failure was swallowed")
+					}
+					return err
+				}
+				checkOpenFiles := func() error {
+					names, err := c.fs.List(storeDir)
+					if open := int(openFiles.Load()); open > len(names)-len([]string{manifest.Name, manifest.LockName}) {
+						return fmt.Errorf("the reader holds %d files open, and the store has %v", open, names)
+					}
+					return err
+				}
+				return steps(c.writes(6), c.close, f.catchUp, c.open, c.writes(int(seed%3*4)), c.compact, c.writes(3), c.close, refresh, f.catchUp, checkOpenFiles)
+			})
+			if err != nil {
+				t.Fatalf("seed %d, %v: %v", seed, fault, err)
+			}
+			fired = fault.fired()
+		}
 	}
 }
 

@@ -92,7 +92,9 @@ func recovers(c *client) error {
 // crashRecovery cuts the power at each step of what c does after a crash.
 func (x *crasher) crashRecovery(c *client) error {
 	return x.atEachStep(c, c.carryOn, func(rng *rand.Rand) error {
-		x.recoveries.Add(1)
+		if x.recoveries.Add(1)%4 != 0 { // checkFiles would take a fifth of the time
+			return x.cutPower(c, rng, func(c *client) error { return c.run(c.open) })
+		}
 		return x.cutPower(c, rng, recovers)
 	})
 }

@@ -98,7 +98,7 @@ func TestPowerCutUnderConcurrentWriters(t *testing.T) {
 	t.Parallel()
 	const writers, puts = 4, 30
 	key := func(writer, i int) []byte { return fmt.Appendf(nil, "%d/%03d", writer, i) }
-	for seed := range uint64(scale(2, 10)) {
+	for seed := range uint64(scale(4, 40)) {
 		c, x := newClient(seed, seed%2 == 1), &crasher{seed: seed}
 		must(t, c.open())
 		var synced [writers]atomic.Int32
@@ -108,7 +108,7 @@ func TestPowerCutUnderConcurrentWriters(t *testing.T) {
 			for w := range writers {
 				group.Go(func() {
 					for i := 0; i < puts && errs[w] == nil; i++ {
-						if errs[w] = c.db.Put(key(w, i), []byte(padding[:100])); errs[w] == nil && c.opts.NoSync {
+						if errs[w] = putByAnyWay(c.db, w, i, key(w, i)); errs[w] == nil && c.opts.NoSync {
 							errs[w] = c.db.Sync()
 						}
 						synced[w].Add(1)
@@ -135,6 +135,21 @@ func TestPowerCutUnderConcurrentWriters(t *testing.T) {
 			return errors.Join(err, db.Close())
 		}))
 	}
+}
+
+// putByAnyWay gives two of the writers transactions and ingests.
+func putByAnyWay(db *kv.DB, writer, i int, key []byte) error {
+	value := []byte(padding[:100])
+	switch {
+	case writer == 0:
+		return db.Transact(func(tx *kv.Tx) error {
+			_, err := tx.Has(key)
+			return errors.Join(err, tx.DeleteRange(kv.Prefix(key)), tx.PutUntil(key, value, future))
+		})
+	case writer == 1 && i%10 == 3:
+		return db.Ingest(func(in *kv.Ingester) error { return errors.Join(in.Put(key, value), in.DeleteRange(kv.Prefix(key))) })
+	}
+	return db.Put(key, value)
 }
 
 func createsTable(call faultfs.Call) bool {
