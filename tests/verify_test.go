@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -118,4 +119,27 @@ func TestVerifyChecksTheLevels(t *testing.T) {
 		return regexp.MustCompile(`"flushed_seq":\d+`).ReplaceAllString(record, `"flushed_seq":1`)
 	}), "MANIFEST", "sequence number")
 	wantText(t, failToOpen(t, edited(strings.NewReplacer(`"level":0`, `"level":6`).Replace)), "MANIFEST", "overlap")
+}
+
+// A compaction that stops early leaves a key's newest version in two runs, with an older one
+// between them. A range delete may then remove the upper copy first.
+func TestVerifyAllowsAnyOrderUnderARangeTombstone(t *testing.T) {
+	for steps := range 6 {
+		opts := tiny()
+		opts.Compaction = kv.Tiered
+		m := openMirror(t, opts)
+		m.fill(seeded(1), 1000, 50)
+		must(t, m.Compact(kv.Range{}))
+		snapshot := m.NewSnapshot() // so that the copy keeps its sequence number
+		for i := 0; i < 1000; i += 20 {
+			m.put(numbered(i), "older")
+		}
+		must(t, m.Flush())
+		m.put(numbered(0), "newest")
+		must(t, m.Flush())
+		wantError(t, m.CompactContext(&doneAfter{t.Context(), 2 + steps}, kv.Range{}), context.Canceled)
+		delete(m.want, numbered(0))
+		must(t, errors.Join(snapshot.Close(), m.DeleteRange(kv.Range{End: []byte(numbered(1))}), m.Flush(), m.Settle()))
+		m.check()
+	}
 }

@@ -108,7 +108,8 @@ func (v *Version) table(number uint64) *Table {
 }
 
 // verifyOrder checks what the visibility rule relies on: that a key's newest version
-// is in the newest run that has the key. Older runs may have copies of it.
+// is in the newest run that has the key. Older runs may have copies of it. Under a
+// range tombstone the order does not matter, and the upper copy may be the first to go.
 func (s *Set) verifyOrder(v *Version) error {
 	path := s.Dir.Path(manifest.Name)
 	_, now := s.Present()
@@ -127,7 +128,7 @@ func (s *Set) verifyOrder(v *Version) error {
 	for e := it.SeekGE(nil); e != nil; e = it.Next() {
 		if !newest.Kind.Known() || !bytes.Equal(e.Key, newest.Key) {
 			newest = entry.Entry{Key: append(newest.Key[:0], e.Key...), Seq: e.Seq, Kind: e.Kind}
-		} else if newest.Follows(e) {
+		} else if newest.Follows(e) && e.Seq >= v.Ranges().SeqOf(e.Key) {
 			return corruption.At(path, 0, "it puts an older version of the key %.64q above a newer one", e.Key)
 		}
 	}
