@@ -11,10 +11,10 @@ import (
 
 const (
 	// The writer sorts the newest entries, a piece, about this often in a memtable's life.
-	writerPieces = 64
+	writerPieces = 160
 	minPiece     = 1024 // entries
 	// It merges this many pieces into one longer run.
-	piecesPerGroup = 8
+	piecesPerGroup = 14
 	// Readers merge until each run is this many times as long as the next.
 	runRatio = 12
 	// Searching one run takes about as long as merging this many entries.

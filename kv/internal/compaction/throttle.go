@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -86,9 +87,10 @@ func (s *Scheduler) MemtableLimit() int64 { return s.versions.MemtableLimit.Load
 
 // throttle is the state of Admit, which has one caller at a time.
 type throttle struct {
-	unpaced int64         // bytes admitted since the pressure was last looked at
-	owed    time.Duration // a delay that has built up
-	commits int           // since the last delay
+	unpaced   int64         // bytes admitted since the pressure was last looked at
+	unyielded int64         // likewise, since the writer last let other goroutines run
+	owed      time.Duration // a delay that has built up
+	commits   int           // since the last delay
 
 	// The bytes of puts, or of deletes alone, to admit before the disk is looked at again.
 	spaceLeft, deletesLeft int64
@@ -148,6 +150,13 @@ func (s *Scheduler) pace(pressure float64) {
 	t := &s.throttle
 	pressure = min(max(pressure, 0), 0.95)
 	t.owed += time.Duration(float64(t.unpaced) * float64(s.flushPicosPerByte.Load()) / 1000 * pressure / (1 - pressure))
+	// Go preempts whatever runs on a processor that has not switched goroutines for 10 ms, even
+	// a reader that has only just woken there. That reader then waits behind all the busy ones.
+	const yieldBytes = 256 << 10
+	if t.unyielded += t.unpaced; t.unyielded >= yieldBytes {
+		t.unyielded = 0
+		runtime.Gosched()
+	}
 	t.unpaced = 0
 	// Sleeps are not much finer than this. Spacing them out keeps them off the 99.9th percentile.
 	if t.owed >= 3*time.Millisecond || t.owed >= time.Millisecond && t.commits >= 2000 {
