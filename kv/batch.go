@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/siftkv/siftkv/entry"
@@ -77,6 +78,7 @@ func (b *Batch) All() iter.Seq[Op] {
 	return func(yield func(Op) bool) {
 		var e entry.Entry
 		for rest, ok := entry.Decode(b.data, &e); ok; rest, ok = entry.Decode(rest, &e) {
+			e.Key, e.Value = slices.Clip(e.Key), slices.Clip(e.Value)
 			op := Op{Kind: e.Kind, Key: e.Key, Expires: timeOf(e.Expires)}
 			if e.Kind == entry.DeleteRange {
 				op.Key, op.Range = nil, Range(e.RangeTombstone().Range)

@@ -14,15 +14,14 @@ import (
 // cursor is the reusable inside of an Iterator. It turns the merged stream of
 // all versions into the live keys that one read point sees.
 type cursor struct {
-	db      *DB
-	version *version.Version
-	at      entry.ReadPoint
-	bounds  entry.Range
-	merged  version.Iterator
-	// hasOwnWrites is set for a transaction that has written, which sees what nobody else does.
-	hasOwnWrites bool
-	fragment     entry.RangeTombstone // of at.Ranges, around the latest entry
-	plain        entry.Range          // what is left of the bounds in that fragment
+	db       *DB
+	version  *version.Version
+	at       entry.ReadPoint
+	bounds   entry.Range
+	merged   version.Iterator
+	own      *memtable.Memtable   // a transaction's writes, or nil
+	fragment entry.RangeTombstone // of at.Ranges, around the latest entry
+	plain    entry.Range          // what is left of the bounds in that fragment
 
 	key, value []byte           // current; they may point into the merged entry
 	large      entry.LargeValue // in place of value
@@ -56,7 +55,7 @@ func newCursor(db *DB, v *version.Version, at entry.ReadPoint, r Range, own *mem
 	if r.End != nil {
 		c.bounds.End = c.boundsBuf[len(r.Start):]
 	}
-	c.hasOwnWrites = own != nil
+	c.own = own
 	c.fragment, c.plain = at.Ranges.Find(r.Start), c.bounds
 	counters := db.counters.local()
 	counters.iterators.Add(1)
@@ -83,7 +82,7 @@ func (c *cursor) close() {
 	c.version.Release()
 	c.db.counters.local().iterators.Add(-1)
 	c.db, c.version, c.key, c.value, c.large, c.behind = nil, nil, nil, nil, nil, nil
-	c.at, c.fragment, c.plain = entry.ReadPoint{}, entry.RangeTombstone{}, entry.Range{}
+	c.own, c.at, c.fragment, c.plain = nil, entry.ReadPoint{}, entry.RangeTombstone{}, entry.Range{}
 	if cap(c.valueBuf) <= maxPooledBytes {
 		cursorPool.Put(c)
 	}
@@ -141,7 +140,7 @@ func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 		if found {
 			dead.End = c.key
 		}
-		c.db.deadSpans.add(dead, c.at, c.skipped)
+		c.remember(dead)
 	}
 	c.endMove()
 	return found
@@ -203,7 +202,7 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 		if found {
 			dead.Start = append(c.keyBuf, 0)
 		}
-		c.db.deadSpans.add(dead, c.at, c.skipped)
+		c.remember(dead)
 	}
 	c.endMove()
 	return found
@@ -235,11 +234,11 @@ func (c *cursor) noteDead(key []byte) {
 // deadSpanAt returns a span around key that is known to have no value. It looks after
 // a few skips, and again each time that their number has doubled.
 func (c *cursor) deadSpanAt(key []byte) (dead entry.Range, ok bool) {
-	if c.skipped < 2 || c.skipped&(c.skipped-1) != 0 || !c.anyDead || c.hasOwnWrites {
+	if c.skipped < 2 || c.skipped&(c.skipped-1) != 0 || !c.anyDead {
 		return dead, false
 	}
 	dead, ok = c.db.deadSpans.find(key, c.at, c.version)
-	if ok {
+	if ok = ok && !c.hasOwnWritesIn(dead); ok {
 		c.jumped = true
 		c.skipStart = append(c.skipStart[:0], dead.Start...)
 		c.skipEnd = append(c.skipEnd[:0], key...)
@@ -250,8 +249,24 @@ func (c *cursor) deadSpanAt(key []byte) (dead entry.Range, ok bool) {
 	return dead, ok
 }
 
+func (c *cursor) remember(dead entry.Range) {
+	if !c.hasOwnWritesIn(dead) {
+		c.db.deadSpans.add(dead, c.at, c.skipped)
+	}
+}
+
+// hasOwnWritesIn reports whether a transaction may see a range otherwise than other readers do.
+func (c *cursor) hasOwnWritesIn(r entry.Range) bool {
+	if c.own == nil {
+		return false
+	}
+	own := entry.Merger{Sources: c.own.AppendIterators(nil)}
+	e := own.SeekGE(r.Start)
+	return e != nil && r.EndsAbove(e.Key) || c.own.Ranges() != nil
+}
+
 func (c *cursor) isWorthRemembering() bool {
-	return c.anyDead && !c.hasOwnWrites && (c.jumped || c.skipped >= versionsPerSeek) && c.merged.Err() == nil
+	return c.anyDead && (c.jumped || c.skipped >= versionsPerSeek) && c.merged.Err() == nil
 }
 
 func (c *cursor) endMove() {

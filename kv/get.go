@@ -93,9 +93,6 @@ func (l *lookup) searchTable(t *version.Table, dst, key []byte) ([]byte, Outcome
 	if maybe, err := l.askFilters(t, key); !maybe || err != nil {
 		return dst, RuledOut, err
 	}
-	if l.Ranges != nil && l.isRangeDeleted(t, key) {
-		return dst, Deleted, nil
-	}
 	value, visibility, err := t.Get(dst, key, &l.Query)
 	return value, outcomeOf[visibility], err
 }
@@ -111,17 +108,6 @@ func (l *lookup) askFilters(t *version.Table, key []byte) (bool, error) {
 		return t.MayHavePrefixOf(key)
 	}
 	return true, nil
-}
-
-// isRangeDeleted reports whether a range tombstone over the key is newer than all that t,
-// and so any older table, can have of it. That spares the read.
-func (l *lookup) isRangeDeleted(t *version.Table, key []byte) bool {
-	seq := l.Ranges.SeqOf(key)
-	if seq == 0 {
-		l.Ranges = nil // none is over the key, so they need not be searched again
-	}
-	l.FoundSeq = t.MaxSeq
-	return seq > t.MaxSeq
 }
 
 // searchMemtable does the same in memory, where the filter saves a cache miss.

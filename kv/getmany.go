@@ -20,11 +20,15 @@ func (db *DB) GetMany(keys [][]byte) ([][]byte, error) { return db.getMany(nil, 
 // time. It calls f for each key in order until f returns false. The value is
 // valid until f returns. An error is for the key after the last call.
 func (db *DB) GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error {
-	return db.visitMany(nil, keys, true, f)
+	return db.visitMany(nil, keys, true, withoutExpiry(f))
 }
 
 func (db *DB) getMany(s *Snapshot, keys [][]byte) ([][]byte, error) {
-	return collect(len(keys), func(f func(int, []byte) bool) error { return db.visitMany(s, keys, false, f) })
+	return collect(len(keys), func(f func(int, []byte) bool) error { return db.visitMany(s, keys, false, withoutExpiry(f)) })
+}
+
+func withoutExpiry(f func(int, []byte) bool) func(int, []byte, int64) bool {
+	return func(i int, value []byte, _ int64) bool { return f(i, value) }
 }
 
 func collect(count int, visit func(func(int, []byte) bool) error) ([][]byte, error) {
@@ -48,7 +52,7 @@ type lookupGroup struct {
 var lookupGroupPool = sync.Pool{New: func() any { return &lookupGroup{value: []byte{}} }}
 
 // visitMany gives f values to keep or, with reuse, values in one reused buffer.
-func (db *DB) visitMany(s *Snapshot, keys [][]byte, reuse bool, f func(int, []byte) bool) error {
+func (db *DB) visitMany(s *Snapshot, keys [][]byte, reuse bool, f func(i int, value []byte, expires int64) bool) error {
 	v, at, err := db.acquire(s)
 	if err != nil {
 		return err
@@ -76,7 +80,7 @@ func (db *DB) visitMany(s *Snapshot, keys [][]byte, reuse bool, f func(int, []by
 		if reuse && value != nil {
 			group.value = value
 		}
-		if !f(i, value) {
+		if !f(i, value, l.Expires) {
 			break
 		}
 	}

@@ -10,6 +10,7 @@ import (
 // Ingest is a bulk load. What f gives the Ingester goes straight to tables, in any order
 // and in bounded memory, while other reads and writes go on. If f returns nil, all of it
 // appears at once and durably, as one write at that moment. Otherwise none of it does.
+// If another Ingest commits meanwhile, this one may have to write its tables twice.
 func (db *DB) Ingest(f func(in *Ingester) error) error {
 	ingest, err := db.scheduler.NewIngest()
 	if err != nil {
@@ -23,7 +24,7 @@ func (db *DB) Ingest(f func(in *Ingester) error) error {
 }
 
 // Ingester takes the writes of one Ingest, and is safe for concurrent use. A write that gives
-// ErrTooLarge is only left out. After any other error, the whole Ingest fails.
+// ErrTooLarge is skipped, and the rest can still commit. After any other error, the whole Ingest fails.
 type Ingester struct{ ingest *compaction.Ingest }
 
 // Put copies a key and its value. Of several for one key, the last wins.

@@ -19,8 +19,8 @@ func (db *DB) Flush() error { return db.scheduler.Flush() }
 // policy or compression at once, or for the fewest possible reads.
 func (db *DB) Compact(r Range) error { return db.CompactContext(context.Background(), r) }
 
-// CompactContext is Compact, but returns the context's error after the current step once that
-// is done. The steps so far stay in effect.
+// CompactContext is Compact. If ctx is cancelled, it finishes the current step and returns
+// ctx's error. The steps so far stay in effect.
 func (db *DB) CompactContext(ctx context.Context, r Range) error {
 	if err := cmp.Or(db.versions.Writable(), ctx.Err()); err != nil || r.keys().IsEmpty() {
 		return err
@@ -32,8 +32,8 @@ func (db *DB) CompactContext(ctx context.Context, r Range) error {
 }
 
 // Refresh lets a ReadOnly store catch up with its writer: later reads see every write that was
-// acknowledged before the call. Iterators and snapshots keep what they see. It reads only what is
-// new, and lets go of the files that the writer has deleted. For a writer it does nothing.
+// acknowledged before the call. Iterators and snapshots keep what they see. It reads the manifest and the
+// logs' ends, opens only new tables, and lets go of the files that the writer has deleted. For a writer it does nothing.
 func (db *DB) Refresh() error {
 	return db.describeError("refresh "+db.versions.Dir.Name, db.versions.Refresh())
 }

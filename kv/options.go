@@ -35,7 +35,7 @@ type Options struct {
 	// Cache, if set, is used in place of one of CacheSize. Stores can share it.
 	Cache *Cache
 	// MaxOpenFiles bounds the store's file descriptors, though it may always
-	// need 14. The default is a quarter of the process's limit.
+	// need 14, and two more for each Ingest under way. The default is a quarter of the process's limit.
 	MaxOpenFiles int
 	// NoSync makes writes return without waiting for the disk. They still
 	// survive a killed process, but a power cut only after Sync.

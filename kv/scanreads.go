@@ -35,7 +35,7 @@ func (s *scanReads) movedForward(c *cursor, found bool) {
 	} else if !s.covered.EndsAbove(c.key) {
 		s.covered.End = append(append(s.covered.End[:0], c.key...), 0)
 	}
-	s.any = true
+	s.moved(c, found)
 }
 
 func (s *scanReads) movedBackward(c *cursor, found bool) {
@@ -44,7 +44,14 @@ func (s *scanReads) movedBackward(c *cursor, found bool) {
 	} else if !s.any || string(c.key) < string(s.covered.Start) {
 		s.covered.Start = append(s.covered.Start[:0], c.key...)
 	}
+	s.moved(c, found)
+}
+
+func (s *scanReads) moved(c *cursor, found bool) {
 	s.any = true
+	if found && s.set != nil {
+		s.set.AddExpiry(c.expires)
+	}
 }
 
 func (s *scanReads) flush() {

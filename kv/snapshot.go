@@ -10,8 +10,8 @@ import (
 	"github.com/siftkv/siftkv/sstable"
 )
 
-// Snapshot reads the store as it was at one moment, and keys expire for it no later. It is
-// safe for concurrent use. Until it is closed, compactions keep the values that it sees.
+// Snapshot reads the store as it was at one moment, and a key that was live then stays live
+// for it. It is safe for concurrent use. Until it is closed, compactions keep the values that it sees.
 type Snapshot struct {
 	db         *DB
 	registered *version.Snapshot
@@ -63,7 +63,7 @@ func (s *Snapshot) GetMany(keys [][]byte) ([][]byte, error) { return s.db.getMan
 
 // GetManyFunc is DB.GetManyFunc at the snapshot.
 func (s *Snapshot) GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error {
-	return s.db.visitMany(s, keys, true, f)
+	return s.db.visitMany(s, keys, true, withoutExpiry(f))
 }
 
 // NewIterator is DB.NewIterator at the snapshot. The iterator may outlive it.

@@ -9,24 +9,25 @@ import (
 )
 
 const (
-	// The first turn lasts this much longer than twice the first run of f. Each turn that
-	// runs out is followed by one twice as long.
+	// A turn lasts twice as long as the first run of f, and this much more. After a turn that
+	// runs out, this part doubles.
 	firstLease = 10 * time.Millisecond
 	maxLeases  = 8
-	// After this many turns in which f lost over keys that it had not touched before, it gets all keys.
+	// After this many retries that conflict on keys which were not locked, Transact locks every key.
 	maxMisses = 3
 )
 
 // Transact runs f in a transaction, and commits that if f returns nil. After a conflict it runs
 // f again, so f should have no other effects. It must not call Commit or Close.
 //
-// To run f again, Transact waits its turn for the keys that f touched, and other writes to them
-// wait for f. So even under heavy contention every caller finishes. A turn is limited in time,
-// so an f that keeps spoiling its own reads, through the DB, gets ErrConflict after a few seconds.
+// To run f again, Transact waits its turn for the keys that f touched and the ranges that its
+// iterators crossed, and other writes to those wait for f. So even under heavy contention every
+// caller finishes. A turn is limited in time, so an f that keeps spoiling its own reads, through
+// the DB, gets ErrConflict after about 3 seconds plus 20 times its own run time.
 func (db *DB) Transact(f func(tx *Tx) error) error {
 	start := time.Now()
 	tx, lost, err := db.attempt(f, nil, 0)
-	lease := firstLease + 2*time.Since(start)
+	runTime := time.Since(start)
 	var keys [][]byte
 	var ranges []entry.Range
 	for leases, misses := 0, 0; lost && leases < maxLeases; {
@@ -37,9 +38,9 @@ func (db *DB) Transact(f func(tx *Tx) error) error {
 			ranges = []entry.Range{{}}
 		}
 		lock := db.pipeline.Lock(append([][]byte{}, keys...), ranges)
-		tx, lost, err = db.attempt(f, lock, lease)
+		tx, lost, err = db.attempt(f, lock, 2*runTime+firstLease<<leases)
 		if tx.outlastedTurn {
-			leases, lease = leases+1, 2*lease
+			leases++
 		} else {
 			misses++
 		}

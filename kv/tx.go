@@ -10,8 +10,9 @@ import (
 )
 
 // Tx is a serializable transaction. It reads the store as it was at Begin, with its own
-// writes on top, and takes no locks. Commit then checks that nothing it read has been
-// written since, by anyone. It is not safe for concurrent use.
+// writes on top, and takes no locks (but see Transact). Commit then checks that nothing it
+// read has been written since, by anyone. A value that it read and that has since expired is
+// a conflict only if a transaction that began after that has committed. It is not safe for concurrent use.
 type Tx struct {
 	snapshot Snapshot
 	batch    Batch
@@ -31,7 +32,7 @@ type Tx struct {
 func (db *DB) Begin() *Tx {
 	tx := &Tx{}
 	tx.snapshot.open(db)
-	tx.reads.Seq = tx.snapshot.at.Seq
+	tx.reads.Seq, tx.reads.Now = tx.snapshot.at.Seq, tx.snapshot.at.Now
 	return tx
 }
 
@@ -69,7 +70,7 @@ func (tx *Tx) GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error
 }
 
 func (tx *Tx) visitMany(keys [][]byte, reuse bool, f func(int, []byte) bool) error {
-	return tx.snapshot.db.visitMany(&tx.snapshot, keys, reuse, func(i int, value []byte) bool {
+	return tx.snapshot.db.visitMany(&tx.snapshot, keys, reuse, func(i int, value []byte, expires int64) bool {
 		var e entry.Entry
 		switch tx.noteRead(keys[i], &e) {
 		case entry.Live:
@@ -77,6 +78,9 @@ func (tx *Tx) visitMany(keys [][]byte, reuse bool, f func(int, []byte) bool) err
 		case entry.Deleted:
 			value = nil
 		default:
+			if value != nil {
+				tx.reads.AddExpiry(expires)
+			}
 		}
 		return f(i, value)
 	})
@@ -89,7 +93,11 @@ func (tx *Tx) find(dst, key []byte, keyOnly bool) ([]byte, int64, error) {
 	var e entry.Entry
 	switch visibility := tx.noteRead(key, &e); {
 	case visibility == entry.Absent:
-		return tx.snapshot.find(dst, key, keyOnly)
+		value, expires, err := tx.snapshot.find(dst, key, keyOnly)
+		if err == nil {
+			tx.reads.AddExpiry(expires)
+		}
+		return value, expires, err
 	case visibility == entry.Deleted:
 		return dst, 0, ErrNotFound
 	case keyOnly:
@@ -144,7 +152,7 @@ func (tx *Tx) NewIterator(r Range) *Iterator {
 	return it
 }
 
-// Put is DB.Put at the commit. A write that gives ErrTooLarge is only left out.
+// Put is DB.Put at the commit. A write that gives ErrTooLarge is skipped, and the rest can still commit.
 func (tx *Tx) Put(key, value []byte) error {
 	return tx.add(&entry.Entry{Kind: entry.Put, Key: key, Value: value})
 }

@@ -12,7 +12,7 @@ const expiryParts = 8
 // expirySample holds the expiry of one byte in every so many, among the entries that have one.
 type expirySample struct {
 	times          []int64
-	stride         int64 // less one
+	stride         int64 // the bytes between samples minus 1, so that the zero value works
 	entries, bytes int64
 	latest         int64
 }

@@ -1,7 +1,7 @@
 // Package sstable writes and reads sorted string tables (SSTables): immutable
 // files of sorted entries.
 //
-//	data block ... | filter | prefix filter | index | properties | footer
+//	data block ... | filter | prefix filter | counts | index | properties | footer
 //
 // A lookup asks the filter, and only if that says "maybe" asks the index for
 // the one data block that can hold the key. A large value lies between the data
@@ -30,6 +30,7 @@ const (
 	indexBlock        = "index"
 	filterBlock       = "filter"
 	prefixFilterBlock = "prefix-filter"
+	countsBlock       = "counts"
 )
 
 // The features that a table can require.

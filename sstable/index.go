@@ -205,7 +205,7 @@ func (r *Reader) EntryBytes(key []byte) (average, block int64, err error) {
 // Between estimates, from the index alone, how many entries lie between two keys, and
 // the bytes of their keys and values. After an error, the estimate is all of them.
 func (r *Reader) Between(low, high []byte) (entries, rawBytes int64, err error) {
-	if bytes.Compare(low, r.Smallest) <= 0 && bytes.Compare(high, r.Largest) >= 0 {
+	if r.isWithin(low, high) {
 		return r.Entries, r.RawBytes, nil
 	}
 	x, err := r.loadIndex()
@@ -213,19 +213,36 @@ func (r *Reader) Between(low, high []byte) (entries, rawBytes int64, err error) 
 		return r.Entries, r.RawBytes, err
 	}
 	var part totals
-	for i, end := x.separators.Search(low), x.separators.Search(high); i < end; i++ {
+	for i, end := r.rowsBetween(x, low, high); i < end; i++ {
 		part.add(x, i)
 	}
-	// Data blocks are all about equally full before compression.
-	return part.entries, part.largeBytes + (r.RawBytes-x.totals.largeBytes)*part.dataBlocks/max(1, x.totals.dataBlocks), nil
+	// Data blocks are all about equally full before compression, counting what each entry adds.
+	overhead := int64(4 + len(binary.AppendUvarint(nil, r.MaxSeq<<4)))
+	allBlocks := r.RawBytes - x.totals.largeBytes + overhead*x.totals.smallEntries
+	smallBytes := allBlocks*part.dataBlocks/max(1, x.totals.dataBlocks) - overhead*part.smallEntries
+	return part.entries, part.largeBytes + max(0, smallBytes), nil
+}
+
+func (r *Reader) isWithin(low, high []byte) bool {
+	return bytes.Compare(low, r.Smallest) <= 0 && bytes.Compare(high, r.Largest) >= 0
+}
+
+// rowsBetween takes the row around low and leaves the one around high, which is right on average.
+func (r *Reader) rowsBetween(x *index, low, high []byte) (first, end int) {
+	if r.isWithin(low, high) {
+		return 0, x.blocks()
+	}
+	first = x.separators.Search(low)
+	return first, max(first, x.separators.Search(high))
 }
 
 // totals adds up rows of the index.
-type totals struct{ entries, dataBlocks, largeBytes int64 }
+type totals struct{ entries, smallEntries, dataBlocks, largeBytes int64 }
 
 func (t *totals) add(x *index, i int) {
 	if !x.isLarge(i) {
 		t.entries += int64(x.entries[i])
+		t.smallEntries += int64(x.entries[i])
 		t.dataBlocks++
 		return
 	}

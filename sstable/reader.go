@@ -32,6 +32,7 @@ type Reader struct {
 	index        lazy[index]
 	cached       tableCache
 	prefixFilter lazy[filterblock.Filter]
+	countSums    lazy[[]Counts]
 
 	// These are read-only.
 	Properties

@@ -33,6 +33,8 @@ type Writer struct {
 	lastSeq              uint64
 	hashes, prefixHashes []uint64
 	expiries             expirySample
+	counts               Counts // in the current row of the index
+	rowCounts            []byte
 	scratch              []byte
 }
 
@@ -81,6 +83,7 @@ func (w *Writer) Add(e *entry.Entry) error {
 		}
 	}
 	hash := filter.Hash(e.Key)
+	w.counts.add(e)
 	if !large {
 		w.block.add(e, hash)
 	} else if err := w.addLarge(e); err != nil {
@@ -124,6 +127,7 @@ func (w *Writer) finishBlock(separator []byte) error {
 	if row.entries == 0 {
 		return nil // the last entry was large
 	}
+	w.endRow()
 	return w.out.add(w.block.finish(), toCompress, 0, &row)
 }
 
@@ -153,6 +157,9 @@ func (w *Writer) Finish() error {
 	if w.expiries.entries > 0 {
 		w.require(FeatureExpiry)
 		p.Expiries = w.expiries.eighths(p)
+	}
+	if w.expiries.entries > 0 || p.Tombstones > 0 && p.RawBytes > BlockBytes {
+		p.Blocks[countsBlock] = w.out.addMeta(w.rowCounts)
 	}
 	p.Blocks[indexBlock] = w.out.addMeta(w.out.index)
 	properties, err := json.Marshal(p)

@@ -1,11 +1,16 @@
 package tests
 
 import (
+	"context"
+	"errors"
 	"maps"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/vfs"
 )
 
 func numberedRange(first, end int) kv.Range {
@@ -19,14 +24,14 @@ func (m *mirror) deleteNumbered(first, end int) {
 	}
 }
 
-func TestDeletedRangeIsNeitherReadNorKept(t *testing.T) {
+func TestDeletedRangeIsNeitherScannedNorKept(t *testing.T) {
 	forEachStyle(t, func(t *testing.T, m *mirror) {
 		m.fill(seeded(1), 5000, 100)
 		must(t, m.Compact(kv.Range{}))
 		before, snapshot, all := m.Stats(), m.NewSnapshot(), maps.Clone(m.want)
 		m.deleteNumbered(10, 4990)
 		m.put(numbered(77), "newer")
-		if trace, err := m.Explain([]byte(numbered(2000))); trace.Found || trace.BlockReads > 0 || trace.DeletedRange == nil || string(trace.DeletedRange.End) != numbered(4990) {
+		if trace, err := m.Explain([]byte(numbered(2000))); trace.Found || trace.BlockReads > 1 || trace.DeletedRange == nil || string(trace.DeletedRange.End) != numbered(4990) {
 			t.Errorf("got %+v, %v", trace, err)
 		}
 		checkContents(t, m.DB, m.want)
@@ -100,4 +105,44 @@ func TestRealFullDiskIsFreedByDeleteRange(t *testing.T) {
 	}), kv.ErrNoSpace)
 	must(t, db.Put([]byte("b"), make([]byte, 1<<20)))
 	must(t, db.Verify())
+}
+
+// Compact can put newer versions under a table that spans them and is older than the tombstone.
+func TestKeysPutAfterADeleteRangeSurviveCompact(t *testing.T) {
+	m, random := openMirror(t, &kv.Options{FS: vfs.NewMem(), MemtableSize: 256 << 10, NoSync: true, Filter: filterblock.None()}), seeded(1)
+	m.fill(random, 20_000, 100)
+	must(t, errors.Join(m.Compact(kv.Range{}), m.Settle()))
+	for _, suffix := range []string{"1", "2"} {
+		for i := range 500 {
+			m.put("a"+numbered(i)+suffix, "")
+			m.put("z"+numbered(i)+suffix, "")
+		}
+		must(t, m.Flush())
+	}
+	m.deleteNumbered(1000, 3000)
+	for i := 1000; i < 1200; i++ {
+		m.put(numbered(i), "again")
+	}
+	must(t, errors.Join(m.Compact(numberedRange(1000, 1200)), m.Settle()))
+	m.check()
+}
+
+// An unfinished compaction leaves a copy of a key's newest version under an older one.
+func TestVerifyAfterDeletingAKeyThatIsInTwoRuns(t *testing.T) {
+	forEachStyle(t, func(t *testing.T, m *mirror) {
+		random := seeded(1)
+		m.fill(random, 3000, 100)
+		must(t, errors.Join(m.Compact(kv.Range{}), m.Settle()))
+		for i := 0; i < 3000; i += 100 {
+			m.put(numbered(i), "newer")
+		}
+		must(t, m.Flush())
+		m.put(numbered(100), "newest")
+		m.deleteNumbered(2990, 2992) // so that sequence numbers are kept
+		wantError(t, m.CompactContext(&doneAfter{t.Context(), 4}, kv.Range{}), context.Canceled)
+		m.deleteNumbered(100, 101)
+		must(t, m.Flush())
+		synctest.Wait()
+		m.check()
+	})
 }

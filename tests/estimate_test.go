@@ -3,8 +3,10 @@ package tests
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/vfs"
 )
 
 func TestEstimateIsWithinAFifth(t *testing.T) {
@@ -50,4 +52,33 @@ func TestEstimateIsWithinAFifth(t *testing.T) {
 		must(t, m.Flush())
 		check("after deletes")
 	}
+}
+
+func TestEstimateBesideKeysThatAreGone(t *testing.T) {
+	m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: true})
+	check := func(prefix string, want int64) {
+		t.Helper()
+		if keys, _, err := m.Estimate(kv.Prefix([]byte(prefix))); keys < want-500 || keys > want+500 || err != nil {
+			t.Errorf("%d keys in %q, want %d (%v)", keys, prefix, want, err)
+		}
+	}
+	m.fill(seeded(1), 10_000, 50)
+	must(t, m.Compact(kv.Range{}))
+	defer m.NewSnapshot().Close()
+	soon := time.Now().Add(time.Millisecond)
+	for i := range 5000 {
+		m.delete(numbered(i))
+		m.put("page/"+numbered(i), "some text")
+		must(t, m.PutUntil([]byte("seen/"+numbered(i)), nil, soon))
+	}
+	time.Sleep(time.Until(soon))
+	must(t, m.Flush())
+	check("key", 5000)
+	check("page/", 5000)
+	check("seen/", 0)
+
+	must(t, m.DeleteRange(kv.Range{}))
+	m.fill(seeded(1), 10_000, 50)
+	must(t, m.Flush())
+	check("", 10_000)
 }

@@ -68,7 +68,7 @@ func TestWhollyExpiredTablesGoWithoutARewrite(t *testing.T) {
 	forEachStyle(t, func(t *testing.T, m *mirror) {
 		random := seeded(1)
 		for i := range 2000 {
-			must(t, m.PutUntil([]byte(numbered(i)), []byte(noise(random, 100)), time.Now().Add(time.Hour+time.Duration(i)*time.Millisecond)))
+			must(t, m.PutUntil([]byte(numbered(i)), []byte(noise(random, 100)), time.Now().Add(time.Hour+time.Duration(100+i/4)*time.Millisecond)))
 		}
 		must(t, m.Flush())
 		time.Sleep(time.Minute)

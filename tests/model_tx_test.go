@@ -61,6 +61,18 @@ func (tx *modelTx) mayConflict() bool {
 	})
 }
 
+// readExpired reports whether a value that it has read, and nobody has changed, has since expired.
+func (tx *modelTx) readExpired() bool {
+	for _, source := range []cells{tx.before, tx.view.cells} {
+		for key, c := range source {
+			if c.isLive(tx.view.began) && !c.isLive(time.Now()) && slices.ContainsFunc(tx.reads, func(r modelRead) bool { return inRange(r.Range, key) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // mustConflict reports whether one of its reads would have another answer now.
 func (tx *modelTx) mustConflict(now cells) bool {
 	seen := func(c cells, key string) (cell, bool) {
@@ -163,7 +175,7 @@ func (m *model) commit(t *rapid.T, i int) {
 	tx := m.txs[i]
 	m.txs = slices.Delete(m.txs, i, i+1)
 	err := tx.Commit()
-	if errors.Is(err, kv.ErrConflict) && tx.mayConflict() {
+	if errors.Is(err, kv.ErrConflict) && (tx.mayConflict() || tx.readExpired()) {
 		return
 	}
 	if must(t, err); tx.mustConflict(m.cells) {

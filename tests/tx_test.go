@@ -180,3 +180,66 @@ func TestBatchCanBeReadBack(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestRetriesThatWaitForAnUpdateDoNotBlockIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, total := openMirror(t, tiny()), []byte("total")
+		inParallel(t, 300, func(i int) error {
+			if i == 0 {
+				return m.Update(total, func([]byte) ([]byte, error) { time.Sleep(time.Second); return []byte("1"), nil })
+			}
+			time.Sleep(time.Millisecond)
+			key := []byte(numbered(i))
+			return m.Transact(func(tx *kv.Tx) error {
+				if seen, err := tx.Has(key); seen || err != nil {
+					return errors.Join(err, tx.Put(total, nil))
+				}
+				return errors.Join(m.Put(key, nil), tx.Put(key, nil)) // the first stands for another writer
+			})
+		})
+	})
+}
+
+func TestRetryLocksOnlyWhatItTouched(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, start, runs := openMirror(t, tiny()), time.Now(), 0
+		must(t, m.Transact(func(tx *kv.Tx) error {
+			it := tx.NewIterator(kv.Prefix([]byte("a/")))
+			it.First()
+			m.put([]string{"a/1", "m/1"}[min(runs, 1)], "")
+			runs++
+			return errors.Join(it.Close(), tx.Put([]byte("z/1"), nil))
+		}))
+		if runs != 2 || time.Since(start) > 0 {
+			t.Errorf("%d runs took %v", runs, time.Since(start))
+		}
+	})
+}
+
+// A worker finishes a job while its lease lasts, and a supervisor requeues one that has no lease.
+func TestExpiryAllowsNoWriteSkew(t *testing.T) {
+	lease := []byte("lease")
+	for name, isHeld := range map[string]func(*kv.Tx) bool{
+		"Has":     func(tx *kv.Tx) bool { held, _ := tx.Has(lease); return held },
+		"GetMany": func(tx *kv.Tx) bool { values, _ := tx.GetMany([][]byte{lease}); return values[0] != nil },
+		"a scan": func(tx *kv.Tx) bool {
+			it := tx.NewIterator(kv.Prefix(lease))
+			defer it.Close()
+			return it.First()
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			m := openMirror(t, tiny())
+			must(t, m.PutUntil(lease, nil, time.Now().Add(time.Second)))
+			inTime, tooLate := m.Begin(), m.Begin()
+			time.Sleep(time.Minute)
+			supervisor := m.Begin()
+			if !isHeld(inTime) || !isHeld(tooLate) || isHeld(supervisor) {
+				t.Fatalf("%s: a transaction sees another time than that of its Begin", name)
+			}
+			must(t, errors.Join(inTime.Put([]byte("1"), nil), tooLate.Put([]byte("2"), nil), supervisor.Put([]byte("3"), nil)))
+			must(t, errors.Join(inTime.Commit(), supervisor.Commit()))
+			wantError(t, tooLate.Commit(), kv.ErrConflict)
+		})
+	}
+}

@@ -25,6 +25,9 @@ const maxReadBytes = 64 << 20
 // open, every later write keeps its sequence number. A ReadSet belongs to one goroutine.
 type ReadSet struct {
 	Seq uint64 // no write up to this one conflicts
+	Now int64  // the time that it sees
+
+	expires int64 // the earliest expiry of a value that it has read, or 0
 
 	keys        [][]byte
 	ranges      []entry.Range
@@ -40,6 +43,13 @@ func (r *ReadSet) AddKey(key []byte) {
 	r.keyBuf = append(r.keyBuf, key...)
 	r.keys = append(r.keys, r.keyBuf[len(r.keyBuf)-len(key):])
 	r.grow(len(key))
+}
+
+// AddExpiry notes the expiry, if any, of a value that has been read.
+func (r *ReadSet) AddExpiry(expires int64) {
+	if expires != 0 && (r.expires == 0 || expires < r.expires) {
+		r.expires = expires
+	}
 }
 
 // AddRange keeps a range.
@@ -129,6 +139,13 @@ func (p *Pipeline) failConflicts(group []*request) {
 			r.err = p.validate(r.Reads)
 			if r.err == nil && earlier != nil && (r.Reads.isWrittenIn(earlier) || r.Reads.isDeletedBy(earlier.Ranges())) {
 				r.err = ErrConflict
+			}
+			// It may not see a value that had expired for a transaction before it, unless the clock was set back.
+			if r.err == nil && r.Reads.expires != 0 && r.Reads.expires <= min(p.latestTxTime, entry.Now()) {
+				r.err = ErrConflict
+			}
+			if r.err == nil {
+				p.latestTxTime = max(p.latestTxTime, r.Reads.Now)
 			}
 		}
 		if r.err != nil || !slices.ContainsFunc(group[i+1:], func(later *request) bool { return later.Reads != nil }) {

@@ -8,11 +8,11 @@ import (
 	"github.com/siftkv/siftkv/entry"
 )
 
-// KeyLock keeps other writers off some keys, or off one range. Locks are granted in
+// KeyLock keeps other writers off some keys and at most one range. Locks are granted in
 // order of arrival, and one waits for all its keys at once, so no two wait for each other.
 type KeyLock struct {
 	keys [][]byte     // sorted
-	span *entry.Range // in place of keys
+	span *entry.Range // which has none of the keys
 
 	blockers int        // earlier locks that it still waits for
 	blocks   []*KeyLock // later locks that wait for it, apart from those in its keys' lines
@@ -20,19 +20,23 @@ type KeyLock struct {
 	released bool
 }
 
-// newKeyLock takes over the slices. If there is any range, it locks one around everything.
+// newKeyLock takes over the slices. For several ranges, it locks the smallest that holds them all.
 func newKeyLock(keys [][]byte, ranges []entry.Range) *KeyLock {
+	l := &KeyLock{}
 	if len(ranges) > 0 {
-		return &KeyLock{span: new(hull(keys, ranges))}
+		l.span = new(hull(nil, ranges))
+		keys = slices.DeleteFunc(keys, l.span.Contains)
 	}
 	slices.SortFunc(keys, bytes.Compare)
-	return &KeyLock{keys: slices.CompactFunc(keys, bytes.Equal)}
+	l.keys = slices.CompactFunc(keys, bytes.Equal)
+	return l
 }
 
 func (l *KeyLock) overlaps(r entry.Range) bool {
-	if l.span != nil {
-		return l.span.Overlaps(r)
-	}
+	return l.span != nil && l.span.Overlaps(r) || l.hasKeyIn(r)
+}
+
+func (l *KeyLock) hasKeyIn(r entry.Range) bool {
 	i, _ := slices.BinarySearchFunc(l.keys, r.Start, bytes.Compare)
 	return i < len(l.keys) && r.EndsAbove(l.keys[i])
 }
@@ -44,8 +48,8 @@ func (l *KeyLock) isWrittenBy(b *Batch) bool {
 		switch {
 		case e.Kind == entry.DeleteRange:
 			found = l.overlaps(e.RangeTombstone().Range)
-		case l.span != nil:
-			found = l.span.Contains(e.Key)
+		case l.span != nil && l.span.Contains(e.Key):
+			found = true
 		default:
 			_, found = slices.BinarySearchFunc(l.keys, e.Key, bytes.Compare)
 		}
@@ -92,12 +96,11 @@ func (q *queue) lock(l *KeyLock) {
 		}
 		q.keyLocks[string(key)] = append(line, l)
 	}
+	spanIsCovered := false // by a lock that it waits for, and which itself waits for the older ones
 	for _, earlier := range slices.Backward(q.rangeLocks) {
-		if l.overlaps(*earlier.span) {
+		if l.hasKeyIn(*earlier.span) || !spanIsCovered && l.overlaps(*earlier.span) {
 			l.waitFor(earlier)
-			if l.span != nil && earlier.span.Covers(*l.span) {
-				break // which waits for the others
-			}
+			spanIsCovered = spanIsCovered || l.span != nil && earlier.span.Covers(*l.span)
 		}
 	}
 	if l.span != nil {

@@ -57,6 +57,8 @@ type Pipeline struct {
 	scheduler *compaction.Scheduler
 	sync      bool
 
+	latestTxTime int64 // that any committed transaction has seen; it belongs to the queue's leader
+
 	rotateMu sync.Mutex // held to create a log or to freeze a memtable; taken before mu
 
 	mu       sync.Mutex // held to commit a group

@@ -61,7 +61,7 @@ func newQueue(commit func([]*request, int64) error, groupBytes int, gathers bool
 // write returns once the request is done. The lock is one that the caller holds, or nil.
 // Only a transaction's may leave out some of the batch's keys.
 func (q *queue) write(b Batch, alone func() error, lock *KeyLock) error {
-	if lock != nil {
+	if lock != nil && b.Reads == nil { // a transaction may yet wait for a lock
 		q.lockedWriters <- struct{}{}
 		defer func() { <-q.lockedWriters }()
 	}

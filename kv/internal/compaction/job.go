@@ -41,7 +41,7 @@ func newJob(versions *version.Set, v *version.Version, p *plan) *job {
 		j.ranges, durableSeq = j.ranges.Union(m.Ranges()), m.LastSeq()
 	}
 	if j.ranges != nil {
-		j.out.rangeSeq = min(durableSeq, j.readers[0].Seq)
+		j.out.rangeSeq = durableSeq
 	}
 	j.fragment = j.ranges.Find(p.span.Low)
 	// An entry without its number would look older than any range tombstone.
@@ -97,6 +97,10 @@ func (j *job) copyVisible(input *entry.Merger) error {
 			return err
 		}
 		written = true
+		if e.Seq < j.fragment.Seq { // it was kept for a snapshot, so the table still needs that tombstone
+			properties := j.out.table.Properties()
+			properties.RangeSeq = min(properties.RangeSeq, j.fragment.Seq-1)
+		}
 	}
 	return input.Err()
 }

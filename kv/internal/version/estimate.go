@@ -2,6 +2,7 @@ package version
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/siftkv/siftkv/entry"
 )
@@ -16,45 +17,68 @@ func (a *Amount) add(other Amount, weight float64) {
 
 // Estimate returns about how much a reader sees in r. It reads no data block, so a
 // key that several runs have counts several times.
-func (v *Version) Estimate(r entry.Range, at entry.ReadPoint) (sum Amount, err error) {
+func (v *Version) Estimate(r entry.Range, at entry.ReadPoint) (Amount, error) {
+	var values Amount
 	for _, m := range v.Memtables {
 		keys, bytes := m.Estimate(r, at)
-		sum.add(Amount{keys, bytes}, 1)
+		values.add(Amount{keys, bytes}, 1)
 	}
-	tombstones, keyBytes := 0.0, 0
+	tombstones := 0.0
 	for _, run := range v.Runs {
 		for _, t := range run.Overlapping(SpanOf(r)) {
-			keyBytes = len(t.Largest)
-			own := r
-			if merged := t.MergedBelow.Load(); merged != nil {
-				own = r.Intersect(entry.Range{Start: *merged})
+			own, ownTombstones, err := t.estimate(r, at)
+			if err != nil {
+				return Amount{}, err
 			}
-			all, allErr := t.amountIn(own)
-			deleted, _, deletedErr := t.DeletedIn(own, at)
-			all.add(deleted, -1)
-			live := (1 - t.ExpiredShare(at.Now)) * (1 - float64(t.StaleBytes)/float64(t.RawBytes+1))
-			sum.add(all, live)
-			tombstones += all.Entries * live * float64(t.Tombstones) / float64(t.Entries)
-			err = cmp.Or(err, allErr, deletedErr)
+			values.add(own, 1)
+			tombstones += ownTombstones
 		}
 	}
-	// A tombstone is no key, and most likely deletes one that has been counted.
-	keys := sum.Entries - 2*tombstones
-	if keys <= 0 {
-		return Amount{}, err
+	// Most likely, each tombstone deletes a value that has been counted.
+	var live Amount
+	if values.Entries > tombstones {
+		live.add(values, 1-tombstones/values.Entries)
 	}
-	return Amount{keys, max(0, sum.Bytes-tombstones*float64(keyBytes)) * keys / (keys + tombstones)}, err
+	return live, nil
+}
+
+// estimate returns the table's values in r that have not expired, and its tombstones there.
+// It leaves out what lies under range tombstones.
+func (t *Table) estimate(r entry.Range, at entry.ReadPoint) (values Amount, tombstones float64, err error) {
+	if merged := t.MergedBelow.Load(); merged != nil {
+		r = r.Intersect(entry.Range{Start: *merged})
+	}
+	all, err := t.amountIn(r)
+	if err != nil || all.Entries == 0 {
+		return Amount{}, 0, err
+	}
+	deleted, _, deletedErr := t.DeletedIn(r, at)
+	counts, err := t.CountsBetween(r.Start, t.highestIn(r))
+	kept := max(0, 1-deleted.Entries/all.Entries)
+	tombstones = float64(counts.Tombstones)
+	all = Amount{all.Entries - tombstones, max(0, all.Bytes-tombstones*float64(len(t.Largest)))}
+
+	live := kept * (1 - float64(t.StaleBytes)/float64(t.RawBytes+1))
+	if share := t.ExpiredShare(at.Now); share > 0 && counts.Expiring > 0 {
+		// That is a share of the whole table, and only the entries with an expiry make it up.
+		live *= 1 - share/t.ExpiredShare(math.MaxInt64)*float64(counts.Expiring)/all.Entries
+	}
+	values.add(all, max(0, live))
+	return values, kept * tombstones, cmp.Or(deletedErr, err)
+}
+
+func (t *Table) highestIn(r entry.Range) []byte {
+	if r.EndsAbove(t.Largest) {
+		return t.Largest
+	}
+	return r.End
 }
 
 func (t *Table) amountIn(r entry.Range) (Amount, error) {
 	if r.IsEmpty() || !r.EndsAbove(t.Smallest) {
 		return Amount{}, nil
 	}
-	high := r.End
-	if r.EndsAbove(t.Largest) {
-		high = t.Largest
-	}
-	entries, bytes, err := t.Between(r.Start, high)
+	entries, bytes, err := t.Between(r.Start, t.highestIn(r))
 	return Amount{float64(entries), float64(bytes)}, err
 }
 

@@ -1,6 +1,7 @@
 package version
 
 import (
+	"container/list"
 	"errors"
 	"fmt"
 	"io"
@@ -39,8 +40,8 @@ type Set struct {
 	// LastSeq is the sequence number of the newest write that readers may see.
 	LastSeq atomic.Uint64
 
-	viewMu    sync.Mutex  // held to replace the view, and never during I/O; taken after mu
-	snapshots []*Snapshot // oldest first
+	viewMu    sync.Mutex // held to replace the view, and never during I/O; taken after mu
+	snapshots list.List  // of *Snapshot, oldest first
 
 	mu       sync.Mutex // held to write to the manifest and replace the version
 	manifest *manifest.Manifest

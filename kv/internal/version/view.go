@@ -1,7 +1,7 @@
 package version
 
 import (
-	"cmp"
+	"container/list"
 	"math"
 	"slices"
 
@@ -13,7 +13,7 @@ import (
 type view struct {
 	version *Version // nil once closed
 	ranges  *entry.RangeTombstones
-	seq     uint64 // LastSeq may still be about to reach this
+	seq     uint64 // readers use the larger of this and LastSeq, which is stored just after the view
 }
 
 // Current returns the current version, or nil after Close. Its tables may be
@@ -83,6 +83,8 @@ type Snapshot struct {
 	// Pinned is set in a read-only store. Its writer knows nothing of the snapshot,
 	// so a later version may lack what that sees.
 	Pinned *Version
+
+	element *list.Element
 }
 
 // OpenSnapshot registers a snapshot of the present.
@@ -96,16 +98,14 @@ func (s *Set) OpenSnapshot() *Snapshot {
 		v.refs.Acquire()
 		snapshot.Pinned = v
 	}
-	s.snapshots = append(s.snapshots, snapshot)
+	snapshot.element = s.snapshots.PushBack(snapshot)
 	return snapshot
 }
 
 // CloseSnapshot undoes OpenSnapshot.
 func (s *Set) CloseSnapshot(snapshot *Snapshot) {
 	s.viewMu.Lock()
-	i, _ := slices.BinarySearchFunc(s.snapshots, snapshot, func(a, b *Snapshot) int { return cmp.Compare(a.Seq, b.Seq) })
-	i += slices.Index(s.snapshots[i:], snapshot)
-	s.snapshots = slices.Delete(s.snapshots, i, i+1)
+	s.snapshots.Remove(snapshot.element)
 	s.viewMu.Unlock()
 	if snapshot.Pinned != nil {
 		snapshot.Pinned.Release()
@@ -117,9 +117,9 @@ func (s *Set) CloseSnapshot(snapshot *Snapshot) {
 func (s *Set) Readers() []entry.ReadPoint {
 	s.viewMu.Lock()
 	defer s.viewMu.Unlock()
-	readers := make([]entry.ReadPoint, 0, len(s.snapshots)+1)
-	for _, snapshot := range s.snapshots {
-		readers = append(readers, snapshot.ReadPoint)
+	readers := make([]entry.ReadPoint, 0, s.snapshots.Len()+1)
+	for e := s.snapshots.Front(); e != nil; e = e.Next() {
+		readers = append(readers, e.Value.(*Snapshot).ReadPoint)
 	}
 	return append(readers, entry.ReadPoint{Seq: math.MaxUint64, Now: entry.Now(), Ranges: s.view.Load().ranges})
 }
