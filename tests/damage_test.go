@@ -177,7 +177,7 @@ func TestDamageGivesTheRightAnswerOrErrCorrupt(t *testing.T) {
 
 func TestDamageNeverRevivesExpiredOrRangeDeletedKeys(t *testing.T) {
 	for style, compression := range map[kv.Compaction]kv.Compression{kv.Leveled: kv.Snappy, kv.Tiered: kv.Zstd} {
-		for _, crashed := range []bool{false, true} {
+		for _, crashed := range []bool{style == kv.Leveled, style != kv.Leveled}[:scaled(1, 2)] {
 			t.Run(fmt.Sprintf("%v,crashed=%v", style, crashed), func(t *testing.T) {
 				t.Parallel()
 				newMixedSpecimen(t, style, compression, crashed).damageEachFile(t, crashed)

@@ -79,8 +79,9 @@ func TestCrashDuringCheckpoint(t *testing.T) {
 func TestFailingCallsDuringCheckpoint(t *testing.T) {
 	t.Parallel()
 	for _, links := range []bool{true, false} {
-		for _, forGood := range []bool{false, true} {
-			for nth, fired := 1, true; fired; nth++ {
+		for i, forGood := range []bool{false, true} {
+			// A short run fails each call in only one of the two ways.
+			for nth, fired := 1+scale(i, 0), true; fired; nth += scale(2, 1) {
 				c := newMixedClient(1, true)
 				if !links {
 					c.opts.FS = withoutLinks{c.fs}

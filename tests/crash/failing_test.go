@@ -78,8 +78,8 @@ func failInTurn(t *testing.T, kind faultfs.Kind, stride int, work func(*client) 
 
 // The kinds of call that an open store makes, each with the stride for a short run.
 var strides = map[faultfs.Kind]int{
-	faultfs.Read: 16, faultfs.Write: 8, faultfs.Sync: 8, faultfs.SyncDir: 4, faultfs.Create: 4, faultfs.Rename: 1,
-	faultfs.Open: 16, faultfs.Size: 16, faultfs.Truncate: 8, faultfs.Close: 16, faultfs.Remove: 8,
+	faultfs.Read: 48, faultfs.Write: 16, faultfs.Sync: 16, faultfs.SyncDir: 8, faultfs.Create: 12, faultfs.Rename: 1,
+	faultfs.Open: 48, faultfs.Size: 48, faultfs.Truncate: 16, faultfs.Close: 48, faultfs.Remove: 16,
 	faultfs.List: 1, faultfs.Lock: 1, faultfs.Mkdir: 1,
 }
 

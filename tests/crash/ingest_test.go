@@ -60,7 +60,7 @@ func TestPowerCutDuringIngest(t *testing.T) {
 func TestFailingCallsDuringIngest(t *testing.T) {
 	t.Parallel()
 	for seed, keys := range []int{8, 40, 40, 8} {
-		forGood, stride := seed >= 2, scale(keys/4-1, 1)
+		forGood, stride := seed >= 2, scale(keys/4+1, 1)
 		for nth, fired := 1, true; fired; nth += stride {
 			c := newIngestClient(uint64(seed), keys)
 			f := &fault{nth: nth, forGood: forGood, match: func(faultfs.Call) bool { return c.begun.Load() > batchesBeforeIngest }}

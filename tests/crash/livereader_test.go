@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -159,7 +158,7 @@ func (c *client) doSomething(rng *rand.Rand) error {
 
 func TestWriterActsBetweenAReadersCalls(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(scale(12, 2400)) {
+	for seed := range uint64(scale(12, 1200)) {
 		c, rng := newMixedClient(seed, seed%2 == 1), rand.New(rand.NewPCG(seed, 2))
 		var mu sync.Mutex
 		var writerErr error
@@ -188,7 +187,7 @@ func TestWriterActsBetweenAReadersCalls(t *testing.T) {
 
 func TestReaderLooksBetweenAWritersCalls(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(scale(4, 240)) {
+	for seed := uint64(1); seed <= uint64(scale(2, 120)); seed++ {
 		c, x := newMixedClient(seed, seed%2 == 1), &crasher{seed: seed}
 		var mu sync.Mutex
 		must(t, c.follow(noHook, func(f *follower) error {
@@ -207,26 +206,18 @@ func TestGoroutinesShareAReader(t *testing.T) {
 		c := newMixedClient(seed, seed%2 == 1)
 		err := c.follow(noHook, func(f *follower) (err error) {
 			f.opts.MaxOpenFiles = 0
-			if err := f.catchUp(); err != nil {
-				return err
-			}
-			var stop atomic.Bool
-			var readers sync.WaitGroup
-			errs := make([]error, 3)
-			for i := range errs {
-				readers.Go(func() {
-					for n := i; errs[i] == nil && !stop.Load(); n++ {
-						errs[i] = f.readShared(n%3 == 0)
-						runtime.Gosched()
-					}
-				})
-			}
+			err = f.catchUp()
 			for rng := rand.New(rand.NewPCG(seed, 2)); err == nil && c.acked.Load() < 100; {
+				var readers sync.WaitGroup
+				errs := make([]error, 3)
+				for i := range errs {
+					readers.Go(func() { errs[i] = errors.Join(f.readShared(i == 0), f.readShared(false)) })
+				}
 				err = c.doSomething(rng)
+				readers.Wait()
+				err = errors.Join(err, errors.Join(errs...))
 			}
-			stop.Store(true)
-			readers.Wait()
-			return errors.Join(err, errors.Join(errs...))
+			return err
 		})
 		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)

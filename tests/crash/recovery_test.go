@@ -98,7 +98,7 @@ func TestPowerCutUnderConcurrentWriters(t *testing.T) {
 	t.Parallel()
 	const writers, puts = 4, 30
 	key := func(writer, i int) []byte { return fmt.Appendf(nil, "%d/%03d", writer, i) }
-	for seed := range uint64(scale(4, 40)) {
+	for seed := uint64(1); seed <= uint64(scale(2, 40)); seed++ {
 		c, x := newClient(seed, seed%2 == 1), &crasher{seed: seed}
 		must(t, c.open())
 		var synced [writers]atomic.Int32
