@@ -80,10 +80,11 @@ func (b *Batch) All() iter.Seq[Op] {
 		for rest, ok := entry.Decode(b.data, &e); ok; rest, ok = entry.Decode(rest, &e) {
 			e.Key, e.Value = slices.Clip(e.Key), slices.Clip(e.Value)
 			op := Op{Kind: e.Kind, Key: e.Key, Expires: timeOf(e.Expires)}
+			if e.Kind == entry.Put {
+				op.Value = e.Value
+			}
 			if e.Kind == entry.DeleteRange {
 				op.Key, op.Range = nil, Range(e.RangeTombstone().Range)
-			} else if e.Kind == entry.Put {
-				op.Value = e.Value
 			}
 			if !yield(op) {
 				return

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/siftkv/siftkv/entry"
-	"github.com/siftkv/siftkv/sstable"
 )
 
 // PutUntil is Put for a key that expires (a TTL). From that time on, by the wall clock and
@@ -30,7 +29,7 @@ type getter interface {
 }
 
 func (db *DB) find(dst, key []byte, keyOnly bool) ([]byte, int64, error) {
-	l := lookup{Query: sstable.Query{KeyOnly: keyOnly}}
+	l := lookup{KeyOnly: keyOnly}
 	value, err := db.get(dst, key, &l)
 	return value, l.Expires, err
 }

@@ -64,7 +64,7 @@ type Step struct {
 // is no error. The lookup counts in Stats like any other.
 func (db *DB) Explain(key []byte) (Trace, error) {
 	t := &tracer{}
-	l := &lookup{trace: t, Query: sstable.Query{KeyOnly: true, Counters: &t.blocks}}
+	l := &lookup{trace: t, KeyOnly: true, Counters: &t.blocks}
 	found, err := isFound(db.get(nil, key, l))
 	if err != nil {
 		return Trace{}, err

@@ -20,7 +20,7 @@ func (db *DB) AppendValue(dst, key []byte) ([]byte, error) { return db.get(dst, 
 
 // Has reports whether a key has a value.
 func (db *DB) Has(key []byte) (bool, error) {
-	return isFound(db.get(nil, key, &lookup{Query: sstable.Query{KeyOnly: true}}))
+	return isFound(db.get(nil, key, &lookup{KeyOnly: true}))
 }
 
 // lookup is one search for one key. It belongs to one goroutine.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv/internal/version"
-	"github.com/siftkv/siftkv/sstable"
 )
 
 // Snapshot reads the store as it was at one moment, and a key that was live then stays live
@@ -41,7 +40,7 @@ func (s *Snapshot) AppendValue(dst, key []byte) ([]byte, error) {
 
 // Has is DB.Has at the snapshot.
 func (s *Snapshot) Has(key []byte) (bool, error) {
-	return isFound(s.db.get(nil, key, &lookup{snapshot: s, Query: sstable.Query{KeyOnly: true}}))
+	return isFound(s.db.get(nil, key, &lookup{snapshot: s, KeyOnly: true}))
 }
 
 // Expiry is DB.Expiry at the snapshot.
@@ -53,7 +52,7 @@ func (s *Snapshot) AppendValueAndExpiry(dst, key []byte) ([]byte, time.Time, err
 }
 
 func (s *Snapshot) find(dst, key []byte, keyOnly bool) ([]byte, int64, error) {
-	l := lookup{snapshot: s, Query: sstable.Query{KeyOnly: keyOnly}}
+	l := lookup{snapshot: s, KeyOnly: keyOnly}
 	value, err := s.db.get(dst, key, &l)
 	return value, l.Expires, err
 }

@@ -64,7 +64,7 @@ func TestEstimateBesideKeysThatAreGone(t *testing.T) {
 	}
 	m.fill(seeded(1), 10_000, 50)
 	must(t, m.Compact(kv.Range{}))
-	defer m.NewSnapshot().Close()
+	snapshot := m.NewSnapshot()
 	soon := time.Now().Add(time.Millisecond)
 	for i := range 5000 {
 		m.delete(numbered(i))
@@ -81,4 +81,5 @@ func TestEstimateBesideKeysThatAreGone(t *testing.T) {
 	m.fill(seeded(1), 10_000, 50)
 	must(t, m.Flush())
 	check("", 10_000)
+	must(t, snapshot.Close())
 }

@@ -74,7 +74,7 @@ func TestExplainScanAgreesWithStats(t *testing.T) {
 		for _, step := range trace.Steps {
 			outcomes = append(outcomes, step.Outcome)
 		}
-		if got := fmt.Sprint(outcomes, trace.Found, trace.BlockReads, trace.ReadsSaved); got != want {
+		if got := fmt.Sprintf("%v %v %d %d", outcomes, trace.Found, trace.BlockReads, trace.ReadsSaved); got != want {
 			t.Errorf("%s: got %s, want %s", prefix, got, want)
 		}
 		if reads := db.Stats().BlockReads - before.BlockReads; reads != trace.BlockReads {

@@ -60,11 +60,10 @@ func TestTransactionsThatTakeFromOneQueueAllFinish(t *testing.T) {
 	inParallel(t, jobs, func(int) error {
 		return m.Transact(func(tx *kv.Tx) error {
 			it := tx.NewIterator(kv.Prefix([]byte("key")))
-			defer it.Close()
 			if !it.First() {
-				return errors.New("the queue is empty too soon")
+				return errors.Join(errors.New("the queue is empty too soon"), it.Close())
 			}
-			return errors.Join(tx.Delete(it.Key()), tx.Put([]byte("taken/"+string(it.Key())), nil))
+			return errors.Join(tx.Delete(it.Key()), tx.Put([]byte("taken/"+string(it.Key())), nil), it.Close())
 		})
 	})
 	for i := range jobs {
@@ -224,8 +223,7 @@ func TestExpiryAllowsNoWriteSkew(t *testing.T) {
 		"GetMany": func(tx *kv.Tx) bool { values, _ := tx.GetMany([][]byte{lease}); return values[0] != nil },
 		"a scan": func(tx *kv.Tx) bool {
 			it := tx.NewIterator(kv.Prefix(lease))
-			defer it.Close()
-			return it.First()
+			return it.First() && it.Close() == nil
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {

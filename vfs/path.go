@@ -26,7 +26,7 @@ func Join(dir, name string) string {
 // clean is filepath.Clean, except for a path whose meaning that could change.
 func clean(path string) string {
 	if slices.Contains(strings.Split(filepath.ToSlash(path), "/"), "..") {
-		return strings.TrimRight(path, "/"+string(filepath.Separator))
+		return strings.TrimRightFunc(path, func(r rune) bool { return r == '/' || r == filepath.Separator })
 	}
 	return filepath.Clean(path)
 }

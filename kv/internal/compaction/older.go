@@ -19,7 +19,7 @@ type olderRuns struct {
 }
 
 func newOlderRuns(runs []*version.Run) *olderRuns {
-	o := &olderRuns{Version: version.Version{Runs: runs}, unreadable: map[*version.Table]error{}}
+	o := &olderRuns{Runs: runs, unreadable: map[*version.Table]error{}}
 	for t := range o.Tables() {
 		o.largestEntry = max(o.largestEntry, t.LargestEntry)
 	}

@@ -214,11 +214,11 @@ func (s *Scheduler) CompactSpan(ctx context.Context, span version.Span) error {
 	var requested *sweep
 	var cancelled error
 	err := s.repeat(func() (more bool, err error) {
-		if cancelled = ctx.Err(); cancelled != nil {
-			s.picker.end(requested)
-			return false, nil
+		if cancelled = ctx.Err(); cancelled == nil {
+			return s.compactSpan(span, &requested)
 		}
-		return s.compactSpan(span, &requested)
+		s.picker.end(requested)
+		return false, nil // the compactor has not failed
 	})
 	return cmp.Or(err, cancelled)
 }
