@@ -44,18 +44,23 @@ func appendExpiry(dst []byte, t time.Time) []byte {
 	return dst
 }
 
-// parseExpiry reads a time in RFC 3339, which allows a space for the T. Blank means never.
-// Any other form would need a guess at its time zone, its unit or the order of its parts.
+// readLayouts are RFC 3339, and the same with a zone as strftime or PostgreSQL writes it.
+var readLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07"}
+
+// parseExpiry reads a time in one of readLayouts, with a T or a space. Blank means never.
+// Other forms would need a guess at their time zone, their unit or the order of their parts.
 func (p *parser) parseExpiry(text []byte) (time.Time, error) {
 	text = bytes.TrimSpace(text)
 	if len(text) == 0 {
 		return time.Time{}, nil
 	}
-	t, err := time.Parse(time.RFC3339, string(bytes.Replace(bytes.ToUpper(text), []byte(" "), []byte("T"), 1)))
-	if err != nil {
-		return t, p.errorf("the expiry is %.40q; want a time with its zone, such as 2030-01-31T09:00:00Z or 2030-01-31 10:00:00+01:00", text)
+	normal := string(bytes.Replace(bytes.ToUpper(text), []byte(" "), []byte("T"), 1))
+	for _, layout := range readLayouts {
+		if t, err := time.Parse(layout, normal); err == nil {
+			return t, nil
+		}
 	}
-	return t, nil
+	return time.Time{}, p.errorf("the expiry is %.40q; want a time with its zone, such as 2030-01-31T09:00:00Z or 2030-01-31 10:00:00+01:00", text)
 }
 
 // noteUnusedExpiry says once that a field or column is taken for data, though it is named
