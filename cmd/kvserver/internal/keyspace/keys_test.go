@@ -134,6 +134,22 @@ func TestExpiredFilterLeavesNothingBehind(t *testing.T) {
 	must(t, s.Close())
 }
 
+// The snapshot's writer removes such parts when it ends, but a crash or a backup may come first.
+func TestOpensAfterDeleteAllDuringASnapshot(t *testing.T) {
+	fsys := vfs.NewMem()
+	s := open(t, fsys)
+	update(t, s, func(tx *Tx) { add(t, tx, "f", Bloom, 0, 100) })
+	clone, w, _ := s.beginSnapshot(s.filters["f"].Filter)
+	update(t, s, (*Tx).DeleteAll)
+	_, err := clone.WriteTo(w)
+	must(t, errors.Join(err, w.flush(), s.Close()))
+	s = open(t, fsys)
+	if n := records(t, s, dataPrefix); n != 0 {
+		t.Errorf("%d records are left", n)
+	}
+	must(t, s.Close())
+}
+
 // The first layout left the records of deleted filters to a background job.
 func TestOpenDeletesRecordsThatNoFilterNeeds(t *testing.T) {
 	fsys := vfs.NewMem()
