@@ -2,6 +2,7 @@ package kvserver_test
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -79,6 +80,44 @@ func TestLongTransactionHoldsUpNobodyAndStopsWhenAbandoned(t *testing.T) {
 	must(t, w.Close())
 	other.expect("CF.COUNT c x", ":1") // this waits until the transaction is rolled back
 	eventually(t, "its connection is closed", func() bool { return other.info("connected_clients") == 1 })
+}
+
+func TestVisitingEveryKeyHoldsUpNobody(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--no-sync")
+	w, other := s.dial(t), s.dial(t)
+	w.send(request(append([]string{"MSET"}, words(200_000)...)...))
+	w.check("MSET", "+OK")
+	const repeats = 40_000 // they would take many minutes
+	w.send("MULTI\n" + strings.Repeat("DBSIZE\nKEYS *none\n", repeats))
+	for range 1 + 2*repeats {
+		w.reply()
+	}
+	w.send("EXEC\n")
+	expectService(t, s)
+	other.expect("FLUSHALL", "+OK")
+	other.expect("DBSIZE", ":0")
+}
+
+// A walk that did not see one moment would miss a moving key, or meet it twice.
+func TestKeysAreCountedExactlyWhileTheyMove(t *testing.T) {
+	const resting = 5000
+	s := startWithSmallMemtable(t)
+	w, mover := s.dial(t), s.dial(t)
+	w.send(request(append([]string{"MSET"}, words(2*resting)...)...))
+	w.check("MSET", "+OK")
+	w.expect("SET !string v", "+OK")
+	w.expect("BF.ADD !filter x", ":1")
+	const moves = "RENAME !string ~string\nRENAME !filter ~filter\nRENAME ~string !string\nRENAME ~filter !filter\n"
+	for range 20 {
+		mover.send(strings.Repeat(moves, 500))
+		w.expect("DBSIZE", fmt.Sprint(":", resting+2))
+		w.send("KEYS *\n")
+		equal(t, len(w.replyTree().elements), resting+2)
+		for range 4 * 500 {
+			equal(t, mover.reply(), "+OK")
+		}
+	}
 }
 
 func TestSIGTERMStopsALongRequest(t *testing.T) {
