@@ -3,6 +3,7 @@ package keyspace
 import (
 	"errors"
 	"io"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -17,6 +18,8 @@ const (
 	// quickCopyBytes is the largest filter that is copied under the keyspace lock.
 	// That takes less time than sending its writers through a key lock.
 	quickCopyBytes = 8 << 20
+	// minReleaseBytes is the size of deleted filters that is worth a garbage collection.
+	minReleaseBytes = 32 << 20
 
 	// maxTimerDelay bounds how late an expired filter is deleted if the clock jumps.
 	maxTimerDelay = time.Hour
@@ -65,6 +68,11 @@ func (s *Space) runBackground() {
 		s.mu.Unlock()
 		for _, name := range expired {
 			s.logFailure("cannot delete an expired filter", s.expire(name))
+		}
+		// Left to itself, an idle Go program would keep this memory for minutes.
+		if s.freedBytes.Load() >= minReleaseBytes {
+			s.freedBytes.Store(0)
+			debug.FreeOSMemory()
 		}
 		for _, f := range grown {
 			s.logFailure("cannot write a filter's snapshot", s.snapshot(f))

@@ -286,4 +286,7 @@ func (t *Tx) unregister(f *Filter) {
 	t.s.filterBytes.Add(-f.chargedBytes)
 	f.Bloom = nil
 	f.Cuckoo = nil
+	if t.s.freedBytes.Add(f.chargedBytes) >= minReleaseBytes {
+		t.s.wakeBackground()
+	}
 }

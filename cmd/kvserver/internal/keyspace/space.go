@@ -49,6 +49,7 @@ type Space struct {
 	maxFilterBytes int64
 
 	filterBytes   atomic.Int64
+	freedBytes    atomic.Int64 // of filters, since memory was last returned to the system
 	writesFailing atomic.Bool
 	nextID        atomic.Uint64
 	durable       durability
@@ -64,7 +65,7 @@ type Space struct {
 	snapshotQueue []*Filter // the filters that need a new snapshot
 	expiryQueue   []string  // the names of filters that may have expired
 
-	wake       chan struct{} // signals work in either queue
+	wake       chan struct{} // signals work for runBackground
 	stop, done chan struct{}
 }
 
