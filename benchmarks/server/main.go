@@ -21,6 +21,7 @@ var (
 	baseline = pflag.String("baseline", "", "also time an earlier kvserver `PROGRAM`, in the rows without expiry")
 	memory   = pflag.IntSlice("memory", nil, "serve data that is `N,...` times the size of the cache, and print the peak memory")
 	rounds   = pflag.Int("rounds", 5, "time each row `N` times, taking turns")
+	requests = pflag.Int("requests", 1_600_000, "send `N` requests in a pipelined run, and a sixteenth of that in the others")
 	only     = pflag.String("only", "", "only the rows that match `REGEXP`, such as 'GET.*32'")
 	dir      = pflag.String("dir", "", "keep the servers' files under `DIR` (default: the temporary directory)")
 )
@@ -193,23 +194,23 @@ func (s *server) emptySet(key string, capacity int) error {
 // time returns the operations per second, and per second of the
 // server's CPU, which includes the background work that they caused.
 func (s *server) time(j job, pipeline int) (rate, perCPU float64, err error) {
-	requests := 100_000
-	if pipeline > 1 {
-		requests = 1_600_000
+	count := *requests
+	if pipeline == 1 {
+		count /= 16
 	}
-	if err := s.emptySet("fresh", requests); err != nil {
+	if err := s.emptySet("fresh", count); err != nil {
 		return 0, 0, err
 	}
 	before, err := s.cpuOnceQuiet()
 	if err != nil {
 		return 0, 0, err
 	}
-	rate, err = s.benchmark(j, pipeline, requests)
+	rate, err = s.benchmark(j, pipeline, count)
 	if err != nil {
 		return 0, 0, err
 	}
 	after, err := s.cpuOnceQuiet()
-	return rate, float64(requests) / (after - before).Seconds(), err
+	return rate, float64(count) / (after - before).Seconds(), err
 }
 
 func (s *server) benchmark(j job, pipeline, requests int) (rate float64, err error) {
