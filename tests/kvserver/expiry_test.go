@@ -77,18 +77,21 @@ func TestKeysExpireWhileTheServerIsDown(t *testing.T) {
 	eventually(t, "the filter's memory is freed", func() bool { return w.info("filter_memory") == 0 })
 }
 
-func TestExpiredFilterReturnsItsMemoryToTheSystem(t *testing.T) {
+func TestMemoryGoesBackToTheSystem(t *testing.T) {
 	w := start(t).dial(t)
-	w.expect("BF.RESERVE f 0.01 100000000", "+OK")
-	held := w.info("used_memory_rss")
-	equal(t, held > 100<<20, true)
-	w.expect("PEXPIRE f 1", ":1")
-	// Polling would make garbage, and so bring on a collection by itself.
-	for wait := 50 * time.Millisecond; w.info("used_memory_rss") > held-80<<20; wait *= 2 {
-		if wait > patience/2 {
-			t.Fatal("the server keeps the memory")
+	for _, command := range []string{"PEXPIRE f 1", "FLUSHALL"} {
+		w.expect("BF.RESERVE f 0.01 100000000", "+OK")
+		w.expect("EXPIRE f 1000", ":1") // its timer must not keep it alive
+		held := w.info("used_memory_rss")
+		equal(t, held > 100<<20, true)
+		w.ask(command)
+		// Steady polling would make garbage, and so bring on a collection by itself.
+		for wait := 50 * time.Millisecond; w.info("used_memory_rss") > held-80<<20; wait *= 2 {
+			if wait > patience/2 {
+				t.Fatal("the server keeps the memory after", command)
+			}
+			time.Sleep(wait)
 		}
-		time.Sleep(wait)
 	}
 }
 

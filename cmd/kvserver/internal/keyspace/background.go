@@ -106,10 +106,11 @@ func (s *Space) startTimer(f *Filter) {
 	if delay < -overdueDelay {
 		delay = overdueDelay
 	}
+	name := f.name // the timer must not keep f alive
 	f.timer = time.AfterFunc(delay, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.expiryQueue = append(s.expiryQueue, f.name)
+		s.expiryQueue = append(s.expiryQueue, name)
 		s.wakeBackground()
 	})
 }
@@ -179,6 +180,9 @@ func (s *Space) beginSnapshot(f *Filter) (clone io.WriterTo, w *partWriter, logg
 	lock := s.requestLock(oneKey(f.name), false)
 	defer s.mu.Unlock()
 	defer s.releaseLock(lock)
+	if !s.filters.holds(f) {
+		return nil, nil, 0
+	}
 	if f.size() > quickCopyBytes {
 		s.heldLocks = append(s.heldLocks, lock)
 		s.mu.Unlock()
@@ -186,7 +190,7 @@ func (s *Space) beginSnapshot(f *Filter) (clone io.WriterTo, w *partWriter, logg
 	}
 	if f.Bloom != nil {
 		clone = f.Bloom.Clone()
-	} else if f.Cuckoo != nil {
+	} else {
 		clone = f.Cuckoo.Clone()
 	}
 	m := meta{Kind: f.meta.Kind, From: fromSnapshot, ID: f.meta.ID, Base: f.seq, Params: f.meta.Params}

@@ -168,11 +168,17 @@ func TestReadersSeeOnlyWhatLasts(t *testing.T) {
 }
 
 func TestFailedWriteIsUndoneInMemory(t *testing.T) {
+	t.Run("changes", func(t *testing.T) { checkUndone(t, func(*Tx) {}) })
+	t.Run("DeleteAll", func(t *testing.T) { checkUndone(t, (*Tx).DeleteAll) })
+}
+
+func checkUndone(t *testing.T, more func(*Tx)) {
 	fsys := faultfs.New()
 	s := open(t, fsys)
 	update(t, s, func(tx *Tx) {
 		add(t, tx, "changed", Cuckoo, 0, 10)
 		add(t, tx, "dropped", Bloom, 0, 10)
+		add(t, tx, "unchanged", Bloom, 0, 10)
 	})
 	bytes := s.filterBytes.Load()
 	fsys.SetHook(func(call faultfs.Call) error {
@@ -186,12 +192,14 @@ func TestFailedWriteIsUndoneInMemory(t *testing.T) {
 	tx.Remove(add(t, tx, "changed", Cuckoo, 10, 2000), item(0))
 	add(t, tx, "made", Bloom, 0, 10)
 	tx.Set([]byte("dropped"), []byte("text"), Never)
+	more(tx)
 	if tx.End() == nil || tx.Write() == nil {
 		t.Fatal("the store took a write")
 	}
 	must(t, tx.Read())
 	mustHold(t, s.filters["changed"].Filter, 0, 10)
 	mustHold(t, s.filters["dropped"].Filter, 0, 10)
+	mustHold(t, s.filters["unchanged"].Filter, 0, 10)
 	if s.filters["changed"].Cuckoo.Len() != 10 || s.filters["made"].Filter != nil || s.filterBytes.Load() != bytes {
 		t.Error("memory ran ahead of the store")
 	}

@@ -103,6 +103,10 @@ func (t *Tx) Abort() {
 // publishFilters shows other transactions the filters that this one has changed,
 // deleted or reloaded. It needs the keyspace lock held for writing.
 func (t *Tx) publishFilters() {
+	if t.replaced != nil {
+		t.s.filters = t.filters
+		return
+	}
 	for _, f := range t.dirty {
 		if current, ok := t.filters[f.name]; ok {
 			t.s.filters[f.name] = current
@@ -120,5 +124,4 @@ func (t *Tx) reattach() {
 	}
 	t.closeView()
 	t.detached = nil
-	t.filters = t.s.filters
 }

@@ -283,10 +283,26 @@ func (t *Tx) register(f *Filter) {
 func (t *Tx) unregister(f *Filter) {
 	delete(t.filters, f.name)
 	f.stopTimer()
-	t.s.filterBytes.Add(-f.chargedBytes)
 	f.Bloom = nil
 	f.Cuckoo = nil
-	if t.s.freedBytes.Add(f.chargedBytes) >= minReleaseBytes {
-		t.s.wakeBackground()
+	t.s.refund(f.chargedBytes)
+}
+
+// unregisterAll replaces the map, so that it takes no longer for many filters than for
+// one. Their timers go on, and do no harm. The Tx must have locked all keys.
+func (t *Tx) unregisterAll() {
+	t.replaced = append(t.replaced, t.filters)
+	t.filters = filterMap{}
+	if t.detached == nil {
+		t.s.filters = t.filters
+	}
+	t.s.refund(t.s.filterBytes.Load())
+}
+
+// refund takes back the charge for filters that have been deleted.
+func (s *Space) refund(bytes int64) {
+	s.filterBytes.Add(-bytes)
+	if s.freedBytes.Add(bytes) >= minReleaseBytes {
+		s.wakeBackground()
 	}
 }

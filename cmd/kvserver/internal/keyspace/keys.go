@@ -127,10 +127,7 @@ func (t *Tx) Delete(key []byte) {
 // DeleteAll removes every key. It leaves the layout's version, because a snapshot may
 // still be writing parts, and Open refuses records that have no version.
 func (t *Tx) DeleteAll() {
-	for _, f := range t.filters {
-		t.unregister(f.Filter)
-		t.markDirty(f.Filter)
-	}
+	t.unregisterAll()
 	t.deleteRange(kv.Range{End: []byte(versionKey)})
 	t.deleteRange(kv.Range{Start: []byte(versionKey + "\x00")})
 	t.touchAll()

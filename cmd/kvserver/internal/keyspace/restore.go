@@ -24,7 +24,7 @@ func (s *Space) restoreAll() (err error) {
 	metas := s.db.NewIterator(kv.Prefix([]byte(metaPrefix)))
 	data := s.db.NewIterator(kv.Prefix([]byte(dataPrefix)))
 	defer func() { err = cmp.Or(err, metas.Close(), data.Close()) }()
-	loader := s.NewTx()
+	loader := &Tx{s: s, filters: s.filters}
 	for key, value := range metas.All() {
 		if err := loader.restore(string(key[len(metaPrefix):]), value, data); err != nil {
 			return err

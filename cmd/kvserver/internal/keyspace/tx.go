@@ -48,8 +48,9 @@ type Tx struct {
 
 	writes       *kv.Tx
 	pendingBytes int
-	writeErr     error     // of the first write that the store refused
-	dirty        []*Filter // created, changed or deleted
+	writeErr     error       // of the first write that the store refused
+	dirty        []*Filter   // created, changed or deleted
+	replaced     []filterMap // what filters was before each DeleteAll
 
 	reading, writing bool        // how it holds the keyspace lock
 	detached         *detachment // nil unless it is detached
@@ -58,7 +59,7 @@ type Tx struct {
 }
 
 // NewTx returns a Tx that has not begun.
-func (s *Space) NewTx() *Tx { return &Tx{s: s, filters: s.filters} }
+func (s *Space) NewTx() *Tx { return &Tx{s: s} }
 
 // Read prepares the Tx to read, if it is not ready yet.
 func (t *Tx) Read() error {
@@ -100,6 +101,7 @@ func (t *Tx) openView(access Access) {
 	} else {
 		t.view = t.s.db.NewSnapshot()
 	}
+	t.filters = t.s.filters
 	// The store has read the clock already, so it takes no later expiry for a past one.
 	t.now = clock()
 }
@@ -108,6 +110,8 @@ func (t *Tx) openView(access Access) {
 func (t *Tx) closeView() {
 	_ = t.view.Close() // fails only if it has been committed
 	t.view = nil
+	t.filters = nil
+	t.replaced = nil
 	t.writes = nil
 	t.pendingBytes = 0
 	t.writeErr = nil
@@ -222,6 +226,11 @@ func (t *Tx) rollBack() (failure error) {
 	names := map[string]bool{}
 	for _, f := range t.dirty {
 		names[f.name] = true
+	}
+	for _, filters := range t.replaced {
+		for name := range filters {
+			names[name] = true
+		}
 	}
 	data := t.s.db.NewIterator(kv.Prefix([]byte(dataPrefix)))
 	for name := range names {
