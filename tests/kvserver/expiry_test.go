@@ -1,11 +1,15 @@
 package kvserver_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
 func (w *wire) ask(command string) string {
@@ -59,6 +63,32 @@ func TestExpiryOfAWatchedKeyAbortsExec(t *testing.T) {
 		w.expect("MULTI", "+OK")
 		w.expect("EXEC", "nil")
 	}
+}
+
+// The store sees a conflict in that, but no Redis client expects one.
+func TestLongTransactionCommitsThoughItsKeysExpire(t *testing.T) {
+	const keys, slowReads = 500, 20
+	s := startWithBigValue(t, t.TempDir())
+	w, other := s.dial(t), s.client(t, redis.Options{})
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	writer.Go(func() {
+		for other.Set(ctx, "other", "v", 0).Err() == nil {
+			time.Sleep(time.Millisecond)
+		}
+	})
+	for i, key := range words(keys) {
+		w.send(fmt.Sprintln("SET", key, "v PX", 20*(i+1)))
+	}
+	w.send("MULTI\nINCR n\nCF.ADD c x\nEXISTS " + strings.Join(words(keys), " ") + "\n" + strings.Repeat("STRLEN big\n", slowReads))
+	for range keys + 4 + slowReads {
+		w.reply()
+	}
+	w.expect("EXEC", "[:1 :1 :…]")
+	w.expect("GET n", "$1")
+	w.expect("CF.COUNT c x", ":1")
 }
 
 func TestKeysExpireWhileTheServerIsDown(t *testing.T) {

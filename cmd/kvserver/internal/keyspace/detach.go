@@ -64,7 +64,8 @@ func (t *Tx) Interrupted() error {
 }
 
 // Commit applies the writes of a detached Tx and unlocks its keys. If that fails,
-// it aborts. The writes are durable only after End.
+// it aborts, and after kv.ErrConflict the request may run again. The writes are durable
+// only after End.
 func (t *Tx) Commit() error {
 	d := t.detached
 	if d.lock == nil {

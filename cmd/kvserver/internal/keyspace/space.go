@@ -5,8 +5,8 @@
 // layout.go). All access goes through a Tx, which wraps a transaction of the store
 // and does not end until everything that it may have seen is durable.
 //
-// Filters change in place, and a batch holds many clients' requests, so a Tx cannot
-// be run again after a conflict. It takes locks instead. A short Tx holds one lock
+// Filters change in place, and a batch holds many clients' requests, so running a Tx
+// again after a conflict is costly. It takes locks instead. A short Tx holds one lock
 // on the whole keyspace. A long one is detached: it locks only its own keys, so that
 // other clients can go on (see detach.go).
 package keyspace

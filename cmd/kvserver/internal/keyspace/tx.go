@@ -208,7 +208,7 @@ func (t *Tx) commit() error {
 		return t.writeErr
 	}
 	err := t.writes.Commit()
-	s.writesFailing.Store(err != nil)
+	s.writesFailing.Store(err != nil && !errors.Is(err, kv.ErrConflict))
 	if err != nil {
 		return err
 	}

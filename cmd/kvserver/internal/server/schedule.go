@@ -1,10 +1,12 @@
 package server
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/siftkv/siftkv/cmd/kvserver/internal/keyspace"
+	"github.com/siftkv/siftkv/kv"
 )
 
 // This file keeps one client's work from holding up the others. Short requests
@@ -27,6 +29,9 @@ const (
 	abandonTimeout = 2 * time.Second
 	// abandonPollInterval is how often a detached request checks on its client.
 	abandonPollInterval = 100 * time.Millisecond
+
+	// maxConflicts is how often a detached request may conflict before it locks all keys.
+	maxConflicts = 3
 
 	errAbandoned = replyError("ERR the request was canceled, because the connection is closing")
 )
@@ -113,15 +118,29 @@ func (c *conn) needsDetaching(work workload, isExec bool) bool {
 }
 
 // callDetached commits the command's writes only if its whole reply has room.
+//
+// Its key locks keep out other writers, but not time: the store refuses the commit if
+// a key that it read has expired meanwhile, and others have committed since. It then
+// runs again, and in the end locks all keys, so that nobody else commits.
 func (c *conn) callDetached(cmd *command, args [][]byte, keys keyspace.Keys, access keyspace.Access) {
 	watch := abandonWatch{conn: c, nextPoll: time.Now().Add(abandonPollInterval)}
-	c.tx.Detach(keys, access, watch.check)
-	c.call(cmd, args)
-	err := watch.err
-	if err == nil && c.reserveReply(0) {
-		err = c.tx.Commit()
-	} else {
-		c.tx.Abort()
+	multi := c.multi
+	var err error
+	for attempt := 1; ; attempt++ {
+		c.tx.Detach(keys, access, watch.check)
+		c.call(cmd, args)
+		err = watch.err
+		if err == nil && c.reserveReply(0) {
+			err = c.tx.Commit()
+		} else {
+			c.tx.Abort()
+		}
+		if !errors.Is(err, kv.ErrConflict) || keys.All {
+			break
+		}
+		c.out.Buf = c.out.Buf[:c.replyStart()]
+		c.multi = multi
+		keys.All = attempt == maxConflicts
 	}
 	if err != nil {
 		c.out.Buf = c.out.Buf[:c.replyStart()]
