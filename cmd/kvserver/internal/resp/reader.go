@@ -161,7 +161,10 @@ func (r *Reader) array(data []byte) (int, error) {
 		if data[at] != '$' {
 			return 0, ProtocolError(fmt.Sprintf("expected '$', got %q", data[at]))
 		}
-		size, n := length(data[at:])
+		size, n := shortLength(data[at:])
+		if n == 0 {
+			size, n = length(data[at:])
+		}
 		if n == 0 {
 			break
 		}
@@ -199,6 +202,20 @@ func (r *Reader) array(data []byte) (int, error) {
 
 func (r *Reader) tooLarge() error {
 	return ProtocolError(fmt.Sprintf("invalid bulk length: a request may take %d bytes", r.MaxBytes))
+}
+
+// shortLength is a quicker length for one or two digits. For all else n is 0.
+func shortLength(data []byte) (value int64, n int) {
+	if len(data) < 5 || data[1]-'0' > 9 {
+		return 0, 0
+	}
+	if string(data[2:4]) == "\r\n" {
+		return int64(data[1] - '0'), 4
+	}
+	if string(data[3:5]) == "\r\n" && data[2]-'0' <= 9 {
+		return int64(10*(data[1]-'0') + data[2] - '0'), 5
+	}
+	return 0, 0
 }
 
 // length parses a line such as "$12\r\n". Its size n is 0 if the line is

@@ -72,6 +72,7 @@ type command struct {
 	lookup    keyspace.Kind // its last argument is a string's key, or an item in that kind of filter
 
 	// These are set by newCommandSet.
+	upperName   string // empty for a subcommand
 	subcommands []*command
 	stats       *commandStats
 }
@@ -108,7 +109,13 @@ func (set *commandSet) add(cmd command) {
 	}
 	set.parents = append(set.parents, &cmd)
 	set.byName[cmd.name] = &cmd
-	set.byName[strings.ToUpper(cmd.name)] = &cmd
+	cmd.upperName = strings.ToUpper(cmd.name)
+	set.byName[cmd.upperName] = &cmd
+}
+
+// isCalled reports whether byName has the command under a name.
+func (cmd *command) isCalled(name []byte) bool {
+	return cmd.upperName != "" && (string(name) == cmd.upperName || string(name) == cmd.name)
 }
 
 // named returns the command in a list that has a name, or nil.
@@ -119,9 +126,13 @@ func named(list []*command, name string) *command {
 	return nil
 }
 
-// find returns the command that a request names, and its arguments.
-func (set *commandSet) find(words [][]byte) (*command, [][]byte, error) {
-	cmd, args := set.byName[string(words[0])], words[1:]
+// find returns the command that a request names, and its arguments. It first tries the
+// client's last command, which may be nil, since a pipeline often repeats one.
+func (set *commandSet) find(words [][]byte, last *command) (*command, [][]byte, error) {
+	cmd, args := last, words[1:]
+	if last == nil || !last.isCalled(words[0]) {
+		cmd = set.byName[string(words[0])]
+	}
 	if cmd == nil {
 		cmd = set.byName[lower(words[0])]
 	}
@@ -197,6 +208,8 @@ func (cmd *command) checkKeys(args [][]byte) error {
 	switch {
 	case cmd.access != writes || cmd.keys == keyList: // DEL writes only keys that exist
 		return nil
+	case cmd.keys == firstKey:
+		return keyspace.CheckKey(args[0])
 	case cmd.keys == filterKey:
 		return keyspace.CheckFilterKey(args[0])
 	}

@@ -37,7 +37,7 @@ func (c *conn) readRequest(r *request) {
 	if r.words == nil {
 		return
 	}
-	cmd, args, err := c.server.commands.find(r.words)
+	cmd, args, err := c.server.commands.find(r.words, c.details.lastCommand.Load())
 	switch {
 	case err != nil:
 		r.err = err
