@@ -18,4 +18,4 @@ func checkDisk(_ string, c *config, _ int64) error {
 }
 
 // coldFS is never reached, since checkDisk refuses --cold.
-func coldFS() vfs.FS { return vfs.OS }
+func coldFS(fsys vfs.FS) vfs.FS { return fsys }
