@@ -22,6 +22,15 @@ func (db *DB) AppendValueAndExpiry(dst, key []byte) ([]byte, time.Time, error) {
 	return valueAndExpiry(db, dst, key, false)
 }
 
+// GetManyWithExpiry is GetManyFunc that also gives each value's expiry.
+func (db *DB) GetManyWithExpiry(keys [][]byte, f func(i int, value []byte, expires time.Time) bool) error {
+	return db.visitMany(nil, keys, true, withExpiry(f))
+}
+
+func withExpiry(f func(int, []byte, time.Time) bool) visitor {
+	return func(i int, value []byte, expires int64) bool { return f(i, value, timeOf(expires)) }
+}
+
 // getter is a DB, a Snapshot or a Tx.
 type getter interface {
 	// find returns what get does, and the key's expiry.

@@ -27,7 +27,10 @@ func (db *DB) getMany(s *Snapshot, keys [][]byte) ([][]byte, error) {
 	return collect(len(keys), func(f func(int, []byte) bool) error { return db.visitMany(s, keys, false, withoutExpiry(f)) })
 }
 
-func withoutExpiry(f func(int, []byte) bool) func(int, []byte, int64) bool {
+// visitor takes the result for one of many keys: a value and its expiry, or nil and 0.
+type visitor func(i int, value []byte, expires int64) bool
+
+func withoutExpiry(f func(int, []byte) bool) visitor {
 	return func(i int, value []byte, _ int64) bool { return f(i, value) }
 }
 
@@ -52,7 +55,7 @@ type lookupGroup struct {
 var lookupGroupPool = sync.Pool{New: func() any { return &lookupGroup{value: []byte{}} }}
 
 // visitMany gives f values to keep or, with reuse, values in one reused buffer.
-func (db *DB) visitMany(s *Snapshot, keys [][]byte, reuse bool, f func(i int, value []byte, expires int64) bool) error {
+func (db *DB) visitMany(s *Snapshot, keys [][]byte, reuse bool, f visitor) error {
 	v, at, err := db.acquire(s)
 	if err != nil {
 		return err
@@ -79,6 +82,9 @@ func (db *DB) visitMany(s *Snapshot, keys [][]byte, reuse bool, f func(i int, va
 		}
 		if reuse && value != nil {
 			group.value = value
+		}
+		if value == nil {
+			l.Expires = 0
 		}
 		if !f(i, value, l.Expires) {
 			break

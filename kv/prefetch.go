@@ -53,6 +53,9 @@ type batchedLookup struct {
 func prefetchMany(v *version.Version, lookups []batchedLookup, keys [][]byte) {
 	for i, key := range keys {
 		lookups[i].prefetchLastFilter(v, key)
+		for _, m := range v.Memtables {
+			m.PrefetchFilter(lookups[i].Hash)
+		}
 	}
 	for i, key := range keys {
 		lookups[i].err = lookups[i].prefetchIndex(v, key)

@@ -65,6 +65,11 @@ func (s *Snapshot) GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) 
 	return s.db.visitMany(s, keys, true, withoutExpiry(f))
 }
 
+// GetManyWithExpiry is DB.GetManyWithExpiry at the snapshot.
+func (s *Snapshot) GetManyWithExpiry(keys [][]byte, f func(i int, value []byte, expires time.Time) bool) error {
+	return s.db.visitMany(s, keys, true, withExpiry(f))
+}
+
 // NewIterator is DB.NewIterator at the snapshot. The iterator may outlive it.
 func (s *Snapshot) NewIterator(r Range) *Iterator { return s.db.newIterator(s, r, nil) }
 

@@ -45,6 +45,7 @@ func (db *DB) Transact(f func(tx *Tx) error) error {
 			misses++
 		}
 	}
+	tx.recycle() // only the last, as the keys above point into the others
 	return err
 }
 

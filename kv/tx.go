@@ -16,6 +16,7 @@ import (
 type Tx struct {
 	snapshot Snapshot
 	batch    Batch
+	pooled   *Batch // lends batch its memory
 	reads    commit.ReadSet
 	scans    []*scanReads // of its iterators
 
@@ -61,28 +62,31 @@ func (tx *Tx) AppendValueAndExpiry(dst, key []byte) ([]byte, time.Time, error) {
 
 // GetMany is DB.GetMany in the transaction.
 func (tx *Tx) GetMany(keys [][]byte) ([][]byte, error) {
-	return collect(len(keys), func(f func(int, []byte) bool) error { return tx.visitMany(keys, false, f) })
+	return collect(len(keys), func(f func(int, []byte) bool) error { return tx.visitMany(keys, false, withoutExpiry(f)) })
 }
 
-// GetManyFunc is DB.GetManyFunc in the transaction.
+// GetManyFunc is DB.GetManyFunc in the transaction. If f writes to it, later keys see that.
 func (tx *Tx) GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error {
-	return tx.visitMany(keys, true, f)
+	return tx.visitMany(keys, true, withoutExpiry(f))
 }
 
-func (tx *Tx) visitMany(keys [][]byte, reuse bool, f func(int, []byte) bool) error {
+// GetManyWithExpiry is GetManyFunc that also gives each value's expiry.
+func (tx *Tx) GetManyWithExpiry(keys [][]byte, f func(i int, value []byte, expires time.Time) bool) error {
+	return tx.visitMany(keys, true, withExpiry(f))
+}
+
+func (tx *Tx) visitMany(keys [][]byte, reuse bool, f visitor) error {
 	return tx.snapshot.db.visitMany(&tx.snapshot, keys, reuse, func(i int, value []byte, expires int64) bool {
 		var e entry.Entry
 		switch tx.noteRead(keys[i], &e) {
 		case entry.Live:
-			value = append([]byte{}, e.Value...)
+			value, expires = append([]byte{}, e.Value...), e.Expires
 		case entry.Deleted:
-			value = nil
+			value, expires = nil, 0
 		default:
-			if value != nil {
-				tx.reads.AddExpiry(expires)
-			}
+			tx.reads.AddExpiry(expires)
 		}
-		return f(i, value)
+		return f(i, value, expires)
 	})
 }
 
@@ -177,8 +181,9 @@ func (tx *Tx) add(e *entry.Entry) error {
 	if err := tx.writable(); err != nil {
 		return err
 	}
-	if tx.batch.data == nil {
-		tx.batch.data = make([]byte, 0, 512)
+	if tx.pooled == nil {
+		tx.pooled = batchPool.Get().(*Batch)
+		tx.batch.data = tx.pooled.data
 	}
 	return tx.batch.tryAdd(e)
 }
@@ -199,7 +204,19 @@ func (tx *Tx) writable() error {
 
 // Commit applies all the writes atomically or, with an error such as ErrConflict, none. Either
 // way the transaction ends. One that has only read never conflicts.
-func (tx *Tx) Commit() error { return tx.commit(nil) }
+func (tx *Tx) Commit() error {
+	defer tx.recycle()
+	return tx.commit(nil)
+}
+
+// recycle keeps the memory of an ended transaction's batch for the next one.
+func (tx *Tx) recycle() {
+	if tx.pooled != nil && cap(tx.batch.data) <= maxPooledBytes {
+		tx.pooled.data = tx.batch.data[:0]
+		batchPool.Put(tx.pooled)
+	}
+	tx.batch, tx.pooled, tx.ownBytes = Batch{}, nil, 0
+}
 
 func (tx *Tx) commit(lock *commit.KeyLock) error {
 	if tx.snapshot.isClosed() {
@@ -225,5 +242,6 @@ func (tx *Tx) forCommit() commit.Batch {
 // Close discards the writes, if the transaction has not ended already. It returns nil.
 func (tx *Tx) Close() error {
 	tx.snapshot.release()
+	tx.recycle()
 	return nil
 }

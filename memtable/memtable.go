@@ -3,8 +3,8 @@
 //
 // Entries are appended to an arena. A hash table finds a key's newest entry,
 // behind a Bloom filter that is small enough to stay in the processor's cache.
-// For iterators, the writer sorts the entries a few thousand at a time, which
-// costs far less than inserting each into a skip list.
+// While iterators are in use, the writer sorts the entries about a thousand at a
+// time, which costs far less than inserting each into a skip list.
 package memtable
 
 import (
@@ -250,9 +250,12 @@ func (m *Memtable) Sample(n int) (keys [][]byte) {
 
 // PrefetchAdd starts fetching from main memory what an Add of key will need.
 func (m *Memtable) PrefetchAdd(key []byte) {
-	m.filter.Prefetch(filter.Hash(key))
+	m.PrefetchFilter(filter.Hash(key))
 	m.PrefetchSlot(key)
 }
+
+// PrefetchFilter starts fetching what MayContain will read.
+func (m *Memtable) PrefetchFilter(hash uint64) { m.filter.Prefetch(hash) }
 
 // PrefetchSlot starts fetching the key's place in the hash table.
 func (m *Memtable) PrefetchSlot(key []byte) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
 
 	"github.com/siftkv/siftkv/entry"
 )
@@ -24,7 +25,7 @@ const (
 // sortedRuns is the memtable's order, kept as the tree's is: as a few sorted runs, each
 // of entries that arrived one after another. An iterator merges them.
 //
-// The writer keeps the unsorted rest short, so that no reader has much to sort.
+// If scans are expected, the writer keeps the unsorted rest short, so that no reader has much to sort.
 // Readers merge runs once searching so many has cost them as much as that will. So
 // an occasional scan stays quick, and frequent scans soon find only a few runs.
 type sortedRuns struct {
@@ -32,6 +33,8 @@ type sortedRuns struct {
 	list    runList
 	changes int // to the list
 	credit  int // entries that readers may merge
+
+	scanned, expectsScans atomic.Bool
 
 	// These belong to the writer: where its latest piece ended.
 	pieceCount, pieceBytes int64
@@ -60,12 +63,19 @@ func (l runList) withMerged(a arena, first, end int) runList {
 	return runList{slices.Concat(l.runs[:first], []run{a.merge(l.runs[first:end]...)}, l.runs[end:]), l.count}
 }
 
+// ExpectScans makes the writer sort as it goes, which a first scan also does. Without scans it is
+// cheaper to sort once, for the flush.
+func (m *Memtable) ExpectScans() { m.sorted.expectsScans.Store(true) }
+
+// WasScanned reports whether a reader has needed more than a few of the entries in order.
+func (m *Memtable) WasScanned() bool { return m.sorted.scanned.Load() }
+
 // sortAhead is the writer's part. It neither waits for a reader nor makes one wait: it
 // works outside the lock, and drops the result if a reader has changed the list meanwhile.
 func (m *Memtable) sortAhead(count int64) {
 	s := &m.sorted
 	piece := int(count - s.pieceCount)
-	if piece < minPiece || m.recordBytes-s.pieceBytes < max(m.capacity, m.recordBytes)/writerPieces || !s.mu.TryLock() {
+	if piece < minPiece || !s.expectsScans.Load() && !s.scanned.Load() || m.recordBytes-s.pieceBytes < max(m.capacity, m.recordBytes)/writerPieces || !s.mu.TryLock() {
 		return
 	}
 	s.credit = 0 // readers that are too few to use it by now cannot keep up with this writer
@@ -99,6 +109,9 @@ func (m *Memtable) sortedRuns() (arena, []run) {
 	a, inOrder := m.entries()
 	s.list = s.list.withRest(a, inOrder)
 	s.changes++
+	if len(inOrder) >= minPiece && !s.scanned.Load() {
+		s.scanned.Store(true)
+	}
 	s.credit = min(s.credit+entriesPerSearch*len(s.list.runs), 2*len(inOrder))
 	for {
 		i, cost := s.list.cheapestMerge()

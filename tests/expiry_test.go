@@ -118,3 +118,25 @@ func TestSeenKeysLevelOff(t *testing.T) {
 		}
 	})
 }
+
+func TestGetManyWithExpiry(t *testing.T) {
+	m, later := openMirror(t, tiny()), time.Now().Add(time.Hour).Truncate(time.Millisecond)
+	keys := [][]byte{[]byte("expired"), []byte("later"), []byte("never"), []byte("absent")}
+	must(t, errors.Join(m.PutUntil(keys[0], nil, time.Unix(1, 0)), m.PutUntil(keys[1], nil, later), m.Put(keys[2], nil)))
+	check := func(i int, value []byte, expires time.Time) bool {
+		if (value != nil) != (i == 1 || i == 2) || !expires.Equal([]time.Time{1: later, 3: {}}[i]) {
+			t.Errorf("%s has %q until %v", keys[i], value, expires)
+		}
+		return true
+	}
+	snapshot, tx := m.NewSnapshot(), m.Begin()
+	must(t, errors.Join(m.GetManyWithExpiry(keys, check), snapshot.GetManyWithExpiry(keys, check), tx.GetManyWithExpiry(keys, check)))
+
+	must(t, tx.GetManyWithExpiry([][]byte{keys[1], keys[1]}, func(_ int, value []byte, expires time.Time) bool {
+		return tx.PutUntil(keys[1], append(value, 'x'), expires.Add(time.Second)) == nil
+	}))
+	must(t, errors.Join(tx.Commit(), snapshot.Close()))
+	if value, expires, err := m.AppendValueAndExpiry(nil, keys[1]); string(value) != "xx" || expires.Sub(later) != 2*time.Second {
+		t.Errorf("got %q until %v, %v", value, expires, err)
+	}
+}

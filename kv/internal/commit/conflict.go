@@ -83,6 +83,11 @@ func (r *ReadSet) grow(bytes int) {
 func (r *ReadSet) normalize() {
 	slices.SortFunc(r.keys, bytes.Compare)
 	r.keys = slices.CompactFunc(r.keys, bytes.Equal)
+	r.joinRanges()
+}
+
+// joinRanges is all that the check for conflicts needs of normalize.
+func (r *ReadSet) joinRanges() {
 	slices.SortFunc(r.ranges, func(a, b entry.Range) int { return bytes.Compare(a.Start, b.Start) })
 	joined := r.ranges[:0]
 	for _, next := range r.ranges {

@@ -82,6 +82,15 @@ func (p *Pipeline) Rotate(m *version.Memtable) error {
 		return err
 	}
 	p.mu.Lock()
+	// A program that scans now and then will most likely do so again.
+	const rememberedFor = 64 // memtables
+	if m.WasScanned() {
+		p.expectScansFor = rememberedFor
+	}
+	if p.expectScansFor > 0 {
+		p.expectScansFor--
+		p.versions.Current().Memtables[0].ExpectScans()
+	}
 	m.Frozen.Store(true)
 	p.mu.Unlock()
 	p.scheduler.WakeFlusher()

@@ -65,6 +65,8 @@ type Pipeline struct {
 	spareFor uint64     // the latest log for which a successor has been ordered
 	parts    [][]byte   // of the log record being written
 	seqBuf   [8]byte
+
+	expectScansFor int // this many more memtables; guarded by mu too
 }
 
 // Counters counts the pipeline's work since Open.
@@ -85,7 +87,7 @@ func New(versions *version.Set, scheduler *compaction.Scheduler, sync bool) *Pip
 func (p *Pipeline) Write(b Batch, lock *KeyLock) error {
 	if b.Reads != nil {
 		// Whatever is checked now does not hold up other writers.
-		b.Reads.normalize()
+		b.Reads.joinRanges()
 		if err := p.validate(b.Reads); err != nil {
 			return err
 		}
