@@ -77,7 +77,7 @@ func TestOutputStillHasWhatTheProseQuotes(t *testing.T) {
 	for _, quoted := range []string{
 		"not found: 3 blocks read, 0 reads saved", "\nfound: 3 blocks read, 0 reads saved",
 		"not found: 0 blocks read, 3 reads saved", "\nfound: 1 block read, 2 reads saved",
-		"bit 272 of line 327 is 0", "user12387 level 0   000002.sst  false positive", " 2,720 ", " 1,076 ", "  deleted  ",
+		"bit 272 of line 327 is 0", `key  "user12387"`, " 1,075 ", "  deleted  ",
 		"not found: 0 blocks read, 1 read saved", "not found: 0 blocks read, 0 reads saved",
 		"\nfound: 2 blocks read, 1 read saved",
 	} {

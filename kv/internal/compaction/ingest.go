@@ -260,6 +260,7 @@ func (in *Ingest) newRun() *ingestRun {
 	s := in.scheduler
 	in.seq = cmp.Or(in.seq, s.versions.LastSeq.Load()+seqHeadroom)
 	out := output{versions: s.versions, older: newOlderRuns(nil), tableBytes: s.MemtableLimit(), rangeSeq: in.seq}
+	out.placement.tree = slices.Concat(in.runs, s.versions.Current().Runs)
 	return &ingestRun{output: out, scheduler: s, seq: in.seq + 1 + uint64(len(in.runs))}
 }
 
@@ -268,7 +269,7 @@ func (in *Ingest) finishRun(run *ingestRun, err error) error {
 	if len(tables) > 0 {
 		in.runs = slices.Insert(in.runs, 0, version.NewRun(version.RunID{}, tables))
 	}
-	return wal.OrNoSpace(err)
+	return err
 }
 
 // addAll adds the newest version of each key.

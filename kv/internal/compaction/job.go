@@ -7,9 +7,7 @@ import (
 	"sort"
 
 	"github.com/siftkv/siftkv/entry"
-	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/kv/internal/version"
-	"github.com/siftkv/siftkv/sstable"
 )
 
 // job merges a plan's input into new tables, and leaves out the versions that no
@@ -17,7 +15,6 @@ import (
 type job struct {
 	*plan
 	out     output
-	tree    *version.Version
 	readers []entry.ReadPoint // oldest first
 	// ranges is the range tombstones that are durable once the job is. A later one may
 	// yet be lost in a power cut, so it must not delete anything here.
@@ -34,8 +31,9 @@ func newJob(versions *version.Set, v *version.Version, p *plan) *job {
 	if len(older) > 0 && older[0].RunID == p.to {
 		older = older[1:]
 	}
-	j := &job{plan: p, tree: v, readers: versions.Readers(), ranges: v.Ranges()}
-	j.out = output{versions: versions, older: newOlderRuns(older), tableBytes: p.tableBytes, zone: p.zone, bitsPerKey: j.bitsPerKey}
+	j := &job{plan: p, readers: versions.Readers(), ranges: v.Ranges()}
+	j.out = output{versions: versions, older: newOlderRuns(older), tableBytes: p.tableBytes, zone: p.zone}
+	j.out.placement = placement{tree: v.Runs, inputs: p.runs, removed: p.removed}
 	durableSeq := v.FlushedSeq()
 	for _, m := range p.memtables {
 		j.ranges, durableSeq = j.ranges.Union(m.Ranges()), m.LastSeq()
@@ -120,31 +118,4 @@ func (j *job) readersBefore(seq uint64) int {
 		return 0
 	}
 	return sort.Search(len(j.readers), func(i int) bool { return j.readers[i].Seq >= seq })
-}
-
-// bitsPerKey sizes a new table's filter for the tree as it will be after the job.
-func (j *job) bitsPerKey(p *sstable.Properties) float64 {
-	at := filterblock.Placement{Entries: p.Entries}
-	count := func(tables []*version.Table, sign int64) {
-		for _, t := range tables {
-			at.StoreEntries += sign * t.Entries
-			at.StoreFilterBytes += sign * t.Filter.Bytes
-		}
-	}
-	count(j.out.finished, +1)
-	count(j.removed, -1)
-	for _, run := range j.tree.Runs {
-		count(run.Tables, +1)
-		if slices.ContainsFunc(j.runs, func(input *version.Run) bool { return input.RunID == run.RunID }) {
-			continue
-		}
-		var overlapping int64
-		for _, t := range run.Overlapping(version.Span{Low: p.Smallest, High: p.Largest}) {
-			entries, _, err := t.Between(p.Smallest, p.Largest)
-			j.out.older.note(t, err)
-			overlapping += entries
-		}
-		at.OtherRuns = append(at.OtherRuns, overlapping)
-	}
-	return j.out.versions.Settings.Filter.BitsFor(at)
 }

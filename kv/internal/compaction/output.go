@@ -2,10 +2,13 @@ package compaction
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/filterblock"
 	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/sstable"
+	"github.com/siftkv/siftkv/wal"
 )
 
 // output cuts sorted entries into the tables of one run. It belongs to one goroutine,
@@ -16,7 +19,7 @@ type output struct {
 	tableBytes int64
 	zone       func(key []byte) int // see plan; may be nil
 	rangeSeq   uint64               // see sstable.Properties
-	bitsPerKey func(*sstable.Properties) float64
+	placement  placement
 
 	finished []*version.Table
 
@@ -24,6 +27,12 @@ type output struct {
 	table         *version.TableWriter
 	tableZone     int
 	obsoleteBytes int64
+}
+
+// placement is the tree that the new tables will join, and what they replace in it.
+type placement struct {
+	tree, inputs []*version.Run
+	removed      []*version.Table
 }
 
 func (o *output) add(e *entry.Entry, newKey bool) (err error) {
@@ -85,5 +94,31 @@ func (o *output) finish(err error) ([]*version.Table, error) {
 		err = errors.Join(err, o.table.Discard())
 	}
 	o.versions.Discard(o.finished)
-	return nil, err
+	return nil, wal.OrNoSpace(err)
+}
+
+// bitsPerKey sizes a new table's filter for the tree as it will be.
+func (o *output) bitsPerKey(p *sstable.Properties) float64 {
+	at := filterblock.Placement{Entries: p.Entries}
+	count := func(tables []*version.Table, sign int64) {
+		for _, t := range tables {
+			at.StoreEntries += sign * t.Entries
+			at.StoreFilterBytes += sign * t.Filter.Bytes
+		}
+	}
+	count(o.finished, +1)
+	count(o.placement.removed, -1)
+	for _, run := range o.placement.tree {
+		count(run.Tables, +1)
+		if slices.ContainsFunc(o.placement.inputs, func(input *version.Run) bool { return input.RunID == run.RunID }) {
+			continue
+		}
+		var overlapping int64
+		for _, t := range run.Overlapping(version.Span{Low: p.Smallest, High: p.Largest}) {
+			entries, _, _ := t.Between(p.Smallest, p.Largest) // if its index cannot be read, all of them count
+			overlapping += entries
+		}
+		at.OtherRuns = append(at.OtherRuns, overlapping)
+	}
+	return o.versions.Settings.Filter.BitsFor(at)
 }
