@@ -10,16 +10,15 @@ import "github.com/siftkv/siftkv/kv/internal/version"
 // it on this core ended in the last run, it fetches the index and the cached block
 // as well. So a stream of absent keys never touches an index.
 func (l *lookup) prefetch(v *version.Version, key []byte) {
-	l.prefetchLastFilter(v, key)
+	l.prefetchFilters(v, key, 512<<10)
 	if l.prefetched.InRange && l.counters.endedInLastRun.Load() {
 		l.prefetched.Table.PrefetchCached(key, &l.Query)
 	}
 }
 
-// prefetchLastFilter picks the last run because that has nine keys in ten, so its
-// filters are the least likely to be in the processor's cache. Under tiered compaction
-// several runs can be too large for that cache, so it fetches from those as well.
-func (l *lookup) prefetchLastFilter(v *version.Version, key []byte) {
+// prefetchFilters takes the last run, which usually has nine keys in ten, and any other whose
+// filters have more than minBytes. Smaller ones are likely to be in the processor's cache.
+func (l *lookup) prefetchFilters(v *version.Version, key []byte, minBytes int64) {
 	if len(v.Runs) == 0 {
 		return
 	}
@@ -27,9 +26,10 @@ func (l *lookup) prefetchLastFilter(v *version.Version, key []byte) {
 	if l.prefetched.InRange {
 		l.prefetched.Table.PrefetchFilter(&l.Query)
 	}
-	const cachedFilterBytes = 512 << 10
-	for i := len(v.Runs) - 2; i >= 0 && v.Runs[i].FilterBytes > cachedFilterBytes; i-- {
-		v.Runs[i].Find(key).Table.PrefetchFilter(&l.Query)
+	for _, run := range v.Runs[:len(v.Runs)-1] {
+		if run.FilterBytes > minBytes {
+			run.Find(key).Table.PrefetchFilter(&l.Query)
+		}
 	}
 }
 
@@ -52,7 +52,7 @@ type batchedLookup struct {
 // before asked for.
 func prefetchMany(v *version.Version, lookups []batchedLookup, keys [][]byte) {
 	for i, key := range keys {
-		lookups[i].prefetchLastFilter(v, key)
+		lookups[i].prefetchFilters(v, key, 64<<10) // a whole group's blocks push more out of that cache
 		for _, m := range v.Memtables {
 			m.PrefetchFilter(lookups[i].Hash)
 		}

@@ -62,7 +62,7 @@ func (r *ReadSet) AddRange(keys entry.Range) {
 
 func (r *ReadSet) grow(bytes int) {
 	const overhead = 32
-	if r.size += bytes + overhead; r.size <= max(r.limit, 64<<10) {
+	if r.size += bytes + overhead; r.size <= max(r.limit, 1<<20) {
 		return
 	}
 	r.normalize()

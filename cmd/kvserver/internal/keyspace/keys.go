@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -84,6 +85,12 @@ func (t *Tx) Get(dst, key []byte) ([]byte, Entry, error) {
 	if isReserved(key) {
 		return dst, Entry{}, nil
 	}
+	if found := t.found; found.key != nil && bytes.Equal(found.key, key) {
+		if found.value == nil {
+			return dst, Entry{}, nil
+		}
+		return append(dst, found.value...), Entry{String, fromStoreTime(found.expires)}, nil
+	}
 	value, expires, err := t.view.AppendValueAndExpiry(dst, key)
 	e, err := stringEntry(expires, err)
 	return value, e, err
@@ -102,10 +109,23 @@ func (t *Tx) GetMany(keys [][]byte, f func(value []byte, wrongType bool) bool) e
 	})
 }
 
-// Prefetch makes the coming reads of some keys quicker. The store asks for all the
-// keys of a GetMany before it answers the first.
-func (t *Tx) Prefetch(keys [][]byte) {
-	_ = t.view.GetManyFunc(keys, func(int, []byte) bool { return false }) // the reads will meet any error again
+// found is the result of a lookup that has been made ahead of its Get.
+type found struct {
+	key, value []byte
+	expires    time.Time
+}
+
+// ForEachKey looks keys up together, and calls f for each in order until f returns false.
+// A Get of that key in f then needs no lookup. It may stop early, as after a failed read,
+// whose error a Get of the next key will give.
+func (t *Tx) ForEachKey(keys [][]byte, f func(i int) bool) {
+	view := t.view
+	_ = view.GetManyWithExpiry(keys, func(i int, value []byte, expires time.Time) bool {
+		t.found = found{keys[i], value, expires}
+		more := f(i)
+		t.found = found{}
+		return more && t.view == view
+	})
 }
 
 // Set makes a key a string, whatever it held. The key must pass CheckKey, and the

@@ -29,6 +29,7 @@ type view interface {
 	AppendValueAndExpiry(dst, key []byte) ([]byte, time.Time, error)
 	Expiry(key []byte) (time.Time, error)
 	GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error
+	GetManyWithExpiry(keys [][]byte, f func(i int, value []byte, expires time.Time) bool) error
 	NewIterator(r kv.Range) *kv.Iterator
 	Close() error
 }
@@ -45,6 +46,7 @@ type Tx struct {
 	filters filterMap // the Space's own, unless the Tx is detached
 	view    view      // a snapshot, or else writes
 	now     Time      // when the view was opened
+	found   found     // until the next write
 
 	writes       *kv.Tx
 	pendingBytes int
@@ -110,6 +112,7 @@ func (t *Tx) openView(access Access) {
 func (t *Tx) closeView() {
 	_ = t.view.Close() // fails only if it has been committed
 	t.view = nil
+	t.found = found{}
 	t.filters = nil
 	t.replaced = nil
 	t.writes = nil
@@ -132,6 +135,7 @@ func (t *Tx) deleteRange(r kv.Range) { t.wrote(len(r.Start)+len(r.End), t.writes
 
 // wrote leaves an error for the commit, so that no request is half applied.
 func (t *Tx) wrote(bytes int, err error) {
+	t.found = found{}
 	if err == nil {
 		t.pendingBytes += bytes + writeOverheadBytes
 	} else if t.writeErr == nil {

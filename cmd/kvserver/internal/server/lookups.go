@@ -94,11 +94,18 @@ func (c *conn) answerLookups() bool {
 // answerUpdates runs commands that read and write one key each, after asking for all
 // their keys at once. It returns how many it answered.
 func (c *conn) answerUpdates(keys [][]byte) (done int) {
-	if len(keys) > 1 && !c.tx.WritesFailing() && c.tx.Write() == nil {
-		c.tx.Prefetch(keys)
+	more := true
+	answer := func(i int) bool {
+		if more = !c.batchIsFull() && c.dispatch(&request{cmd: c.lookups.cmd, args: keys[i : i+1]}); more {
+			done++
+		}
+		return more
 	}
-	for done < len(keys) && !c.batchIsFull() && c.dispatch(&request{cmd: c.lookups.cmd, args: keys[done : done+1]}) {
-		done++
+	if len(keys) > 1 && !c.tx.WritesFailing() && c.tx.Write() == nil {
+		c.tx.ForEachKey(keys, answer)
+	}
+	for more && done < len(keys) {
+		answer(done)
 	}
 	return done
 }
