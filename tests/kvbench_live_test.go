@@ -19,7 +19,7 @@ func (b kvbench) testLiveStore(t *testing.T) {
 	db, err := kv.Open(dir, &kv.Options{MemtableSize: 64 << 10, Prefix: filterblock.FixedPrefix(6), NoSync: true})
 	must(t, err)
 	put := func(n int) error {
-		return db.Put(fmt.Appendf(nil, "key%04d", n*7919%keys), fmt.Append(nil, "value ", n))
+		return db.Put(fmt.Appendf(nil, "key%04d", n%keys*7919%keys), fmt.Append(nil, "value ", n))
 	}
 	for n := range keys {
 		must(t, put(n))

@@ -218,7 +218,7 @@ func (in *Ingest) install() (done bool, err error) {
 		edit.Requires = append(edit.Requires, sstable.FeatureRanges)
 	}
 	in.runs = nil // the version set takes them over
-	if err := s.versions.Apply(edit, created, ranges); err != nil {
+	if err := s.versions.Apply(edit, created, version.Extras{Ranges: ranges}); err != nil {
 		return false, err
 	}
 	s.FlushBytes.Add(diskBytes(created))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/keyindex"
 	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/manifest"
@@ -62,7 +63,7 @@ func (s *Scheduler) flushOldest() error {
 	if len(tables) > 0 {
 		edit.Added = version.Describe(version.RunID{Order: tables[0].Number}, tables)
 	}
-	if err := s.versions.Apply(edit, tables, oldest.Ranges()); err != nil {
+	if err := s.versions.Apply(edit, tables, version.Extras{Ranges: oldest.Ranges()}); err != nil {
 		return err
 	}
 	if log := oldest.Log(); log != nil {
@@ -149,15 +150,12 @@ func (s *Scheduler) compactTables(v *version.Version, p *plan) (err error) {
 	for _, t := range inputs {
 		edit.Removed = append(edit.Removed, t.Number)
 	}
-	if err := s.versions.Apply(edit, created, nil); err != nil {
-		return err
-	}
+	extras := version.Extras{MergedBelow: entry.RangeOf(p.span.High).End}
 	for _, run := range p.runs {
-		for _, t := range run.Tables {
-			if p.span.Side(t.Largest) > 0 {
-				t.MergedBelow.Store(&p.span.High)
-			}
-		}
+		extras.Merged = append(extras.Merged, run.Tables...)
+	}
+	if err := s.versions.Apply(edit, created, extras); err != nil {
+		return err
 	}
 	s.Compactions.Add(1)
 	s.CompactionBytes.Add(diskBytes(created))

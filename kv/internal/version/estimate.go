@@ -3,6 +3,7 @@ package version
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/siftkv/siftkv/entry"
 )
@@ -26,7 +27,7 @@ func (v *Version) Estimate(r entry.Range, at entry.ReadPoint) (Amount, error) {
 	tombstones := 0.0
 	for _, run := range v.Runs {
 		for _, t := range run.Overlapping(SpanOf(r)) {
-			own, ownTombstones, err := t.estimate(r, at)
+			own, ownTombstones, err := t.estimate(r.Intersect(entry.Range{Start: v.mergedBelow[t]}), at)
 			if err != nil {
 				return Amount{}, err
 			}
@@ -42,12 +43,21 @@ func (v *Version) Estimate(r entry.Range, at entry.ReadPoint) (Amount, error) {
 	return live, nil
 }
 
+// noteMerged keeps a compaction under way from making keys count twice.
+func (v *Version) noteMerged(old *Version, extras Extras) {
+	v.mergedBelow = map[*Table][]byte{}
+	for t := range v.Tables() {
+		if slices.Contains(extras.Merged, t) {
+			v.mergedBelow[t] = extras.MergedBelow
+		} else if key, ok := old.mergedBelow[t]; ok {
+			v.mergedBelow[t] = key
+		}
+	}
+}
+
 // estimate returns the table's values in r that have not expired, and its tombstones there.
 // It leaves out what lies under range tombstones.
 func (t *Table) estimate(r entry.Range, at entry.ReadPoint) (values Amount, tombstones float64, err error) {
-	if merged := t.MergedBelow.Load(); merged != nil {
-		r = r.Intersect(entry.Range{Start: *merged})
-	}
 	all, err := t.amountIn(r)
 	if err != nil || all.Entries == 0 {
 		return Amount{}, 0, err

@@ -72,7 +72,7 @@ func (s *Set) AddLog() error {
 	if err != nil {
 		return err
 	}
-	if err := s.Apply(&manifest.Edit{Logs: []manifest.Log{{Number: number, Synced: wal.HeaderBytes}}}, nil, nil); err != nil {
+	if err := s.Apply(&manifest.Edit{Logs: []manifest.Log{{Number: number, Synced: wal.HeaderBytes}}}, nil, Extras{}); err != nil {
 		if errors.Is(err, wal.ErrNoSpace) {
 			defer s.DiscardFile(manifest.FileName(number, manifest.LogExt))
 		}
@@ -112,7 +112,7 @@ func (s *Set) RecordLog(log manifest.Log) error {
 	if !mustRecord() {
 		return nil
 	}
-	old, err := s.install(&manifest.Edit{Logs: []manifest.Log{log}}, nil, nil)
+	old, err := s.install(&manifest.Edit{Logs: []manifest.Log{log}}, nil, Extras{})
 	if err == nil {
 		old.Release()
 	} else if errors.Is(err, wal.ErrNoSpace) {
@@ -135,7 +135,7 @@ func (s *Set) CloseLogs() error {
 	final := v.describeWritten().Logs
 	err := s.Failure()
 	if err == nil && s.recovered.Load() && !slices.Equal(final, v.Describe().Logs) {
-		err = s.Apply(&manifest.Edit{Logs: final}, nil, nil)
+		err = s.Apply(&manifest.Edit{Logs: final}, nil, Extras{})
 	}
 	var errs []error
 	for _, m := range v.Memtables {

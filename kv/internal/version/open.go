@@ -208,7 +208,7 @@ func (s *Set) recover() error {
 		}
 	}
 	if s.Settings != v.settings {
-		if _, err := s.install(&manifest.Edit{Settings: s.Settings}, nil, nil); err != nil {
+		if _, err := s.install(&manifest.Edit{Settings: s.Settings}, nil, Extras{}); err != nil {
 			return err
 		}
 		v.Release()

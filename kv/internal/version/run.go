@@ -3,7 +3,6 @@ package version
 import (
 	"bytes"
 	"cmp"
-	"sync/atomic"
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/internal/keyindex"
@@ -18,10 +17,6 @@ type Table struct {
 	*sstable.Reader
 	Number        uint64
 	ObsoleteBytes int64 // see manifest.Table
-
-	// MergedBelow says that a compaction under way has copied the keys below this one to
-	// an older run. It only serves estimates.
-	MergedBelow atomic.Pointer[[]byte]
 
 	tombstones *entry.RangeTombstones // only in a RangeTable
 	file       *filepool.File

@@ -84,10 +84,17 @@ func (s *Set) Fail(cause error) error {
 	return err
 }
 
+// Extras is what comes with an edit and is not part of it.
+type Extras struct {
+	Ranges *entry.RangeTombstones // to add
+	// The Merged tables stay, but their keys below MergedBelow have been copied to an older run.
+	Merged      []*Table
+	MergedBelow []byte
+}
+
 // Apply records an edit in the manifest, and then shows the result to readers. It
-// takes over the created tables, which are synced and which the edit adds. It adds any
-// range tombstones too.
-func (s *Set) Apply(e *manifest.Edit, created []*Table, ranges *entry.RangeTombstones) error {
+// takes over the created tables, which are synced and which the edit adds.
+func (s *Set) Apply(e *manifest.Edit, created []*Table, extras Extras) error {
 	if len(created) > 0 {
 		// Their names must be durable before the manifest mentions them.
 		if err := s.Dir.SyncDir(s.Dir.Name); err != nil {
@@ -96,7 +103,7 @@ func (s *Set) Apply(e *manifest.Edit, created []*Table, ranges *entry.RangeTombs
 		}
 	}
 	s.mu.Lock()
-	old, err := s.install(e, created, ranges)
+	old, err := s.install(e, created, extras)
 	s.mu.Unlock()
 	if err == nil {
 		old.Release()
@@ -109,11 +116,11 @@ func (s *Set) Require(feature string) error {
 	if slices.Contains(s.Current().features, feature) {
 		return nil
 	}
-	return s.Apply(&manifest.Edit{Requires: []string{feature}}, nil, nil)
+	return s.Apply(&manifest.Edit{Requires: []string{feature}}, nil, Extras{})
 }
 
 // install returns the version that it has replaced. The caller holds s.mu.
-func (s *Set) install(e *manifest.Edit, created []*Table, ranges *entry.RangeTombstones) (*Version, error) {
+func (s *Set) install(e *manifest.Edit, created []*Table, extras Extras) (*Version, error) {
 	if err := s.Failure(); err != nil {
 		s.Discard(created)
 		return nil, err
@@ -124,7 +131,7 @@ func (s *Set) install(e *manifest.Edit, created []*Table, ranges *entry.RangeTom
 		return nil, s.Fail(err)
 	}
 	removed := len(e.Removed)
-	rangeTables, err := s.editRanges(e, old, next, ranges)
+	rangeTables, err := s.editRanges(e, old, next, extras.Ranges)
 	if err != nil {
 		s.Discard(created)
 		return nil, err
@@ -149,6 +156,7 @@ func (s *Set) install(e *manifest.Edit, created []*Table, ranges *entry.RangeTom
 	}
 	s.manifestLength.Store(s.manifest.End().Length)
 	s.markObsolete(old, e)
+	next.noteMerged(old, extras)
 	s.show(next, next.flushedSeq)
 	return old, nil
 }

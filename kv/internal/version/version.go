@@ -36,7 +36,8 @@ type Version struct {
 	// RangeTable holds the flushed range tombstones, if there are any.
 	RangeTable *Table
 
-	features []string // of entries, which stay required once they have been used
+	mergedBelow map[*Table][]byte // see Extras; it only serves estimates
+	features    []string          // of entries, which stay required once they have been used
 
 	settings   manifest.Settings
 	flushedSeq uint64
