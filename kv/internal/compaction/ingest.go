@@ -19,7 +19,9 @@ const (
 	// Once this many bytes have come in order, the rest is written as it comes.
 	streamAfterBytes = 1 << 20
 	// An ingest that has made more runs than this merges them before it commits.
-	maxIngestRuns = 6
+	maxIngestRuns = 8
+	// With this many buffers being written at once, one's wait for the disk leaves no core idle.
+	maxSpills = 2
 	// An ingest's tables are written before its place among the other writes is known, so
 	// it takes sequence numbers this far ahead, and the store jumps there when it commits.
 	// If other writes get there first, it writes its tables again.
@@ -39,12 +41,15 @@ type Ingest struct {
 	lastKey  []byte
 	stream   *ingestRun // takes the entries in place of the buffer, while they come in order
 	ranges   []entry.Range
+	spills   []chan runResult // under way, oldest first
+	runs     []*version.Run   // newest first
+	seq      uint64           // of the range tombstones; each run has one of the next numbers
+}
 
-	// These belong to the goroutine that is spilling a buffer, while there is one.
-	spilling sync.WaitGroup
-	spillErr error
-	runs     []*version.Run // newest first
-	seq      uint64         // of the range tombstones; each run has one of the next numbers
+// runResult is a finished run of an ingest, or why there is none.
+type runResult struct {
+	tables []*version.Table
+	err    error
 }
 
 // NewIngest starts an ingest, which Stop ends if its owner has not.
@@ -98,7 +103,7 @@ func (in *Ingest) add(e *entry.Entry) error {
 	case !in.unsorted && size >= min(limit, streamAfterBytes):
 		in.stream = in.newRun()
 		return in.stream.addAll(in.takeBuffer(), nil)
-	case size >= 2*min(limit, 512<<20):
+	case size >= min(limit, 512<<20)*3/2:
 		return in.spill()
 	}
 	return nil
@@ -113,7 +118,7 @@ func (in *Ingest) takeBuffer() []*version.Memtable {
 func (in *Ingest) endStream(err error) error {
 	if stream := in.stream; stream != nil {
 		in.stream = nil
-		return in.finishRun(stream, err)
+		return in.addRun(stream.finishRun(err))
 	}
 	return nil
 }
@@ -121,16 +126,21 @@ func (in *Ingest) endStream(err error) error {
 // spill sorts the buffer, and writes it in the background while the next one fills.
 func (in *Ingest) spill() error {
 	in.buffer.SortAll()
-	in.spilling.Wait()
-	if err := in.spillErr; err != nil {
+	if err := in.awaitSpills(maxSpills - 1); err != nil {
 		return err
 	}
-	full := in.takeBuffer()
-	in.spilling.Go(func() {
-		run := in.newRun()
-		in.spillErr = in.finishRun(run, run.addAll(full, nil))
-	})
+	full, run, done := in.takeBuffer(), in.newRun(), make(chan runResult, 1)
+	in.spills = append(in.spills, done)
+	go func() { done <- run.finishRun(run.addAll(full, nil)) }()
 	return nil
+}
+
+// awaitSpills returns once no more than that many are under way.
+func (in *Ingest) awaitSpills(left int) (err error) {
+	for ; len(in.spills) > left; in.spills = in.spills[1:] {
+		err = cmp.Or(err, in.addRun(<-in.spills[0]))
+	}
+	return err
 }
 
 // Commit adds all the entries to the store in one edit. It calls alone to run that edit
@@ -145,9 +155,8 @@ func (in *Ingest) Commit(alone func(entry.Range, func() error) error) error {
 	// One at a time, so that no other can jump past the numbers that this one takes.
 	s.ingestMu.Lock()
 	defer s.ingestMu.Unlock()
-	err := cmp.Or(in.endStream(nil), in.spill())
-	in.spilling.Wait()
-	if err := cmp.Or(err, in.spillErr, s.versions.Writable()); err != nil || len(in.runs)+len(in.ranges) == 0 {
+	err := cmp.Or(in.endStream(nil), in.spill(), in.awaitSpills(0), s.versions.Writable())
+	if err != nil || len(in.runs)+len(in.ranges) == 0 {
 		return err
 	}
 	for headroom, done := uint64(seqHeadroom), false; !done && err == nil; headroom *= 4 {
@@ -177,7 +186,7 @@ func (in *Ingest) merge(headroom uint64) error {
 	in.runs, in.seq = nil, in.scheduler.versions.LastSeq.Load()+headroom
 	defer in.discard(runs)
 	run := in.newRun()
-	return in.finishRun(run, run.addAll(nil, runs))
+	return in.addRun(run.finishRun(run.addAll(nil, runs)))
 }
 
 func (in *Ingest) keyRange() entry.Range {
@@ -234,7 +243,7 @@ func (in *Ingest) Close() {
 	if in.buffer == nil {
 		return
 	}
-	in.spilling.Wait()
+	_ = in.awaitSpills(0)               // their tables go either way
 	_ = in.endStream(version.ErrClosed) // which only discards it
 	in.discard(in.runs)
 	in.err, in.buffer, in.runs = version.ErrClosed, nil, nil
@@ -261,15 +270,20 @@ func (in *Ingest) newRun() *ingestRun {
 	in.seq = cmp.Or(in.seq, s.versions.LastSeq.Load()+seqHeadroom)
 	out := output{versions: s.versions, older: newOlderRuns(nil), tableBytes: s.MemtableLimit(), rangeSeq: in.seq}
 	out.placement.tree = slices.Concat(in.runs, s.versions.Current().Runs)
-	return &ingestRun{output: out, scheduler: s, seq: in.seq + 1 + uint64(len(in.runs))}
+	return &ingestRun{output: out, scheduler: s, seq: in.seq + 1 + uint64(len(in.runs)+len(in.spills))}
 }
 
-func (in *Ingest) finishRun(run *ingestRun, err error) error {
-	tables, err := run.finish(err)
-	if len(tables) > 0 {
-		in.runs = slices.Insert(in.runs, 0, version.NewRun(version.RunID{}, tables))
+func (in *Ingest) addRun(run runResult) error {
+	if len(run.tables) > 0 {
+		in.runs = slices.Insert(in.runs, 0, version.NewRun(version.RunID{}, run.tables))
 	}
-	return err
+	return run.err
+}
+
+// finishRun takes the error, if any, of adding the entries.
+func (r *ingestRun) finishRun(err error) runResult {
+	tables, err := r.finish(err)
+	return runResult{tables, err}
 }
 
 // addAll adds the newest version of each key.
