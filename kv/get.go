@@ -66,8 +66,8 @@ func (db *DB) begin(l *lookup, key []byte, c *counters) {
 // search visits the memtables and then one table of each run, newest first, and
 // stops at the first that has the key's value or a tombstone for it.
 func (l *lookup) search(v *version.Version, dst, key []byte) (value []byte, err error) {
-	for source := range v.Walk(key, l.prefetched) {
-		outcome := OutOfRange
+	for i := range v.Sources() {
+		source, outcome := v.Source(i, key, &l.prefetched), OutOfRange
 		if source.Memtable != nil {
 			value, outcome = l.searchMemtable(source.Memtable, dst, key)
 		} else if source.InRange {

@@ -75,7 +75,8 @@ func prefetchMany(v *version.Version, lookups []batchedLookup, keys [][]byte) {
 // prefetchIndex finds the first memtable or table whose filter says "maybe", and
 // fetches the key's part of its index.
 func (l *batchedLookup) prefetchIndex(v *version.Version, key []byte) error {
-	for source := range v.Walk(key, l.prefetched) {
+	for i := range v.Sources() {
+		source := v.Source(i, key, &l.prefetched)
 		if m := source.Memtable; m != nil && m.MayContain(l.Hash) {
 			l.likely = source
 			m.PrefetchSlot(key)

@@ -39,7 +39,8 @@ func (o *olderRuns) mayHold(key []byte) bool {
 func (o *olderRuns) candidates(key []byte) iter.Seq[*version.Table] {
 	return func(yield func(*version.Table) bool) {
 		hash := filter.Hash(key)
-		for source := range o.Walk(key, version.Source{}) {
+		for i := range o.Sources() {
+			source := o.Source(i, key, nil)
 			t, maybe := source.Table, source.InRange
 			if maybe && o.unreadable[t] == nil {
 				var err error

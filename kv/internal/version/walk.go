@@ -1,9 +1,6 @@
 package version
 
-import (
-	"bytes"
-	"iter"
-)
+import "bytes"
 
 // Source is one place that a lookup visits: a memtable, or the table of a run
 // that is nearest the key.
@@ -14,27 +11,20 @@ type Source struct {
 	InRange  bool // always true for a memtable
 }
 
-// Walk yields every place where key could be, newest first: each memtable, and
-// then one table of each run. Lookups, Explain and compaction all share it. A
-// caller that has already called Find on a run may pass the result as known.
-func (v *Version) Walk(key []byte, known Source) iter.Seq[Source] {
-	return func(yield func(Source) bool) {
-		for i := range len(v.Memtables) + len(v.Runs) {
-			if !yield(v.source(i, key, known)) {
-				return
-			}
-		}
-	}
-}
+// Sources returns how many places a lookup may have to visit.
+func (v *Version) Sources() int { return len(v.Memtables) + len(v.Runs) }
 
-func (v *Version) source(i int, key []byte, known Source) Source {
+// Source returns place i of the walk for key, which goes from the newest: each memtable, and
+// then one table of each run. Lookups, Explain and compaction all share it. A caller that has
+// already called Find on a run may pass the result as known.
+func (v *Version) Source(i int, key []byte, known *Source) Source {
 	if i < len(v.Memtables) {
 		return Source{Memtable: v.Memtables[i], InRange: true}
 	}
-	if run := v.Runs[i-len(v.Memtables)]; run != known.Run {
+	if run := v.Runs[i-len(v.Memtables)]; known == nil || run != known.Run {
 		return run.Find(key)
 	}
-	return known
+	return *known
 }
 
 // Find returns the table whose range covers key or, if there is none, the nearest.
