@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/siftkv/siftkv/filterblock"
+	"github.com/siftkv/siftkv/internal/smalldisk"
 	"github.com/siftkv/siftkv/kv"
 	"github.com/siftkv/siftkv/vfs"
 )
@@ -93,7 +94,7 @@ func TestDeleteRangeWaitsForAnUpdateInIt(t *testing.T) {
 }
 
 func TestRealFullDiskIsFreedByDeleteRange(t *testing.T) {
-	db := open(t, smallDisk(t), &kv.Options{NoSync: true})
+	db := open(t, smalldisk.Dir(t), &kv.Options{NoSync: true})
 	writeUntilFull(t, db)
 	must(t, db.DeleteRange(kv.Range{Start: []byte{0x40}}))
 	eventually(t, "puts resume", func() bool { return db.Put([]byte("a"), make([]byte, 1<<20)) == nil })

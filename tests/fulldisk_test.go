@@ -9,23 +9,10 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/siftkv/siftkv/internal/smalldisk"
 	"github.com/siftkv/siftkv/kv"
 	"github.com/siftkv/siftkv/vfs"
 )
-
-// smallDisk returns an empty directory on the small file system that
-// SIFT_TEST_SMALL_DISK names. The tests that use it fill that file system, so
-// they must not run in parallel.
-func smallDisk(t *testing.T) string {
-	volume := os.Getenv("SIFT_TEST_SMALL_DISK")
-	if volume == "" {
-		t.Skip("set SIFT_TEST_SMALL_DISK to a file system of about 64 MiB, as .ci/run does")
-	}
-	dir, err := os.MkdirTemp(volume, "") //nolint:usetesting // it must be on that volume
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
-	return dir
-}
 
 // fillDisk takes all the free space, and returns the function that gives it back.
 func fillDisk(t *testing.T, dir string) (release func()) {
@@ -61,7 +48,7 @@ func checkScattered(t *testing.T, db *kv.DB, count int) {
 
 func TestRealDiskThatTheStoreFilled(t *testing.T) {
 	for _, memtableSize := range []int64{1 << 20, 2 << 20, 3 << 20} {
-		volume := smallDisk(t)
+		volume := smalldisk.Dir(t)
 		dir := filepath.Join(volume, "store")
 		db := open(t, dir, &kv.Options{MemtableSize: memtableSize, NoSync: true})
 		count := writeUntilFull(t, db)
@@ -82,7 +69,7 @@ func TestRealDiskThatTheStoreFilled(t *testing.T) {
 }
 
 func TestRealFullDiskAfterAKill(t *testing.T) {
-	volume, live := smallDisk(t), t.TempDir()
+	volume, live := smalldisk.Dir(t), t.TempDir()
 	writeScattered(t, open(t, live, nil), 0, 500, 1, 1000)
 	dir := filepath.Join(volume, "store")
 	must(t, os.CopyFS(dir, os.DirFS(live))) // what killing the process would leave
@@ -109,7 +96,7 @@ func TestRealFullDiskAfterAKill(t *testing.T) {
 
 func TestRealDiskAtSeventyPercentCanBeOverwrittenForEver(t *testing.T) {
 	for _, style := range styles {
-		volume := smallDisk(t)
+		volume := smalldisk.Dir(t)
 		dir, err := vfs.OpenDir(vfs.OS, volume, "")
 		must(t, err)
 		capacity, _ := dir.FreeBytes()
@@ -125,7 +112,7 @@ func TestRealDiskAtSeventyPercentCanBeOverwrittenForEver(t *testing.T) {
 }
 
 func TestRealFullDiskIsFreedByDeleting(t *testing.T) {
-	db := open(t, smallDisk(t), &kv.Options{NoSync: true})
+	db := open(t, smalldisk.Dir(t), &kv.Options{NoSync: true})
 	count := writeUntilFull(t, db)
 	wantError(t, db.Put([]byte("key"), make([]byte, 1000)), kv.ErrNoSpace)
 	if s := db.Stats(); s.DiskBytes < 50<<20 {
@@ -139,7 +126,7 @@ func TestRealFullDiskIsFreedByDeleting(t *testing.T) {
 }
 
 func TestRealSmallDiskWithALargeMemtableSize(t *testing.T) {
-	db := open(t, smallDisk(t), &kv.Options{NoSync: true, MemtableSize: 1 << 30})
+	db := open(t, smalldisk.Dir(t), &kv.Options{NoSync: true, MemtableSize: 1 << 30})
 	writeScattered(t, db, 0, 100, 1, 10)
 	if flushes := db.Stats().Flushes; flushes > 0 {
 		t.Errorf("100 small writes made %d flushes", flushes)

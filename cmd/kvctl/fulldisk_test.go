@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/siftkv/siftkv/internal/smalldisk"
 )
 
 // saveRandomRows writes JSON Lines of 1,000 bytes each that do not compress.
@@ -40,13 +42,7 @@ func fillDisk(t *testing.T, dir string) *os.File {
 }
 
 func TestRealFullDisk(t *testing.T) {
-	small := os.Getenv("SIFT_TEST_SMALL_DISK")
-	if small == "" {
-		t.Skip("set SIFT_TEST_SMALL_DISK to a file system of about 64 MiB, as .ci/run does")
-	}
-	volume, err := os.MkdirTemp(small, "") //nolint:usetesting // it must be on that volume
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(volume)) })
+	volume := smalldisk.Dir(t)
 	dir, newDir := filepath.Join(volume, "store"), filepath.Join(volume, "new")
 	wantKeys := func(dir string, want int) {
 		t.Helper()

@@ -19,6 +19,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/siftkv/siftkv/internal/smalldisk"
 	"github.com/siftkv/siftkv/kv"
 )
 
@@ -203,13 +204,7 @@ func TestBackupOfARunningServer(t *testing.T) {
 }
 
 func TestRealFullDisk(t *testing.T) {
-	volume := os.Getenv("SIFT_TEST_SMALL_DISK")
-	if volume == "" {
-		t.Skip("set SIFT_TEST_SMALL_DISK to a file system of about 64 MiB, as .ci/run does")
-	}
-	dir, err := os.MkdirTemp(volume, "") //nolint:usetesting // it must be on that volume
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	dir := smalldisk.Dir(t)
 	s := launch(t, command(dir))
 	w, random, value := s.dial(t), rand.NewChaCha8([32]byte{}), make([]byte, 10_000)
 	set := func(i int) string {
