@@ -83,3 +83,24 @@ func TestEstimateBesideKeysThatAreGone(t *testing.T) {
 	check("", 10_000)
 	must(t, snapshot.Close())
 }
+
+func TestEstimateCountsAKeyThatIsDeletedTwiceOnce(t *testing.T) {
+	deleteEach := func(m *mirror, first, end int) {
+		for i := first; i < end; i++ {
+			m.delete(numbered(i))
+		}
+	}
+	for name, deleteFirst := range map[string]func(*mirror, int, int){"Delete": deleteEach, "DeleteRange": (*mirror).deleteNumbered} {
+		m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: true})
+		m.fill(seeded(1), 100_000, 50)
+		must(t, m.Compact(kv.Range{}))
+		deleteFirst(m, 0, 4000)
+		must(t, m.Flush())
+		deleteEach(m, 0, 4000)
+		must(t, m.Flush())
+		if keys, _, err := m.Estimate(numberedRange(0, 10_000)); keys < 5700 || keys > 6300 || err != nil {
+			t.Errorf("after %s and Delete: %d keys, want 6000 (%v)", name, keys, err)
+		}
+		m.check()
+	}
+}

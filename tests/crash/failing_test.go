@@ -15,7 +15,7 @@ import (
 
 // The failures that need no report: an estimate that falls back to the safe
 // answer, a hint, and closing a file that was only read.
-var silentSites = []string{"mayHold <", "obsoleteBytes <", "bitsPerKey <", "bytesBetween <", "Load < finishTable <", "Advise <", "release < ReadAt <", "release < Size <", "release < evict <"}
+var silentSites = []string{"mayHaveValue <", "obsoleteBytes <", "bitsPerKey <", "bytesBetween <", "Load < finishTable <", "Advise <", "release < ReadAt <", "release < Size <", "release < evict <"}
 
 func isSilent(site string) bool {
 	return slices.ContainsFunc(silentSites, func(part string) bool { return strings.Contains(site, part) })

@@ -83,7 +83,7 @@ func (j *job) copyVisible(input *entry.Merger) error {
 		kept := *e
 		// This is the earliest of the readers that get this version.
 		if j.readers[tooOld].JudgeUnder(0, e) == entry.Deleted {
-			if tooOld == 0 && !j.out.older.mayHold(e.Key) {
+			if tooOld == 0 && !j.out.older.mayHaveValue(e.Key, j.rangeSeqBefore(e)) {
 				continue // every reader finds the key deleted, and nothing older could show
 			}
 			kept = entry.Entry{Key: e.Key, Seq: e.Seq, Kind: entry.Delete} // an expired value is of no use
@@ -101,6 +101,15 @@ func (j *job) copyVisible(input *entry.Merger) error {
 		}
 	}
 	return input.Err()
+}
+
+// rangeSeqBefore returns the sequence number of the range tombstone over the current
+// key, if that is older than e. Whoever sees e sees that too.
+func (j *job) rangeSeqBefore(e *entry.Entry) uint64 {
+	if j.fragment.Seq < e.Seq {
+		return j.fragment.Seq
+	}
+	return 0
 }
 
 // yield is called for each entry of a long job, and ends it if the store is closing.

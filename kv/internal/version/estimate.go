@@ -65,16 +65,16 @@ func (t *Table) estimate(r entry.Range, at entry.ReadPoint) (values Amount, tomb
 	deleted, _, deletedErr := t.DeletedIn(r, at)
 	counts, err := t.CountsBetween(r.Start, t.highestIn(r))
 	kept := max(0, 1-deleted.Entries/all.Entries)
-	tombstones = float64(counts.Tombstones)
-	all = Amount{all.Entries - tombstones, max(0, all.Bytes-tombstones*float64(len(t.Largest)))}
+	tombstones = kept * float64(counts.Tombstones)
+	left := Amount{kept*all.Entries - tombstones, max(0, all.Bytes-deleted.Bytes-tombstones*float64(len(t.Largest)))}
 
-	live := kept * (1 - float64(t.StaleBytes)/float64(t.RawBytes+1))
+	live := 1 - float64(t.StaleBytes)/float64(t.RawBytes+1)
 	if share := t.ExpiredShare(at.Now); share > 0 && counts.Expiring > 0 {
 		// That is a share of the whole table, and only the entries with an expiry make it up.
-		live *= 1 - share/t.ExpiredShare(math.MaxInt64)*float64(counts.Expiring)/all.Entries
+		live *= 1 - share/t.ExpiredShare(math.MaxInt64)*float64(counts.Expiring)/(all.Entries-float64(counts.Tombstones))
 	}
-	values.add(all, max(0, live))
-	return values, kept * tombstones, cmp.Or(deletedErr, err)
+	values.add(left, max(0, live))
+	return values, tombstones, cmp.Or(deletedErr, err)
 }
 
 func (t *Table) highestIn(r entry.Range) []byte {
