@@ -51,7 +51,13 @@ func (m *Merger) Next() *Entry {
 }
 
 // Prev implements Iterator.
-func (m *Merger) Prev() *Entry { return m.replaceFirst(m.Sources[m.heap[0].source].Prev()) }
+func (m *Merger) Prev() *Entry {
+	e := m.Sources[m.heap[0].source].Prev()
+	if e != nil && len(m.heap) == 1 {
+		return e
+	}
+	return m.replaceFirst(e)
+}
 
 // Skip lets move take the source of the current entry further in the same direction,
 // in place of Next or Prev.

@@ -87,8 +87,9 @@ func (f *LineBloom) Add(hash uint64) bool {
 	return true
 }
 
-// MayContain reports whether all of the hash's bits are set. It does not stop
-// at the first clear one: a mispredicted branch costs more than the other tests.
+// MayContain reports whether all of the hash's bits are set. It does not stop at the
+// first clear one, as a mispredicted branch costs more than the other tests. But the
+// first four nearly always decide, so a branch after those is easy to predict.
 func (f *LineBloom) MayContain(hash uint64) bool {
 	if f.lines == nil {
 		return true // the zero value
@@ -96,9 +97,12 @@ func (f *LineBloom) MayContain(hash uint64) bool {
 	l := &f.lines[reduce(hash, len(f.lines))]
 	all := uint64(1)
 	var bit uint64
-	for range f.probes {
+	for probe := range f.probes {
 		hash, bit = nextBit(hash)
 		all &= atomic.LoadUint64(&l[bit/64]) >> (bit % 64)
+		if probe == 3 && all == 0 {
+			break
+		}
 	}
 	return all != 0
 }

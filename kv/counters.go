@@ -24,13 +24,8 @@ type counters struct {
 func (l *lookup) count(source version.Source, outcome Outcome) {
 	if source.Run != nil {
 		l.counters.outcomes[source.Run.Level][outcome].Add(1)
-		l.predict(source, outcome)
-	} else if outcome == Found || outcome == Deleted {
+	} else if outcome.isAnswer() {
 		l.counters.memtableHits.Add(1)
-		l.predict(source, outcome)
-	}
-	if l.trace != nil {
-		l.trace.add(source, outcome, l)
 	}
 }
 

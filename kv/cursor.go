@@ -15,6 +15,7 @@ import (
 // all versions into the live keys that one read point sees.
 type cursor struct {
 	db       *DB
+	counters *counters
 	version  *version.Version
 	at       entry.ReadPoint
 	bounds   entry.Range
@@ -23,11 +24,10 @@ type cursor struct {
 	fragment entry.RangeTombstone // of at.Ranges, around the latest entry
 	plain    entry.Range          // what is left of the bounds in that fragment
 
-	key, value []byte           // current; they may point into the merged entry
-	large      entry.LargeValue // in place of value
-	expires    int64
-	lastOfKey  bool         // going forward, no older version of key can follow
-	behind     *entry.Entry // going backward, the entry before the current key
+	current   *entry.Entry // the merged iterator's own entry, or kept
+	kept      entry.Entry  // its key is in keyBuf
+	lastOfKey bool         // going forward, no older version of the current key can follow
+	behind    *entry.Entry // going backward, the entry before the current key
 
 	// The dead entries that this move has passed over, and the first and last key of those.
 	skipped            int
@@ -57,14 +57,14 @@ func newCursor(db *DB, v *version.Version, at entry.ReadPoint, r Range, own *mem
 	}
 	c.own = own
 	c.fragment, c.plain = at.Ranges.Find(r.Start), c.bounds
-	counters := db.counters.local()
-	counters.iterators.Add(1)
+	c.counters = db.counters.local()
+	c.counters.iterators.Add(1)
 	db.scheduler.NoteScan()
 	if !c.bounds.IsEmpty() {
 		if own != nil {
 			c.merged.Sources = own.AppendIterators(c.merged.Sources)
 		}
-		c.merged.Reset(v.Memtables, v.Runs, db.scanOf(Range(c.bounds), &counters.blocks, &counters.prefixes))
+		c.merged.Reset(v.Memtables, v.Runs, db.scanOf(Range(c.bounds), &c.counters.blocks, &c.counters.prefixes))
 	}
 	return c
 }
@@ -80,8 +80,8 @@ func (db *DB) scanOf(r Range, blocks *sstable.Counters, prefixes *version.Prefix
 func (c *cursor) close() {
 	c.merged.Close()
 	c.version.Release()
-	c.db.counters.local().iterators.Add(-1)
-	c.db, c.version, c.key, c.value, c.large, c.behind = nil, nil, nil, nil, nil, nil
+	c.counters.iterators.Add(-1)
+	c.db, c.counters, c.version, c.current, c.kept, c.behind = nil, nil, nil, nil, entry.Entry{}, nil
 	c.own, c.at, c.fragment, c.plain = nil, entry.ReadPoint{}, entry.RangeTombstone{}, entry.Range{}
 	if cap(c.valueBuf) <= maxPooledBytes {
 		cursorPool.Put(c)
@@ -97,18 +97,18 @@ func (c *cursor) judge(e *entry.Entry) entry.Visibility {
 }
 
 // forward finds the first live key from e on. A key's newest version comes
-// first. With pastKey, the versions of c.key are passed over.
+// first. With pastKey, the versions of the current key are passed over.
 func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 	for versions := 0; e != nil && c.bounds.EndsAbove(e.Key); {
 		visibility := c.judge(e)
-		if pastKey && bytes.Equal(e.Key, c.key) {
+		if pastKey && bytes.Equal(e.Key, c.kept.Key) {
 			versions++
 		} else if visibility != entry.TooNew {
 			found = visibility == entry.Live
-			c.key, c.value, c.large, c.expires = e.Key, e.Value, e.Large, e.Expires
+			c.current = e
 			c.lastOfKey = found && e.Seq == 0 && c.merged.IsInOldest()
 			if !c.lastOfKey {
-				c.keepKey()
+				c.keep(e)
 			} else if c.at.Ranges != nil {
 				c.plain = c.bounds.Intersect(c.fragment.Range)
 			}
@@ -138,7 +138,7 @@ func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 	if c.isWorthRemembering() {
 		dead := entry.Range{Start: c.firstDead, End: c.bounds.End}
 		if found {
-			dead.End = c.key
+			dead.End = c.current.Key
 		}
 		c.remember(dead)
 	}
@@ -146,14 +146,11 @@ func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 	return found
 }
 
-// takeSoleVersion is forward's fast path, for most entries of a long scan: those
-// that compaction has left as their key's only version.
-func (c *cursor) takeSoleVersion(e *entry.Entry) bool {
-	if e == nil || e.Seq != 0 || e.Kind != entry.Put || e.Expires != 0 || !c.lastOfKey || !c.merged.IsInOldest() || !c.plain.EndsAbove(e.Key) {
-		return false
-	}
-	c.key, c.value, c.large, c.expires = e.Key, e.Value, e.Large, 0
-	return true
+// isSoleVersion is forward's fast path, for most entries of a long scan: those that
+// compaction has left as their key's only version. They need no copy, as a table's
+// iterator reads each into the place of the one before.
+func (c *cursor) isSoleVersion(e *entry.Entry) bool {
+	return e == c.current && e.Seq == 0 && e.Kind == entry.Put && e.Expires == 0 && c.plain.EndsAbove(e.Key)
 }
 
 // backward finds the first live key from e back. A key's newest version comes
@@ -164,15 +161,14 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 			e = nil
 			break
 		}
-		if found && !bytes.Equal(e.Key, c.key) {
+		if found && !bytes.Equal(e.Key, c.kept.Key) {
 			break
 		}
 		visibility := c.judge(e)
 		skipped := found || visibility != entry.Live
 		if visibility != entry.TooNew {
 			found = visibility == entry.Live
-			c.key, c.large, c.expires = e.Key, e.Large, e.Expires
-			c.keepKey()
+			c.keep(e)
 			c.valueBuf = append(c.valueBuf[:0], e.Value...)
 		}
 		if visibility == entry.Deleted {
@@ -191,13 +187,13 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 			e = c.merged.Prev()
 		}
 	}
-	c.value, c.behind = c.valueBuf, e
+	c.kept.Value, c.behind = c.valueBuf, e
 	found = found && c.merged.Err() == nil
 	if c.skipped == 0 {
 		return found
 	}
 	// If firstDead is the key found, it only had an older tombstone.
-	if c.isWorthRemembering() && (!found || bytes.Compare(c.key, c.firstDead) < 0) {
+	if c.isWorthRemembering() && (!found || bytes.Compare(c.kept.Key, c.firstDead) < 0) {
 		dead := entry.Range{Start: c.bounds.Start, End: append(c.firstDead, 0)}
 		if found {
 			dead.Start = append(c.keyBuf, 0)
@@ -208,11 +204,11 @@ func (c *cursor) backward(e *entry.Entry) (found bool) {
 	return found
 }
 
-// keepKey makes the current key outlast the next move, and returns it.
-func (c *cursor) keepKey() []byte {
-	c.keyBuf = append(c.keyBuf[:0], c.key...)
-	c.key = c.keyBuf
-	return c.key
+// keep makes e the current entry, with a key that outlasts the next move.
+func (c *cursor) keep(e *entry.Entry) {
+	c.keyBuf = append(c.keyBuf[:0], e.Key...)
+	c.kept.Key, c.kept.Value, c.kept.Large, c.kept.Expires = c.keyBuf, e.Value, e.Large, e.Expires
+	c.current = &c.kept
 }
 
 func (c *cursor) skip(e *entry.Entry) {

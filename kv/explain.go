@@ -22,6 +22,8 @@ const (
 	outcomeCount
 )
 
+func (o Outcome) isAnswer() bool { return o == Found || o == Deleted }
+
 func (o Outcome) String() string {
 	names := [...]string{"out of range", "ruled out", "false positive", "found", "deleted", "too new", "unknown"}
 	return names[min(o, outcomeCount)]

@@ -31,6 +31,8 @@ type lookup struct {
 	counters   *counters
 	trace      *tracer        // set by Explain
 	prefetched version.Source // the table that prefetching has located
+	endedIn    *version.Run   // nil unless a table had the answer
+	value      []byte         // the caller's buffer, to which the value is appended
 }
 
 // get looks a key up in the current version of the tree. It takes no lock unless
@@ -38,15 +40,22 @@ type lookup struct {
 func (db *DB) get(dst, key []byte, l *lookup) ([]byte, error) {
 	db.begin(l, key, db.counters.local())
 	l.counters.lookups.Add(1)
+	l.value = dst
 	for {
 		var v *version.Version
 		if v, l.ReadPoint = db.view(l.snapshot); v == nil {
 			return dst, ErrClosed
 		}
 		l.prefetch(v, key)
-		value, err := l.search(v, dst, key)
-		if err == nil || err == ErrNotFound || !errors.Is(err, filepool.ErrRetired) { //nolint:errorlint // never wrapped
-			return value, err
+		found, err := l.search(v, key)
+		l.predict()
+		switch {
+		case found:
+			return l.value, nil
+		case err == nil:
+			return dst, ErrNotFound
+		case !errors.Is(err, filepool.ErrRetired):
+			return dst, err
 		}
 		// A compaction has just replaced a table that this lookup needed. Start again.
 		l.trace.reset()
@@ -65,36 +74,37 @@ func (db *DB) begin(l *lookup, key []byte, c *counters) {
 
 // search visits the memtables and then one table of each run, newest first, and
 // stops at the first that has the key's value or a tombstone for it.
-func (l *lookup) search(v *version.Version, dst, key []byte) (value []byte, err error) {
+func (l *lookup) search(v *version.Version, key []byte) (found bool, err error) {
 	for i := range v.Sources() {
 		source, outcome := v.Source(i, key, &l.prefetched), OutOfRange
 		if source.Memtable != nil {
-			value, outcome = l.searchMemtable(source.Memtable, dst, key)
+			outcome = l.searchMemtable(source.Memtable, key)
 		} else if source.InRange {
-			value, outcome, err = l.searchTable(source.Table, dst, key)
-		}
-		if err != nil {
-			return dst, err
+			if outcome, err = l.searchTable(source.Table, key); err != nil {
+				return false, err
+			}
 		}
 		l.count(source, outcome)
-		if outcome == Found {
-			return value, nil
+		if l.trace != nil {
+			l.trace.add(source, outcome, l)
 		}
-		if outcome == Deleted {
-			break
+		if outcome.isAnswer() {
+			l.endedIn = source.Run
+			return outcome == Found, nil
 		}
 	}
-	return dst, ErrNotFound
+	return false, nil
 }
 
 // searchTable is the idea that Sift is built on: ask the filter, which is in
 // memory, and read one block only if it says "maybe".
-func (l *lookup) searchTable(t *version.Table, dst, key []byte) ([]byte, Outcome, error) {
+func (l *lookup) searchTable(t *version.Table, key []byte) (Outcome, error) {
 	if maybe, err := l.askFilters(t, key); !maybe || err != nil {
-		return dst, RuledOut, err
+		return RuledOut, err
 	}
-	value, visibility, err := t.Get(dst, key, &l.Query)
-	return value, outcomeOf[visibility], err
+	value, visibility, err := t.Get(l.value, key, &l.Query)
+	l.value = value
+	return outcomeOf[visibility], err
 }
 
 // askFilters asks the table's filter over keys and, if it has one, that over prefixes.
@@ -111,17 +121,17 @@ func (l *lookup) askFilters(t *version.Table, key []byte) (bool, error) {
 }
 
 // searchMemtable does the same in memory, where the filter saves a cache miss.
-func (l *lookup) searchMemtable(m *version.Memtable, dst, key []byte) ([]byte, Outcome) {
+func (l *lookup) searchMemtable(m *version.Memtable, key []byte) Outcome {
 	if !m.MayContain(l.Hash) {
-		return dst, RuledOut
+		return RuledOut
 	}
 	var e entry.Entry
 	visibility := m.Get(key, &l.ReadPoint, &e)
 	l.FoundSeq, l.Expires = e.Seq, e.Expires
 	if visibility == entry.Live && !l.KeyOnly {
-		dst = append(dst, e.Value...)
+		l.value = append(l.value, e.Value...)
 	}
-	return dst, outcomeOf[visibility]
+	return outcomeOf[visibility]
 }
 
 // outcomeOf says what it means to find that after a filter's "maybe".

@@ -68,25 +68,23 @@ func (db *DB) visitMany(s *Snapshot, keys [][]byte, reuse bool, f visitor) error
 		if i%keysPerGroup == 0 {
 			db.beginGroup(group, v, at, keys[i:min(i+keysPerGroup, len(keys))])
 		}
-		l, dst := &group.lookups[i%keysPerGroup], []byte{}
+		l := &group.lookups[i%keysPerGroup]
 		l.counters.lookups.Add(1)
 		if l.err != nil {
 			return closedOr(l.err)
 		}
+		l.value = []byte{}
 		if reuse {
-			dst = group.value[:0]
+			l.value = group.value[:0]
 		}
-		value, err := valueOrNil(l.search(v, dst, key))
-		if err != nil && err != ErrNotFound { //nolint:errorlint // never wrapped
+		if found, err := l.search(v, key); err != nil {
 			return closedOr(err)
+		} else if !found {
+			l.value, l.Expires = nil, 0
+		} else if reuse {
+			group.value = l.value
 		}
-		if reuse && value != nil {
-			group.value = value
-		}
-		if value == nil {
-			l.Expires = 0
-		}
-		if !f(i, value, l.Expires) {
+		if !f(i, l.value, l.Expires) {
 			break
 		}
 	}

@@ -97,9 +97,9 @@ func (it *Iterator) Next() bool {
 	switch c := it.cursor; it.state {
 	case goingForward:
 		e := c.merged.Next()
-		return it.reads == nil && c.takeSoleVersion(e) || it.forward(e, !c.lastOfKey)
+		return it.reads == nil && c.isSoleVersion(e) || it.forward(e, !c.lastOfKey)
 	case goingBackward:
-		return it.forward(c.merged.SeekGE(c.key), true)
+		return it.forward(c.merged.SeekGE(c.kept.Key), true)
 	case pastEnd:
 		return false
 	default:
@@ -116,7 +116,8 @@ func (it *Iterator) Prev() bool {
 	case goingBackward:
 		return it.backward(c.behind)
 	case goingForward:
-		return it.backward(c.merged.SeekLT(c.keepKey()))
+		c.keep(c.current)
+		return it.backward(c.merged.SeekLT(c.kept.Key))
 	case beforeStart:
 		return false
 	default:
@@ -166,7 +167,7 @@ func (it *Iterator) Key() []byte {
 	if !it.onKey() {
 		return nil
 	}
-	it.key = append(it.key[:0], it.cursor.key...)
+	it.key = append(it.key[:0], it.cursor.current.Key...)
 	return it.key
 }
 
@@ -177,16 +178,21 @@ func (it *Iterator) Value() []byte {
 	if !it.onKey() {
 		return nil
 	}
-	if large := it.cursor.large; large != nil {
-		value, err := large.AppendTo(it.value[:0])
-		it.value, it.err = value, closedOr(err)
-		if err != nil {
-			return nil
-		}
-		return value
+	e := it.cursor.current
+	if e.Large != nil {
+		return it.readLarge(e.Large)
 	}
-	it.value = append(it.value[:0], it.cursor.value...)
+	it.value = append(it.value[:0], e.Value...)
 	return it.value
+}
+
+func (it *Iterator) readLarge(large entry.LargeValue) []byte {
+	value, err := large.AppendTo(it.value[:0])
+	it.value, it.err = value, closedOr(err)
+	if err != nil {
+		return nil
+	}
+	return value
 }
 
 // Expiry returns when the current key expires, or the zero time if it never does or there is none.
@@ -194,7 +200,7 @@ func (it *Iterator) Expiry() time.Time {
 	if !it.onKey() {
 		return time.Time{}
 	}
-	return timeOf(it.cursor.expires)
+	return timeOf(it.cursor.current.Expires)
 }
 
 // All yields each key and value from the first on, and leaves the iterator open.

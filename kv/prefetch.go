@@ -33,10 +33,9 @@ func (l *lookup) prefetchFilters(v *version.Version, key []byte, minBytes int64)
 	}
 }
 
-// predict notes for the next prefetch how a visit went, if it is the lookup's last.
-func (l *lookup) predict(source version.Source, outcome Outcome) {
-	answered, isLastRun := outcome == Found || outcome == Deleted, source.Run == l.prefetched.Run
-	if ended := answered && isLastRun; (answered || isLastRun) && ended != l.counters.endedInLastRun.Load() {
+// predict notes where a lookup ended, for the next one's prefetch.
+func (l *lookup) predict() {
+	if ended := l.endedIn == l.prefetched.Run; ended != l.counters.endedInLastRun.Load() {
 		l.counters.endedInLastRun.Store(ended)
 	}
 }

@@ -32,8 +32,8 @@ func (s *scanReads) seekLast() {
 func (s *scanReads) movedForward(c *cursor, found bool) {
 	if !found {
 		s.covered.End = slices.Clone(c.bounds.End)
-	} else if !s.covered.EndsAbove(c.key) {
-		s.covered.End = append(append(s.covered.End[:0], c.key...), 0)
+	} else if !s.covered.EndsAbove(c.current.Key) {
+		s.covered.End = append(append(s.covered.End[:0], c.current.Key...), 0)
 	}
 	s.moved(c, found)
 }
@@ -41,8 +41,8 @@ func (s *scanReads) movedForward(c *cursor, found bool) {
 func (s *scanReads) movedBackward(c *cursor, found bool) {
 	if !found {
 		s.covered.Start = slices.Clone(c.bounds.Start)
-	} else if !s.any || string(c.key) < string(s.covered.Start) {
-		s.covered.Start = append(s.covered.Start[:0], c.key...)
+	} else if !s.any || string(c.current.Key) < string(s.covered.Start) {
+		s.covered.Start = append(s.covered.Start[:0], c.current.Key...)
 	}
 	s.moved(c, found)
 }
@@ -50,7 +50,7 @@ func (s *scanReads) movedBackward(c *cursor, found bool) {
 func (s *scanReads) moved(c *cursor, found bool) {
 	s.any = true
 	if found && s.set != nil {
-		s.set.AddExpiry(c.expires)
+		s.set.AddExpiry(c.current.Expires)
 	}
 }
 

@@ -255,7 +255,11 @@ func (m *Memtable) PrefetchAdd(key []byte) {
 }
 
 // PrefetchFilter starts fetching what MayContain will read.
-func (m *Memtable) PrefetchFilter(hash uint64) { m.filter.Prefetch(hash) }
+func (m *Memtable) PrefetchFilter(hash uint64) {
+	if m.Size() > 0 {
+		m.filter.Prefetch(hash)
+	}
+}
 
 // PrefetchSlot starts fetching the key's place in the hash table.
 func (m *Memtable) PrefetchSlot(key []byte) {

@@ -87,9 +87,10 @@ func (b *block) findTag(hash uint64, i int) int {
 // read fills e with entry i, and reports whether it is well formed and of a
 // known kind. The entry points into the block.
 func (b *block) read(i int, e *entry.Entry) bool {
-	start, end := b.start(i), len(b.entries)
-	if i+1 < b.count() {
-		end = b.start(i + 1)
+	starts := b.starts[2*i:]
+	start, end := int(le.Uint16(starts)), len(b.entries)
+	if len(starts) >= 4 {
+		end = int(le.Uint16(starts[2:4]))
 	}
 	if start > end || end > len(b.entries) {
 		return false

@@ -100,8 +100,9 @@ func (row *indexRow) readEntry(e *entry.Entry) {
 
 // parseIndex decodes an index whose data blocks must end by offset limit.
 func parseIndex(data []byte, limit int64) (x *index, ok bool) {
-	var separators [][]byte
-	x = &index{offsets: []int64{0}}
+	rows := countRows(data)
+	separators := make([][]byte, 0, rows)
+	x = &index{offsets: make([]int64, 1, rows+1), entries: make([]uint16, 0, rows)}
 	for end := int64(0); len(data) > 0; {
 		var row indexRow
 		rest, ok := row.parse(data)
@@ -123,15 +124,21 @@ func parseIndex(data []byte, limit int64) (x *index, ok bool) {
 	if len(separators) == 0 {
 		return nil, false
 	}
-	// The copies have no spare capacity.
-	x = &index{
-		separators: keyindex.New(separators), offsets: slices.Clone(x.offsets), entries: slices.Clone(x.entries),
-		largeRows: slices.Clone(x.largeRows), largeStarts: slices.Clone(x.largeStarts),
-	}
+	x.separators = keyindex.New(separators)
+	x.largeRows, x.largeStarts = slices.Clone(x.largeRows), slices.Clone(x.largeStarts) // without spare capacity
 	for i := range x.blocks() {
 		x.totals.add(x, i)
 	}
 	return x, true
+}
+
+// countRows takes less time than growing the index row by row would.
+func countRows(data []byte) (rows int) {
+	var row indexRow
+	for ok := true; ok && len(data) > 0; rows++ {
+		data, ok = row.parse(data)
+	}
+	return rows
 }
 
 func (x *index) isLarge(i int) bool { return i < len(x.largeStarts) && x.entries[i] == 0 }

@@ -23,8 +23,10 @@ type Iterator struct {
 // Reset points the iterator at a table. With nil counters, as in a compaction,
 // it neither uses the cache nor fills it.
 func (it *Iterator) Reset(r *Reader, counters *Counters) {
-	it.Close()
-	it.window, it.blockAt = window{reader: r, counters: counters}, -1
+	if it.reader != nil {
+		it.Close()
+	}
+	it.reader, it.counters, it.blockAt = r, counters, -1
 	it.index, it.err = r.loadIndex()
 }
 

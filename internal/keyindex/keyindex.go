@@ -24,9 +24,11 @@ const (
 
 // Index is immutable.
 type Index struct {
-	first, last []byte
-	count       int
-	layers      []layer // root first
+	first, last         []byte
+	shared              int    // the length of the prefix that they share
+	firstHead, lastHead uint64 // of what follows that
+	count               int
+	layers              []layer // root first
 }
 
 // layer is the nodes at one depth of the tree. Key i belongs to node i/fanout.
@@ -44,6 +46,8 @@ type node struct{ skip, tailsStart uint32 }
 // New copies at least one key, in ascending order. Duplicates are allowed.
 func New(keys [][]byte) Index {
 	x := Index{first: bytes.Clone(keys[0]), last: bytes.Clone(keys[len(keys)-1]), count: len(keys)}
+	x.shared = SharedPrefix(x.first, x.last)
+	x.firstHead, x.lastHead = Head(x.first[x.shared:]), Head(x.last[x.shared:])
 	for len(keys) > 1 {
 		var t layer
 		t, keys = newLayer(x.first, keys)
@@ -93,17 +97,28 @@ type Range struct{ First, Last int }
 // Narrow searches all layers but the lowest, which is the one that is likely to
 // wait for main memory. Pick searches that one.
 func (x *Index) Narrow(key []byte) Range {
-	if bytes.Compare(key, x.last) > 0 {
-		return Range{x.count, x.count}
-	}
-	if x.count == 1 || bytes.Compare(key, x.first) <= 0 {
-		return Range{}
+	if !x.isClearlyInside(key) {
+		if bytes.Compare(key, x.last) > 0 {
+			return Range{x.count, x.count}
+		}
+		if x.count == 1 || bytes.Compare(key, x.first) <= 0 {
+			return Range{}
+		}
 	}
 	at := 0
 	for i := range len(x.layers) - 1 {
 		at = x.layers[i].search(at, key)
 	}
 	return Range{at * fanout, min(at*fanout+fanout, x.count) - 1}
+}
+
+// isClearlyInside reports whether its head shows key to lie between the first key and the last.
+func (x *Index) isClearlyInside(key []byte) bool {
+	if x.count == 1 || x.shared > 0 && !bytes.HasPrefix(key, x.first[:x.shared]) {
+		return false
+	}
+	head := Head(key[x.shared:])
+	return x.firstHead < head && head < x.lastHead
 }
 
 // Prefetch starts fetching what Pick will read in a range of several positions.

@@ -39,8 +39,11 @@ func (it *Iterator) Reset(memtables []*Memtable, runs []*Run, scan Scan) {
 	it.runs = slices.Grow(it.runs, len(runs))
 	for _, run := range runs {
 		if first, end := run.Within(scan.Span); first < end {
-			it.runs = append(it.runs, runIterator{run: run, scan: &it.scan, first: first, end: end, at: -1})
-			it.Sources = append(it.Sources, &it.runs[len(it.runs)-1])
+			it.runs = it.runs[:len(it.runs)+1]
+			source := &it.runs[len(it.runs)-1]
+			source.run, source.scan = run, &it.scan
+			source.first, source.end, source.at = first, end, -1
+			it.Sources = append(it.Sources, source)
 		}
 	}
 }
@@ -48,9 +51,10 @@ func (it *Iterator) Reset(memtables []*Memtable, runs []*Run, scan Scan) {
 // Close gives back the iterator's buffers, and keeps the rest of its memory for Reset.
 func (it *Iterator) Close() {
 	for i := range it.runs {
-		it.runs[i].table.Close()
+		source := &it.runs[i]
+		source.table.Close()
+		source.run, source.err = nil, nil
 	}
-	clear(it.runs)
 	it.Merger.Reset()
 	it.runs, it.scan = it.runs[:0], Scan{}
 }

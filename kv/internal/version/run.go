@@ -122,7 +122,10 @@ func NewRun(id RunID, tables []*Table) *Run {
 
 // Within returns the positions, from first up to end, of the tables that overlap s.
 func (r *Run) Within(s Span) (first, end int) {
-	first, end = r.largest.Search(s.Low), len(r.Tables)
+	end = len(r.Tables)
+	if len(s.Low) > 0 {
+		first = r.largest.Search(s.Low)
+	}
 	if !s.Endless {
 		end = r.largest.Search(s.High)
 		if end < len(r.Tables) && bytes.Compare(r.Tables[end].Smallest, s.High) <= 0 {
