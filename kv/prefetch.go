@@ -67,6 +67,9 @@ func prefetchMany(v *version.Version, lookups []batchedLookup, keys [][]byte) {
 		}
 	}
 	for i := range lookups {
+		lookups[i].PrefetchDirectory()
+	}
+	for i := range lookups {
 		lookups[i].PrefetchEntry()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"bytes"
 	"hash/maphash"
 	"iter"
+	"slices"
 	"sort"
 	"sync/atomic"
 
@@ -248,10 +249,19 @@ func (m *Memtable) Sample(n int) (keys [][]byte) {
 	return keys
 }
 
-// PrefetchAdd starts fetching from main memory what an Add of key will need.
-func (m *Memtable) PrefetchAdd(key []byte) {
-	m.PrefetchFilter(filter.Hash(key))
-	m.PrefetchSlot(key)
+// PrefetchAdd starts fetching from main memory what an Add of each key will need.
+func (m *Memtable) PrefetchAdd(keys ...[]byte) {
+	slots := *m.slots.Load()
+	var places [32]uint32
+	for group := range slices.Chunk(keys, len(places)) {
+		for i, key := range group {
+			places[i] = m.hash(key) & uint32(len(slots)-1)
+			m.PrefetchFilter(filter.Hash(key))
+		}
+		for _, place := range places[:len(group)] {
+			cpu.Prefetch(slots[place:][:1])
+		}
+	}
 }
 
 // PrefetchFilter starts fetching what MayContain will read.

@@ -92,6 +92,7 @@ func exercise(t *testing.T, table []byte) (sound bool) {
 			r.PrefetchFilter(q)
 			check(true, r.PrefetchIndex(e.Key, q))
 			r.PrefetchBlock(e.Key, q)
+			q.PrefetchDirectory()
 			q.PrefetchEntry()
 		}
 		value, visibility, err := r.Get(nil, e.Key, q)

@@ -22,8 +22,8 @@ func (r *Reader) PrefetchCached(key []byte, q *Query) {
 	}
 }
 
-// PrefetchIndex loads the index, and fetches the key's part of it. PrefetchBlock
-// and then PrefetchEntry each need what the one before fetched.
+// PrefetchIndex loads the index, and fetches the key's part of it. PrefetchBlock,
+// PrefetchDirectory and then PrefetchEntry each need what the one before fetched.
 func (r *Reader) PrefetchIndex(key []byte, q *Query) error {
 	x, err := r.loadIndex()
 	if err == nil {
@@ -32,19 +32,19 @@ func (r *Reader) PrefetchIndex(key []byte, q *Query) error {
 	return err
 }
 
-// PrefetchBlock fetches the key's block from the device or, if it is cached, just
-// its directory from main memory.
+// PrefetchBlock finds the key's block and, unless it is cached, fetches it from the device.
 func (r *Reader) PrefetchBlock(key []byte, q *Query) {
 	if i, ok := r.locate(key, q); ok && q.prefetched != nil && q.search.index.isLarge(i) {
 		prefetchBlock(q.prefetched)
 		q.prefetched = nil // it is a bare value, with no entries to look for
-	} else if q.prefetched != nil {
-		prefetchDirectory(q.prefetched)
-	} else if ok {
+	} else if ok && q.prefetched == nil {
 		at := q.search.index.handle(i, i+1)
 		r.file.Advise(vfs.WillRead, at.Offset, at.Length)
 	}
 }
+
+// PrefetchDirectory fetches the directory of that block, if it is cached.
+func (q *Query) PrefetchDirectory() { prefetchDirectory(q.prefetched) }
 
 // PrefetchEntry fetches that block's first entry with the key's tag.
 func (q *Query) PrefetchEntry() {

@@ -64,6 +64,7 @@ type Pipeline struct {
 	mu       sync.Mutex // held to commit a group
 	spareFor uint64     // the latest log for which a successor has been ordered
 	parts    [][]byte   // of the log record being written
+	keys     [][]byte   // being prefetched
 	seqBuf   [8]byte
 
 	expectScansFor int // this many more memtables; guarded by mu too
@@ -205,10 +206,8 @@ func (p *Pipeline) writeRecord(m *version.Memtable, firstSeq uint64, group []*re
 		if r.Single != nil {
 			p.parts = append(p.parts, r.Single.Value)
 		}
-		for e := range r.entries {
-			m.PrefetchAdd(e.Key)
-		}
 	}
+	p.prefetch(m, group)
 	before := log.End().Offset
 	err = log.Append(p.parts...)
 	clear(p.parts)
@@ -220,4 +219,20 @@ func (p *Pipeline) writeRecord(m *version.Memtable, firstSeq uint64, group []*re
 		return p.syncLog(m)
 	}
 	return nil
+}
+
+// prefetch lets the memtable's waits for main memory overlap with the write to the log.
+func (p *Pipeline) prefetch(m *version.Memtable, group []*request) {
+	const maxKeys = 4096 // more would push each other out of the processor's cache
+	for _, r := range group {
+		for e := range r.entries {
+			if len(p.keys) == maxKeys {
+				break
+			}
+			p.keys = append(p.keys, e.Key)
+		}
+	}
+	m.PrefetchAdd(p.keys...)
+	clear(p.keys)
+	p.keys = p.keys[:0]
 }

@@ -9,11 +9,13 @@ import (
 	"github.com/siftkv/siftkv/sstable"
 )
 
+const minEntriesToSample = 100_000
+
 // olderRuns answers questions about the runs that lie under some new entries,
 // mostly from their filters and indexes. It belongs to one goroutine.
 type olderRuns struct {
 	version.Version
-	largestEntry int64
+	entries, largestEntry int64
 	// A corrupt table should not stop every flush, nor be read again for each key.
 	unreadable map[*version.Table]error
 }
@@ -21,6 +23,7 @@ type olderRuns struct {
 func newOlderRuns(runs []*version.Run) *olderRuns {
 	o := &olderRuns{Runs: runs, unreadable: map[*version.Table]error{}}
 	for t := range o.Tables() {
+		o.entries += t.Entries
 		o.largestEntry = max(o.largestEntry, t.LargestEntry)
 	}
 	return o
@@ -96,11 +99,18 @@ func (o *olderRuns) obsoleteBytes(e *entry.Entry) (most int64) {
 	if e.Kind != entry.Delete && 4*e.Size() >= o.largestEntry {
 		return 0
 	}
+	// Where no one entry counts for much, a sample of the keys says enough.
+	weight := int64(1)
+	if o.largestEntry < sstable.BlockBytes && o.entries > minEntriesToSample {
+		if weight = 16; filter.Hash(e.Key)>>16%uint64(weight) != 0 {
+			return 0
+		}
+	}
 	// The first table that admits the key may not have it, so ask them all.
 	for t := range o.candidates(e.Key) {
 		most = max(most, o.entryBytes(t, e.Key))
 	}
-	return most
+	return weight * most
 }
 
 // entryBytes estimates the disk space that key takes if t holds it. The index

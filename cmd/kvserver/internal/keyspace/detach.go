@@ -11,7 +11,7 @@ type detachment struct {
 	err         error    // why it cannot run
 	interrupted func() error
 
-	// What to tell watches after the commit.
+	// What to tell watches and the row cache after the commit.
 	touched    []string
 	touchedAll bool
 }
@@ -83,9 +83,12 @@ func (t *Tx) Commit() error {
 	t.publishFilters()
 	t.reattach()
 	for _, key := range d.touched {
+		t.s.rows.forget([]byte(key))
 		touch(t, key)
 	}
+	t.s.rows.settle()
 	if d.touchedAll {
+		t.s.rows.clear()
 		t.touchAll()
 	}
 	return nil

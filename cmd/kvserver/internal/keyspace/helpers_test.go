@@ -17,7 +17,7 @@ var (
 )
 
 func options(fsys vfs.FS) Options {
-	return Options{Store: kv.Options{FS: fsys, MemtableSize: 256 << 10, Logger: slog.New(slog.DiscardHandler)}, MaxFilterBytes: 64 << 20}
+	return Options{Store: kv.Options{FS: fsys, MemtableSize: 256 << 10, Logger: slog.New(slog.DiscardHandler)}, MaxFilterBytes: 64 << 20, RowCacheSize: 320 << 10}
 }
 
 func open(t testing.TB, fsys vfs.FS) *Space {

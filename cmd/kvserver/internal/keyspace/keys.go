@@ -1,7 +1,6 @@
 package keyspace
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -77,57 +76,6 @@ func stringEntry(expires time.Time, err error) (Entry, error) {
 	return Entry{}, err
 }
 
-// Get appends a string's value to dst. For a filter it returns ErrWrongType.
-func (t *Tx) Get(dst, key []byte) ([]byte, Entry, error) {
-	if f := t.filters.live(key, t.now); f.Exists() {
-		return dst, f.Entry, ErrWrongType
-	}
-	if isReserved(key) {
-		return dst, Entry{}, nil
-	}
-	if found := t.found; found.key != nil && bytes.Equal(found.key, key) {
-		if found.value == nil {
-			return dst, Entry{}, nil
-		}
-		return append(dst, found.value...), Entry{String, fromStoreTime(found.expires)}, nil
-	}
-	value, expires, err := t.view.AppendValueAndExpiry(dst, key)
-	e, err := stringEntry(expires, err)
-	return value, e, err
-}
-
-// GetMany calls f for each key in order, until f returns false. The value is valid
-// only during the call. It is nil unless the key holds a string, and wrongType is
-// true if the key holds a filter.
-func (t *Tx) GetMany(keys [][]byte, f func(value []byte, wrongType bool) bool) error {
-	return t.view.GetManyFunc(keys, func(i int, value []byte) bool {
-		isFilter := t.filters.live(keys[i], t.now).Exists()
-		if isFilter || isReserved(keys[i]) {
-			value = nil
-		}
-		return f(value, isFilter)
-	})
-}
-
-// found is the result of a lookup that has been made ahead of its Get.
-type found struct {
-	key, value []byte
-	expires    time.Time
-}
-
-// ForEachKey looks keys up together, and calls f for each in order until f returns false.
-// A Get of that key in f then needs no lookup. It may stop early, as after a failed read,
-// whose error a Get of the next key will give.
-func (t *Tx) ForEachKey(keys [][]byte, f func(i int) bool) {
-	view := t.view
-	_ = view.GetManyWithExpiry(keys, func(i int, value []byte, expires time.Time) bool {
-		t.found = found{keys[i], value, expires}
-		more := f(i)
-		t.found = found{}
-		return more && t.view == view
-	})
-}
-
 // Set makes a key a string, whatever it held. The key must pass CheckKey, and the
 // expiry must not have passed.
 func (t *Tx) Set(key, value []byte, expires Time) {
@@ -148,6 +96,7 @@ func (t *Tx) Delete(key []byte) {
 // still be writing parts, and Open refuses records that have no version.
 func (t *Tx) DeleteAll() {
 	t.unregisterAll()
+	t.rows().clear()
 	t.deleteRange(kv.Range{End: []byte(versionKey)})
 	t.deleteRange(kv.Range{Start: []byte(versionKey + "\x00")})
 	t.touchAll()

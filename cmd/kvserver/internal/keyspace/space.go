@@ -39,6 +39,8 @@ type Options struct {
 	// MaxFilterBytes limits the memory of all filters. Stored filters are loaded
 	// even if they exceed it.
 	MaxFilterBytes int64
+	// RowCacheSize limits the memory of the strings that have been read lately.
+	RowCacheSize int64
 }
 
 // Space is an open store with its filters in memory. It is safe for concurrent use.
@@ -59,6 +61,7 @@ type Space struct {
 
 	mu            sync.RWMutex // the keyspace lock, which guards this group of fields
 	filters       filterMap
+	rows          *rowCache
 	lockQueue     []*keyLock // requested or held, oldest first
 	heldLocks     []*keyLock
 	broken        error     // why memory no longer matches the store
@@ -77,6 +80,7 @@ func Open(dir string, o Options) (*Space, error) {
 		noSync:         o.Store.NoSync,
 		maxFilterBytes: o.MaxFilterBytes,
 		filters:        filterMap{},
+		rows:           newRowCache(o.RowCacheSize),
 		watches:        watchTable{byKey: map[string]map[*Watch]bool{}},
 		wake:           make(chan struct{}, 1),
 		stop:           make(chan struct{}),

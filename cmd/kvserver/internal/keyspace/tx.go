@@ -28,7 +28,6 @@ type view interface {
 	AppendValue(dst, key []byte) ([]byte, error)
 	AppendValueAndExpiry(dst, key []byte) ([]byte, time.Time, error)
 	Expiry(key []byte) (time.Time, error)
-	GetManyFunc(keys [][]byte, f func(i int, value []byte) bool) error
 	GetManyWithExpiry(keys [][]byte, f func(i int, value []byte, expires time.Time) bool) error
 	NewIterator(r kv.Range) *kv.Iterator
 	Close() error
@@ -47,6 +46,7 @@ type Tx struct {
 	view    view      // a snapshot, or else writes
 	now     Time      // when the view was opened
 	found   found     // until the next write
+	hasRead bool      // a string, since the last write: most likely the next one changes that
 
 	writes       *kv.Tx
 	pendingBytes int
@@ -126,16 +126,24 @@ func (t *Tx) closeView() {
 func (t *Tx) Now() Time { return t.now }
 
 func (t *Tx) put(key, value []byte, expires Time) {
+	if t.hasRead {
+		t.rows().replace(key, value, expires)
+	} else {
+		t.rows().forget(key)
+	}
 	t.wrote(len(key)+len(value), t.writes.PutUntil(key, value, expires.storeTime()))
 }
 
-func (t *Tx) delete(key []byte) { t.wrote(len(key), t.writes.Delete(key)) }
+func (t *Tx) delete(key []byte) {
+	t.rows().forget(key)
+	t.wrote(len(key), t.writes.Delete(key))
+}
 
 func (t *Tx) deleteRange(r kv.Range) { t.wrote(len(r.Start)+len(r.End), t.writes.DeleteRange(r)) }
 
 // wrote leaves an error for the commit, so that no request is half applied.
 func (t *Tx) wrote(bytes int, err error) {
-	t.found = found{}
+	t.found, t.hasRead = found{}, false
 	if err == nil {
 		t.pendingBytes += bytes + writeOverheadBytes
 	} else if t.writeErr == nil {
@@ -165,6 +173,11 @@ func (t *Tx) PendingBytes() int { return t.pendingBytes }
 // restart.
 func (t *Tx) End() error {
 	t.unlock()
+	if rows := t.s.rows; rows.isStale.Load() {
+		t.s.mu.Lock()
+		rows.clear()
+		t.s.mu.Unlock()
+	}
 	seen, err := t.seen, t.err
 	t.seen = 0
 	t.err = nil
@@ -186,8 +199,10 @@ func (t *Tx) unlock() {
 	case t.writing:
 		if err := t.commit(); err != nil {
 			t.err = cmp.Or(t.err, err)
+			t.s.rows.clear() // it has the writes that failed
 			t.s.broken = cmp.Or(t.s.broken, t.rollBack())
 		}
+		t.s.rows.settle()
 		t.closeView()
 		t.seen = t.s.durable.committed.Load()
 		t.writing = false

@@ -72,7 +72,7 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 	passwordFile := f.String("password-file", "", "require the password in `FILE`")
 	certFile := f.String("tls-cert", "", "accept only TLS, with the certificate chain in the PEM `FILE`")
 	keyFile := f.String("tls-key", "", "the certificate's private key, in the PEM `FILE`")
-	f.Var(&cache, "cache-size", "memory for the store's block cache")
+	f.Var(&cache, "cache-size", "memory for caching strings and the store's blocks")
 	f.Var(&filters, "max-filter-memory", "limit on the memory of all BF and CF filters")
 	f.Var(&request, "max-request", "limit on the size of one request, and of the commands that one MULTI queues")
 	f.Var(&unread, "max-unread", "limit on the replies that one client has not read")
@@ -104,7 +104,8 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 		clientMemory.bytes = max(clientMemory.bytes, oneClient, 4*request.bytes)
 	}
 	o.config.MaxClientBytes = int(clientMemory.bytes)
-	o.space.Store.CacheSize = cache.bytes
+	o.space.RowCacheSize = min(cache.bytes/2, keyspace.MaxRowCacheSize)
+	o.space.Store.CacheSize = cache.bytes - o.space.RowCacheSize
 	o.space.MaxFilterBytes = filters.bytes
 	o.config.MaxRequestBytes = int(request.bytes)
 	o.config.MaxUnreadBytes = int(unread.bytes)

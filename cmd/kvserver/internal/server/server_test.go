@@ -27,7 +27,7 @@ var must = fuzzing.Must
 
 func start(t testing.TB, fsys vfs.FS, changes ...func(*Config)) *Server {
 	log := slog.New(slog.DiscardHandler)
-	space, err := keyspace.Open("store", keyspace.Options{Store: kv.Options{FS: fsys, Logger: log}, MaxFilterBytes: 1 << 20})
+	space, err := keyspace.Open("store", keyspace.Options{Store: kv.Options{FS: fsys, Logger: log}, MaxFilterBytes: 1 << 20, RowCacheSize: 1 << 20})
 	must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
