@@ -44,6 +44,15 @@ func (r Range) Join(other Range) Range {
 	return r
 }
 
+// Hull returns the smallest range that covers some ranges, of which there is at least one.
+func Hull(ranges []Range) Range {
+	all := ranges[0]
+	for _, r := range ranges[1:] {
+		all = all.Join(r)
+	}
+	return all
+}
+
 // Intersect returns the keys that are in both.
 func (r Range) Intersect(other Range) Range {
 	if bytes.Compare(other.Start, r.Start) > 0 {

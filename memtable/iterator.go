@@ -64,9 +64,12 @@ func (it *iterator) moveTo(i int) *entry.Entry {
 
 // step fetches ahead, because entries next in order are far apart in memory.
 func (it *iterator) step(direction int) *entry.Entry {
-	const entriesAhead = 6
-	if i := it.at + entriesAhead*direction; i >= 0 && i < len(it.run.items) {
-		it.arena.prefetch(it.run.items[i].ref)
+	const groupSize = 8
+	if items := it.run.items; it.at%groupSize == 0 {
+		first := min(max(it.at+groupSize*direction, 0), len(items))
+		for _, item := range items[first:min(first+groupSize, len(items))] {
+			it.arena.prefetch(item.ref)
+		}
 	}
 	return it.moveTo(it.at + direction)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
@@ -38,10 +39,13 @@ type Writer struct {
 	scratch              []byte
 }
 
+var hashesPool = sync.Pool{New: func() any { return new([]uint64) }}
+
 // NewWriter starts a table in an empty file, which the caller syncs and closes.
 func NewWriter(file vfs.File, opts WriterOptions) *Writer {
 	opts.Filter = cmp.Or(opts.Filter, filterblock.None())
 	w := &Writer{opts: opts, props: Properties{Blocks: map[string]BlockHandle{}}, block: blockBuilder{limit: BlockBytes}}
+	w.hashes = (*hashesPool.Get().(*[]uint64))[:0]
 	w.out = blockWriter{file: file, compression: cmp.Or(opts.Compression, Snappy)}
 	if w.out.compression != Snappy {
 		w.props.Compression = opts.Compression
@@ -151,6 +155,8 @@ func (w *Writer) Finish() error {
 	if w.opts.Filter.FiltersKeys() {
 		p.Filter = w.addFilter(filterBlock, w.hashes, bitsPerKey)
 	}
+	hashesPool.Put(new(w.hashes))
+	w.hashes = nil
 	if p.PrefixRule.Active() {
 		p.PrefixFilter = w.addFilter(prefixFilterBlock, w.prefixHashes, w.opts.Filter.BitsPerKey())
 	}

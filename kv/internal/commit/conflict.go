@@ -105,11 +105,7 @@ func hull(keys [][]byte, ranges []entry.Range) entry.Range {
 	if len(keys) > 0 {
 		ranges = append(slices.Clip(ranges), entry.RangeOf(slices.MinFunc(keys, bytes.Compare)), entry.RangeOf(slices.MaxFunc(keys, bytes.Compare)))
 	}
-	all := ranges[0]
-	for _, r := range ranges[1:] {
-		all = all.Join(r)
-	}
-	return all
+	return entry.Hull(ranges)
 }
 
 // validate checks the writes so far, and leaves only later ones for the next call.

@@ -24,7 +24,7 @@ type KeyLock struct {
 func newKeyLock(keys [][]byte, ranges []entry.Range) *KeyLock {
 	l := &KeyLock{}
 	if len(ranges) > 0 {
-		l.span = new(hull(nil, ranges))
+		l.span = new(entry.Hull(ranges))
 		keys = slices.DeleteFunc(keys, l.span.Contains)
 	}
 	slices.SortFunc(keys, bytes.Compare)

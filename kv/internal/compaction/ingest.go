@@ -43,7 +43,8 @@ type Ingest struct {
 	ranges   []entry.Range
 	spills   []chan runResult // under way, oldest first
 	runs     []*version.Run   // newest first
-	seq      uint64           // of the range tombstones; each run has one of the next numbers
+	seq      uint64           // of the range tombstones
+	started  uint64           // runs, each of which has the next sequence number
 }
 
 // runResult is a finished run of an ingest, or why there is none.
@@ -92,11 +93,16 @@ func (in *Ingest) add(e *entry.Entry) error {
 		in.unsorted = in.lastKey != nil && bytes.Compare(e.Key, in.lastKey) <= 0
 		in.lastKey = append(append(in.lastKey[:0], e.Key...), 0)[:len(e.Key)] // never nil
 	}
-	if in.stream != nil && !in.unsorted {
-		return in.stream.add(e)
+	if in.stream != nil && (in.unsorted || in.stream.isTableFull()) {
+		if err := in.endStream(); err != nil {
+			return err
+		}
+		if !in.unsorted {
+			in.stream = in.newRun()
+		}
 	}
-	if err := in.endStream(nil); err != nil {
-		return err
+	if in.stream != nil {
+		return in.stream.add(e)
 	}
 	in.buffer.AddUnindexed(e)
 	switch size, limit := in.buffer.Size(), in.scheduler.MemtableLimit(); {
@@ -115,11 +121,17 @@ func (in *Ingest) takeBuffer() []*version.Memtable {
 	return full
 }
 
-func (in *Ingest) endStream(err error) error {
-	if stream := in.stream; stream != nil {
-		in.stream = nil
-		return in.addRun(stream.finishRun(err))
+// endStream finishes the stream's table in the background, while the next one fills.
+func (in *Ingest) endStream() error {
+	stream := in.stream
+	if stream == nil {
+		return nil
 	}
+	if err := in.awaitSpills(0); err != nil {
+		return err
+	}
+	in.stream = nil
+	in.startSpill(func() runResult { return stream.finishRun(nil) })
 	return nil
 }
 
@@ -129,10 +141,15 @@ func (in *Ingest) spill() error {
 	if err := in.awaitSpills(maxSpills - 1); err != nil {
 		return err
 	}
-	full, run, done := in.takeBuffer(), in.newRun(), make(chan runResult, 1)
-	in.spills = append(in.spills, done)
-	go func() { done <- run.finishRun(run.addAll(full, nil)) }()
+	full, run := in.takeBuffer(), in.newRun()
+	in.startSpill(func() runResult { return run.finishRun(run.addAll(full, nil)) })
 	return nil
+}
+
+func (in *Ingest) startSpill(write func() runResult) {
+	done := make(chan runResult, 1)
+	in.spills = append(in.spills, done)
+	go func() { done <- write() }()
 }
 
 // awaitSpills returns once no more than that many are under way.
@@ -155,7 +172,7 @@ func (in *Ingest) Commit(alone func(entry.Range, func() error) error) error {
 	// One at a time, so that no other can jump past the numbers that this one takes.
 	s.ingestMu.Lock()
 	defer s.ingestMu.Unlock()
-	err := cmp.Or(in.endStream(nil), in.spill(), in.awaitSpills(0), s.versions.Writable())
+	err := cmp.Or(in.endStream(), in.spill(), in.awaitSpills(0), s.versions.Writable())
 	if err != nil || len(in.runs)+len(in.ranges) == 0 {
 		return err
 	}
@@ -183,7 +200,8 @@ func (in *Ingest) Commit(alone func(entry.Range, func() error) error) error {
 // merge rewrites all the runs as one, with new sequence numbers.
 func (in *Ingest) merge(headroom uint64) error {
 	runs := in.runs
-	in.runs, in.seq = nil, in.scheduler.versions.LastSeq.Load()+headroom
+	in.runs, in.started = nil, 0
+	in.seq = in.scheduler.versions.LastSeq.Load() + headroom
 	defer in.discard(runs)
 	run := in.newRun()
 	return in.addRun(run.finishRun(run.addAll(nil, runs)))
@@ -194,11 +212,7 @@ func (in *Ingest) keyRange() entry.Range {
 	for _, run := range in.runs {
 		ranges = append(ranges, run.Tables[0].Range(), run.Tables[len(run.Tables)-1].Range())
 	}
-	all := ranges[0]
-	for _, r := range ranges {
-		all = all.Join(r)
-	}
-	return all
+	return entry.Hull(ranges)
 }
 
 // install reports false if other writes have taken the ingest's sequence numbers.
@@ -210,7 +224,7 @@ func (in *Ingest) install() (done bool, err error) {
 	if in.seq >= entry.Uncommitted/2 {
 		return false, errors.New("the store has no sequence numbers left for an ingest")
 	}
-	edit := &manifest.Edit{FlushedSeq: in.seq + uint64(len(in.runs))}
+	edit := &manifest.Edit{FlushedSeq: in.seq + in.started}
 	var created []*version.Table
 	for _, run := range slices.Backward(in.runs) {
 		edit.Added = append(edit.Added, version.Describe(version.RunID{Order: s.versions.NextNumber()}, run.Tables)...)
@@ -243,8 +257,10 @@ func (in *Ingest) Close() {
 	if in.buffer == nil {
 		return
 	}
-	_ = in.awaitSpills(0)               // their tables go either way
-	_ = in.endStream(version.ErrClosed) // which only discards it
+	_ = in.awaitSpills(0) // their tables go either way
+	if in.stream != nil {
+		in.stream.finishRun(version.ErrClosed) // which only discards it
+	}
 	in.discard(in.runs)
 	in.err, in.buffer, in.runs = version.ErrClosed, nil, nil
 	close(in.closed)
@@ -270,13 +286,21 @@ func (in *Ingest) newRun() *ingestRun {
 	in.seq = cmp.Or(in.seq, s.versions.LastSeq.Load()+seqHeadroom)
 	out := output{versions: s.versions, older: newOlderRuns(nil), tableBytes: s.MemtableLimit(), rangeSeq: in.seq}
 	out.placement.tree = slices.Concat(in.runs, s.versions.Current().Runs)
-	return &ingestRun{output: out, scheduler: s, seq: in.seq + 1 + uint64(len(in.runs)+len(in.spills))}
+	in.started++
+	return &ingestRun{output: out, scheduler: s, seq: in.seq + in.started}
 }
 
+// addRun makes the tables part of the newest run if they come after all its keys.
 func (in *Ingest) addRun(run runResult) error {
-	if len(run.tables) > 0 {
-		in.runs = slices.Insert(in.runs, 0, version.NewRun(version.RunID{}, run.tables))
+	tables := run.tables
+	if len(tables) == 0 {
+		return run.err
 	}
+	if len(in.runs) > 0 && len(in.runs[0].Overlapping(version.Span{Low: tables[0].Smallest, Endless: true})) == 0 {
+		tables = slices.Concat(in.runs[0].Tables, tables)
+		in.runs = in.runs[1:]
+	}
+	in.runs = slices.Insert(in.runs, 0, version.NewRun(version.RunID{}, tables))
 	return run.err
 }
 

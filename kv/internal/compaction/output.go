@@ -37,7 +37,7 @@ type placement struct {
 
 func (o *output) add(e *entry.Entry, newKey bool) (err error) {
 	// A key's versions stay in one table, so that a run has one place to look.
-	if o.table != nil && newKey && (o.table.Properties().RawBytes >= o.tableBytes || o.zoneOf(e.Key) != o.tableZone) {
+	if newKey && (o.isTableFull() || o.table != nil && o.zoneOf(e.Key) != o.tableZone) {
 		if err := o.finishTable(); err != nil {
 			return err
 		}
@@ -53,10 +53,14 @@ func (o *output) add(e *entry.Entry, newKey bool) (err error) {
 		o.table.Properties().RangeSeq = o.rangeSeq
 		o.tableZone, o.obsoleteBytes = o.zoneOf(e.Key), 0
 	}
-	if newKey {
+	if newKey && len(o.older.Runs) > 0 {
 		o.obsoleteBytes += o.older.obsoleteBytes(e)
 	}
 	return o.table.Add(e)
+}
+
+func (o *output) isTableFull() bool {
+	return o.table != nil && o.table.Properties().RawBytes >= o.tableBytes
 }
 
 func (o *output) zoneOf(key []byte) int {
