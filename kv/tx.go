@@ -138,8 +138,9 @@ func (tx *Tx) ownWrites() *memtable.Memtable {
 	for rest, ok := entry.Decode(tx.batch.data[tx.ownBytes:], &e); ok; rest, ok = entry.Decode(rest, &e) {
 		e.Seq = entry.Uncommitted + tx.ownSeq
 		tx.ownSeq++
-		tx.own.Add(&e)
+		tx.own.AddToBatch(&e)
 	}
+	tx.own.EndBatch()
 	tx.ownBytes = len(tx.batch.data)
 	tx.snapshot.at.Ranges = tx.snapshot.registered.Ranges.Union(tx.own.Ranges())
 	return tx.own

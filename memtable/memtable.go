@@ -49,6 +49,7 @@ type Memtable struct {
 
 	// These belong to the writer.
 	keys        int
+	added       int64 // entries, of which count leaves out an unfinished batch
 	recordBytes int64
 	free        ref // the start of what is left of the newest shared chunk
 	freeBytes   int
@@ -71,6 +72,13 @@ func (m *Memtable) Size() int64 { return m.size.Load() }
 
 // Add copies in an entry that is newer than all the others.
 func (m *Memtable) Add(e *entry.Entry) {
+	m.AddToBatch(e)
+	m.EndBatch()
+}
+
+// AddToBatch is Add, but readers may miss the entry until EndBatch. So iterators never
+// spend time sorting a batch that its writer is about to sort.
+func (m *Memtable) AddToBatch(e *entry.Entry) {
 	if e.Kind == entry.DeleteRange {
 		m.addRange(e)
 		return
@@ -87,7 +95,13 @@ func (m *Memtable) Add(e *entry.Entry) {
 			m.growSlots()
 		}
 	}
-	m.sortAhead(m.noteArrival(r))
+	m.noteArrival(r)
+}
+
+// EndBatch lets readers see all entries.
+func (m *Memtable) EndBatch() {
+	m.sortAhead()
+	m.publish()
 }
 
 // AddUnindexed is a quicker Add for a memtable that will only be iterated over, in
@@ -96,6 +110,7 @@ func (m *Memtable) AddUnindexed(e *entry.Entry) {
 	r := m.allocate(SizeOf(e))
 	m.arena.Load().write(r, e, 0)
 	m.noteArrival(r)
+	m.publish()
 }
 
 // addRange keeps a range tombstone apart from the other entries, as it has no one key.
@@ -104,24 +119,33 @@ func (m *Memtable) addRange(e *entry.Entry) {
 	m.ranges.Store(m.Ranges().With(e.RangeTombstone()))
 	m.rangeSeq.Store(e.Seq)
 	m.recordBytes += 2*e.Size() + overhead
-	m.size.Add(2*e.Size() + overhead)
 }
 
 // Ranges returns the range tombstones, which lookups and iterators leave to their read point.
 func (m *Memtable) Ranges() *entry.RangeTombstones { return m.ranges.Load() }
 
-// noteArrival returns the new count of entries.
-func (m *Memtable) noteArrival(r ref) int64 {
-	count, inOrder := m.count.Load(), *m.inOrder.Load()
-	if count == int64(len(inOrder)) {
+func (m *Memtable) noteArrival(r ref) {
+	inOrder := *m.inOrder.Load()
+	if m.added == int64(len(inOrder)) {
 		grown := append(inOrder, make([]ref, len(inOrder))...)
 		m.inOrder.Store(&grown)
 		inOrder = grown
 	}
-	inOrder[count] = r
-	m.count.Store(count + 1)
-	m.size.Store(m.recordBytes + int64(8*len(*m.slots.Load())+4*len(inOrder)) + 16*count)
-	return count + 1
+	inOrder[m.added] = r
+	m.added++
+}
+
+func (m *Memtable) publish() {
+	m.count.Store(m.added)
+	m.size.Store(m.bytes())
+}
+
+// bytes is Size for the writer.
+func (m *Memtable) bytes() int64 {
+	if m.recordBytes == 0 {
+		return 0
+	}
+	return m.recordBytes + int64(8*len(*m.slots.Load())+4*len(*m.inOrder.Load())) + 16*max(0, m.added-1)
 }
 
 // growSlots doubles the hash table. Once the memtable is clearly in use, it goes straight
@@ -129,7 +153,7 @@ func (m *Memtable) noteArrival(r ref) int64 {
 func (m *Memtable) growSlots() {
 	old := *m.slots.Load()
 	size := 2 * len(old)
-	for len(old) == 1<<13 && float64(size)*float64(m.Size()) < float64(len(old))*float64(m.capacity)*3/4 && size < 1<<20 {
+	for len(old) == 1<<13 && float64(size)*float64(m.bytes()) < float64(len(old))*float64(m.capacity)*3/4 && size < 1<<20 {
 		size *= 2
 	}
 	slots, mask := make([]uint64, size), uint64(size-1)

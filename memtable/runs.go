@@ -14,6 +14,8 @@ const (
 	// The writer sorts the newest entries, a piece, about this often in a memtable's life.
 	writerPieces = 160
 	minPiece     = 1024 // entries
+	// It also sorts each batch of this many entries, which readers then never have to.
+	minSortedBatch = 512
 	// It merges this many pieces into one longer run.
 	piecesPerGroup = 14
 	// Readers merge until each run is this many times as long as the next.
@@ -48,7 +50,7 @@ type runList struct {
 
 // withRest returns the list with a run for the entries that it lacks.
 func (l runList) withRest(a arena, inOrder []ref) runList {
-	if l.count == len(inOrder) {
+	if l.count >= len(inOrder) {
 		return l
 	}
 	prefix := a.key(inOrder[0])
@@ -72,19 +74,23 @@ func (m *Memtable) WasScanned() bool { return m.sorted.scanned.Load() }
 
 // sortAhead is the writer's part. It neither waits for a reader nor makes one wait: it
 // works outside the lock, and drops the result if a reader has changed the list meanwhile.
-func (m *Memtable) sortAhead(count int64) {
+func (m *Memtable) sortAhead() {
 	s := &m.sorted
-	piece := int(count - s.pieceCount)
-	if piece < minPiece || !s.expectsScans.Load() && !s.scanned.Load() || m.recordBytes-s.pieceBytes < max(m.capacity, m.recordBytes)/writerPieces || !s.mu.TryLock() {
+	if !s.expectsScans.Load() && !s.scanned.Load() {
+		return
+	}
+	piece := int(m.added - s.pieceCount)
+	isFull := piece >= minPiece && m.recordBytes-s.pieceBytes >= max(m.capacity, m.recordBytes)/writerPieces
+	if !isFull && m.added-m.count.Load() < minSortedBatch || !s.mu.TryLock() {
 		return
 	}
 	s.credit = 0 // readers that are too few to use it by now cannot keep up with this writer
 	list, changes := s.list, s.changes
 	s.mu.Unlock()
-	s.pieceCount, s.pieceBytes = count, m.recordBytes
+	s.pieceCount, s.pieceBytes = m.added, m.recordBytes
 
-	a, inOrder := m.entries()
-	list = list.withRest(a, inOrder)
+	a := *m.arena.Load()
+	list = list.withRest(a, (*m.inOrder.Load())[:m.added])
 	first, entries := len(list.runs), 0
 	for first > 0 && len(list.runs[first-1].items) < piecesPerGroup/2*piece {
 		first--
@@ -107,8 +113,10 @@ func (m *Memtable) sortedRuns() (arena, []run) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	a, inOrder := m.entries()
-	s.list = s.list.withRest(a, inOrder)
-	s.changes++
+	if s.list.count < len(inOrder) {
+		s.list = s.list.withRest(a, inOrder)
+		s.changes++
+	}
 	if len(inOrder) >= minPiece && !s.scanned.Load() {
 		s.scanned.Store(true)
 	}
@@ -120,6 +128,7 @@ func (m *Memtable) sortedRuns() (arena, []run) {
 		}
 		s.credit -= cost
 		s.list = s.list.withMerged(a, i, i+2)
+		s.changes++
 	}
 }
 

@@ -123,10 +123,11 @@ func (p *Pipeline) commit(group []*request, size int64) error {
 	for _, r := range group {
 		for e := range r.entries {
 			e.Seq = seq
-			m.Add(&e)
+			m.AddToBatch(&e)
 			seq++
 		}
 	}
+	m.EndBatch()
 	p.versions.Publish(m, seq-1)
 	p.Writes.Add(int64(seq - first))
 	p.Commits.Add(1)
