@@ -7,7 +7,6 @@ import (
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv/internal/compaction"
 	"github.com/siftkv/siftkv/kv/internal/version"
-	"github.com/siftkv/siftkv/memtable"
 	"github.com/siftkv/siftkv/sstable"
 )
 
@@ -20,7 +19,8 @@ type cursor struct {
 	at       entry.ReadPoint
 	bounds   entry.Range
 	merged   version.Iterator
-	own      *memtable.Memtable   // a transaction's writes, or nil
+	own      *ownWrites           // of a transaction, or nil
+	ownSeq   uint64               // of the newest of those that the cursor sees
 	fragment entry.RangeTombstone // of at.Ranges, around the latest entry
 	plain    entry.Range          // what is left of the bounds in that fragment
 
@@ -47,7 +47,7 @@ const versionsPerSeek = 32
 var cursorPool = sync.Pool{New: func() any { return &cursor{boundsBuf: []byte{}} }}
 
 // newCursor takes over the reference to v. Own is a transaction's writes, or nil.
-func newCursor(db *DB, v *version.Version, at entry.ReadPoint, r Range, own *memtable.Memtable) *cursor {
+func newCursor(db *DB, v *version.Version, at entry.ReadPoint, r Range, own *ownWrites) *cursor {
 	c := cursorPool.Get().(*cursor)
 	c.db, c.version, c.at = db, v, at
 	c.boundsBuf = append(append(c.boundsBuf[:0], r.Start...), r.End...)
@@ -62,6 +62,7 @@ func newCursor(db *DB, v *version.Version, at entry.ReadPoint, r Range, own *mem
 	db.scheduler.NoteScan()
 	if !c.bounds.IsEmpty() {
 		if own != nil {
+			c.ownSeq = own.LastSeq()
 			c.merged.Sources = own.AppendIterators(c.merged.Sources)
 		}
 		c.merged.Reset(v.Memtables, v.Runs, db.scanOf(Range(c.bounds), &c.counters.blocks, &c.counters.prefixes))
@@ -233,8 +234,15 @@ func (c *cursor) deadSpanAt(key []byte) (dead entry.Range, ok bool) {
 	if c.skipped < 2 || c.skipped&(c.skipped-1) != 0 || !c.anyDead {
 		return dead, false
 	}
-	dead, ok = c.db.deadSpans.find(key, c.at, c.version)
-	if ok = ok && !c.hasOwnWritesIn(dead); ok {
+	if c.own != nil {
+		own := &version.Version{Memtables: []*version.Memtable{{Memtable: c.own.Memtable}}}
+		dead, ok = c.own.deadSpans.find(key, entry.ReadPoint{Seq: c.ownSeq, Now: c.at.Now}, own)
+	}
+	if !ok {
+		dead, ok = c.db.deadSpans.find(key, c.at, c.version)
+		ok = ok && !c.hasOwnWritesIn(dead)
+	}
+	if ok {
 		c.jumped = true
 		c.skipStart = append(c.skipStart[:0], dead.Start...)
 		c.skipEnd = append(c.skipEnd[:0], key...)
@@ -246,7 +254,9 @@ func (c *cursor) deadSpanAt(key []byte) (dead entry.Range, ok bool) {
 }
 
 func (c *cursor) remember(dead entry.Range) {
-	if !c.hasOwnWritesIn(dead) {
+	if c.hasOwnWritesIn(dead) {
+		c.own.deadSpans.add(dead, entry.ReadPoint{Seq: c.ownSeq, Now: c.at.Now}, c.skipped)
+	} else {
 		c.db.deadSpans.add(dead, c.at, c.skipped)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/siftkv/siftkv/entry"
-	"github.com/siftkv/siftkv/memtable"
 )
 
 // Iterator walks the keys of a range in order, as they were when it was made.
@@ -39,7 +38,7 @@ const (
 // NewIterator returns an iterator over a range at this point in time.
 func (db *DB) NewIterator(r Range) *Iterator { return db.newIterator(nil, r, nil) }
 
-func (db *DB) newIterator(s *Snapshot, r Range, own *memtable.Memtable) *Iterator {
+func (db *DB) newIterator(s *Snapshot, r Range, own *ownWrites) *Iterator {
 	it := &Iterator{db: db}
 	it.key, it.value = it.inline[:0:48], it.inline[48:48]
 	v, at, err := db.acquire(s)

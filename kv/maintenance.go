@@ -40,7 +40,7 @@ func (db *DB) Refresh() error {
 
 // Estimate returns about how many keys a range has, and the bytes of those keys and their
 // values before compression. It uses indexes and memtables, and reads no data block. A key
-// that has been overwritten may count more than once until a compaction.
+// that has been overwritten, or deleted again, may count more than once until a compaction.
 func (db *DB) Estimate(r Range) (keys, bytes int64, err error) {
 	v, at, err := db.acquire(nil)
 	if err != nil {

@@ -18,6 +18,9 @@ func (s Stats) String() string {
 		fmt.Fprintf(&b, "compaction %v with %d runs, compression %v\n\n", s.Compaction, s.Runs, s.Compression)
 	}
 	b.WriteString(s.shapeText())
+	if s.RangeTombstones > 0 {
+		fmt.Fprintf(&b, "\nrange tombstones: %d\n", s.RangeTombstones)
+	}
 	if s.Tables > 0 {
 		fmt.Fprintf(&b, "\n1000 lookups of absent keys should read at most about %.1f blocks\n", 1000*s.ExpectedFalsePositives)
 	}

@@ -21,11 +21,17 @@ type Tx struct {
 	scans    []*scanReads // of its iterators
 
 	// The batch's first ownBytes, indexed for reading.
-	own      *memtable.Memtable
+	own      *ownWrites
 	ownBytes int
 	ownSeq   uint64
 
 	outlastedTurn bool // see Transact
+}
+
+// ownWrites is what a transaction's reads see on top of its snapshot.
+type ownWrites struct {
+	*memtable.Memtable
+	deadSpans deadSpans // those that have some of these writes, and so hold for no other reader
 }
 
 // Begin starts a transaction, which must end with Commit or Close. Most programs
@@ -127,12 +133,12 @@ func (tx *Tx) noteRead(key []byte, e *entry.Entry) entry.Visibility {
 }
 
 // ownWrites indexes the writes only once a read follows them. It returns nil if there are none.
-func (tx *Tx) ownWrites() *memtable.Memtable {
+func (tx *Tx) ownWrites() *ownWrites {
 	if tx.ownBytes == len(tx.batch.data) {
 		return tx.own
 	}
 	if tx.own == nil {
-		tx.own = memtable.New(0)
+		tx.own = &ownWrites{Memtable: memtable.New(0)}
 	}
 	var e entry.Entry
 	for rest, ok := entry.Decode(tx.batch.data[tx.ownBytes:], &e); ok; rest, ok = entry.Decode(rest, &e) {

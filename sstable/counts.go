@@ -7,7 +7,7 @@ import (
 )
 
 // A table that has tombstones or expiries counts them for each row of its index, in a block
-// that lookups never read. They often lie together, so the table's totals say little of one range.
+// that only estimates read. They often lie together, so the table's totals say little of one range.
 //
 //	tombstones (uvarint) | entries with an expiry (uvarint) | and so on for each row
 
@@ -35,22 +35,6 @@ func (r *Reader) CountsBetween(low, high []byte) (Counts, error) {
 		return Counts{}, err
 	}
 	first, end := r.rowsBetween(x, low, high)
-	return r.countsIn(x, first, end)
-}
-
-// IsAmongTombstones reports whether most of the block that would hold key is tombstones.
-// It reads no data block.
-func (r *Reader) IsAmongTombstones(key []byte) (bool, error) {
-	x, err := r.loadIndex()
-	if err != nil {
-		return false, err
-	}
-	i := min(x.separators.Search(key), x.blocks()-1)
-	counts, err := r.countsIn(x, i, i+1)
-	return 2*counts.Tombstones > int64(x.entries[i]), err
-}
-
-func (r *Reader) countsIn(x *index, first, end int) (Counts, error) {
 	if _, ok := r.Blocks[countsBlock]; !ok {
 		return Counts{Tombstones: r.Tombstones * int64(end-first) / int64(x.blocks())}, nil
 	}

@@ -84,23 +84,20 @@ func TestEstimateBesideKeysThatAreGone(t *testing.T) {
 	must(t, snapshot.Close())
 }
 
-func TestEstimateCountsAKeyThatIsDeletedTwiceOnce(t *testing.T) {
-	deleteEach := func(m *mirror, first, end int) {
-		for i := first; i < end; i++ {
-			m.delete(numbered(i))
-		}
+func TestEstimateAfterDeletingKeysInADeletedRange(t *testing.T) {
+	m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: true})
+	for i := range 100_000 {
+		m.put(numbered(i), [...]string{string(make([]byte, 200)), "0123456789"}[min(i/4000, 1)])
 	}
-	for name, deleteFirst := range map[string]func(*mirror, int, int){"Delete": deleteEach, "DeleteRange": (*mirror).deleteNumbered} {
-		m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: true})
-		m.fill(seeded(1), 100_000, 50)
-		must(t, m.Compact(kv.Range{}))
-		deleteFirst(m, 0, 4000)
-		must(t, m.Flush())
-		deleteEach(m, 0, 4000)
-		must(t, m.Flush())
-		if keys, _, err := m.Estimate(numberedRange(0, 10_000)); keys < 5700 || keys > 6300 || err != nil {
-			t.Errorf("after %s and Delete: %d keys, want 6000 (%v)", name, keys, err)
-		}
-		m.check()
+	must(t, m.Compact(kv.Range{}))
+	m.deleteNumbered(0, 4000)
+	must(t, m.Flush())
+	for i := range 4000 {
+		m.delete(numbered(i))
 	}
+	must(t, m.Flush())
+	if keys, bytes, err := m.Estimate(numberedRange(0, 10_000)); keys < 5700 || keys > 6300 || bytes < 108_000 || bytes > 132_000 || err != nil {
+		t.Errorf("%d keys and %d bytes, want 6000 and 120000 (%v)", keys, bytes, err)
+	}
+	m.check()
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/vfs"
 )
 
 func increment(tx *kv.Tx, key []byte) error {
@@ -240,4 +241,29 @@ func TestExpiryAllowsNoWriteSkew(t *testing.T) {
 			wantError(t, tooLate.Commit(), kv.ErrConflict)
 		})
 	}
+}
+
+func TestOneTransactionTakesManyJobsInLinearTime(t *testing.T) {
+	const jobs = 5000
+	m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: true})
+	m.fill(seeded(1), jobs, 100)
+	must(t, m.Compact(kv.Range{}))
+	tx := m.Begin()
+	take := func(want string) {
+		it := tx.NewIterator(kv.Prefix([]byte("key")))
+		if !it.First() || string(it.Key()) != want {
+			t.Fatalf("the first job is %q, want %q (%v)", it.Key(), want, it.Err())
+		}
+		must(t, errors.Join(tx.Delete(it.Key()), it.Close()))
+	}
+	for i := range jobs {
+		take(numbered(i))
+	}
+	if s := m.Stats(); s.CacheHits+s.BlockReads > 5*jobs {
+		t.Errorf("%d blocks for %d jobs", s.CacheHits+s.BlockReads, jobs)
+	}
+	must(t, tx.Put([]byte(numbered(77)), nil))
+	take(numbered(77))
+	must(t, tx.Close())
+	m.check()
 }

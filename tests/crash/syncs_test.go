@@ -48,7 +48,7 @@ var requiredSyncs = []syncSite{
 	{"a merged table", "Finish < finishTable < finish < run < compactTables", inWorkload},
 	{"a merged table before the last", "Finish < finishTable < add < copyVisible", inWorkload},
 	{"an ingested table", "Finish < finishTable < finish < finishRun", inIngest(8)},
-	{"an ingested table before the last", "Finish < finishTable < add < add", inIngest(8)},
+	{"an ingested table before the last", "Finish < finishTable < add < add", inIngest(40)},
 	{"an ingested table's name", "Apply < install", inIngest(8)},
 	{"the edit for an ingest", editSync + "Apply < install", inIngest(8)},
 	{"the table of range tombstones", "Finish < writeRangeTable", inMixedWorkload},

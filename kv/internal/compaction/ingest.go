@@ -44,7 +44,7 @@ type Ingest struct {
 	spills   []chan runResult // under way, oldest first
 	runs     []*version.Run   // newest first
 	seq      uint64           // of the range tombstones
-	started  uint64           // runs, each of which has the next sequence number
+	started  uint64           // how many runs have been begun; the nth has the number seq+n
 }
 
 // runResult is a finished run of an ingest, or why there is none.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/kv/internal/version"
+	"github.com/siftkv/siftkv/sstable"
 )
 
 // job merges a plan's input into new tables, and leaves out the versions that no
@@ -38,7 +39,8 @@ func newJob(versions *version.Set, v *version.Version, p *plan) *job {
 	for _, m := range p.memtables {
 		j.ranges, durableSeq = j.ranges.Union(m.Ranges()), m.LastSeq()
 	}
-	if j.ranges != nil {
+	// Even with none left, that keeps a salvage from applying tombstones that a crash left over.
+	if v.Uses(sstable.FeatureRanges) {
 		j.out.rangeSeq = durableSeq
 	}
 	j.fragment = j.ranges.Find(p.span.Low)

@@ -31,38 +31,15 @@ func newOlderRuns(runs []*version.Run) *olderRuns {
 
 // mayHaveValue reports whether the older tables can give key a value, given the sequence
 // number of a range tombstone over it, or 0. A tombstone is dropped on a "no", so that
-// must be certain.
+// must be certain. An older tombstone proves nothing: a sweep that was dropped may have
+// left a newer value under it.
 func (o *olderRuns) mayHaveValue(key []byte, rangeSeq uint64) bool {
 	for t := range o.candidates(key) {
-		if t.MaxSeq < rangeSeq {
-			continue
-		}
-		if !o.isAmongTombstones(t, key) {
+		if t.MaxSeq >= rangeSeq {
 			return true
-		}
-		// Most likely the key is deleted already. A second tombstone would take space,
-		// and estimates would take it for the end of another value.
-		q := sstable.NewQuery(key)
-		q.KeyOnly = true
-		_, visibility, err := t.Get(nil, key, q)
-		o.note(t, err)
-		if err != nil || q.Expires != 0 { // a snapshot may still see a value that has expired
-			return true
-		}
-		if visibility != entry.Absent {
-			return visibility != entry.Deleted
 		}
 	}
 	return false
-}
-
-func (o *olderRuns) isAmongTombstones(t *version.Table, key []byte) bool {
-	if t.Tombstones == 0 || o.unreadable[t] != nil {
-		return false
-	}
-	among, err := t.IsAmongTombstones(key)
-	o.note(t, err)
-	return among && err == nil
 }
 
 // candidates yields the tables whose filters admit key, or cannot be read.

@@ -12,9 +12,9 @@ import (
 // needs little free space, and other work can run between slices.
 //
 // A table of a newer run can cover many slices, and stays until the last of them.
-// Meanwhile its keys are in the target too. Readers meet the newer run first, and
-// both copies give the same answer, so a sweep can be dropped at any point. The
-// target's copy may have lost its sequence number, which only the oldest run's can.
+// Meanwhile its keys are in the target too. Readers meet the newest version first, so
+// a sweep can be dropped at any point. But a run in between may have an older version
+// than the target's, and the target's may have lost its sequence number.
 type sweep struct {
 	runs      []version.RunID // newest first
 	span      version.Span

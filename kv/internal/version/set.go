@@ -113,7 +113,7 @@ func (s *Set) Apply(e *manifest.Edit, created []*Table, extras Extras) error {
 
 // Require records, for good, that the store uses a feature of tables and logs.
 func (s *Set) Require(feature string) error {
-	if slices.Contains(s.Current().features, feature) {
+	if s.Current().Uses(feature) {
 		return nil
 	}
 	return s.Apply(&manifest.Edit{Requires: []string{feature}}, nil, Extras{})

@@ -82,6 +82,9 @@ func (v *Version) NewerThan(id RunID) int {
 // FlushedSeq returns the sequence number from which the memtables go on.
 func (v *Version) FlushedSeq() uint64 { return v.flushedSeq }
 
+// Uses reports whether the store has ever had expiries, or range tombstones.
+func (v *Version) Uses(feature string) bool { return slices.Contains(v.features, feature) }
+
 // apply returns the version that an edit leads to. Any table that the edit adds
 // is either in v or among the created ones.
 func (v *Version) apply(e *manifest.Edit, created []*Table) (*Version, error) {
@@ -103,7 +106,7 @@ func (v *Version) apply(e *manifest.Edit, created []*Table) (*Version, error) {
 		next.Memtables = slices.Insert(next.Memtables, 0, m)
 	}
 	for _, feature := range []string{sstable.FeatureExpiry, sstable.FeatureRanges} {
-		if slices.Contains(v.features, feature) || slices.Contains(e.Requires, feature) {
+		if v.Uses(feature) || slices.Contains(e.Requires, feature) {
 			next.features = append(next.features, feature)
 		}
 	}

@@ -86,11 +86,8 @@ func (a *app) statsCommand() *cobra.Command {
 	cmd := command("stats DIR", "Show each level's tables and filters", 1, 1, func(args []string) error {
 		return a.withReader(args[0], func(db *kv.DB) error {
 			stats := db.Stats()
-			switch {
-			case a.json:
+			if a.json {
 				return a.printJSON(stats)
-			case stats.RangeTombstones > 0:
-				return a.printf("%v\n\nrange tombstones: %d\n", stats, stats.RangeTombstones)
 			}
 			return a.printf("%v\n", stats)
 		})

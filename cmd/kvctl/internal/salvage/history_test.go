@@ -222,3 +222,29 @@ func TestSettingsAreKept(t *testing.T) {
 	}
 	must(t, db.Close())
 }
+
+// A crash can leave a table of range tombstones that the store had stopped using.
+func TestLeftOverRangeTombstonesSpareLaterKeys(t *testing.T) {
+	h := emptyHistory(t, 1, kv.Leveled)
+	h.put(h.db, 500)
+	must(t, h.db.Compact(kv.Range{}))
+	snapshot := h.db.NewSnapshot() // keeps the tombstone until its table is copied
+	h.deleteRange(h.db, 100, 10)
+	before := imageOf(t, h.dir)
+	must(t, h.db.Flush())
+	leftOver := imageOf(t, h.dir)
+	maps.DeleteFunc(leftOver, func(name string, _ []byte) bool {
+		return before[name] != nil || !strings.HasSuffix(name, manifest.TableExt)
+	})
+	must(t, errors.Join(snapshot.Close(), h.db.Compact(kv.Range{})))
+	h.put(h.db, 2000)
+	must(t, h.db.Compact(kv.Range{}))
+
+	f := h.fixture()
+	if maps.Copy(f.files, leftOver); len(leftOver) != 1 {
+		t.Fatalf("the flush made %d tables", len(leftOver))
+	}
+	if r, wrong, _ := f.salvage(t, f.files.with(manifest.Name, nil).mount(t)); wrong > 0 {
+		t.Errorf("%d keys are wrong: %+v", wrong, r)
+	}
+}

@@ -30,12 +30,20 @@ type output struct {
 
 // add writes an entry, which must be newer than the file's earlier entries for
 // its key. Call flush after each file.
-func (o *output) add(e *entry.Entry) {
+func (o *output) add(e *entry.Entry) { o.addFromTable(e, 0) }
+
+// addFromTable is add for a table that no range tombstone up to rangeSeq deletes from.
+// Its entries may have lost the sequence numbers that would show that.
+func (o *output) addFromTable(e *entry.Entry, rangeSeq uint64) {
 	if o.err != nil || e.Kind == entry.DeleteRange || o.seqs != nil && !o.isNewest(e) {
 		return
 	}
+	tombstoneSeq := o.at.Ranges.SeqOf(e.Key)
+	if tombstoneSeq <= rangeSeq {
+		tombstoneSeq = 0
+	}
 	switch {
-	case o.at.Judge(e) != entry.Live:
+	case o.at.JudgeUnder(tombstoneSeq, e) != entry.Live:
 		o.batch.Delete(e.Key)
 	case e.Expires != 0:
 		o.batch.PutUntil(e.Key, e.Value, time.UnixMilli(e.Expires))

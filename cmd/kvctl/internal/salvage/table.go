@@ -33,6 +33,7 @@ func (s *salvager) copyTable(t manifest.Table, isListed bool) (err error) {
 		return nil
 	case r != nil:
 		c.bounds = &KeyRange{First: r.Smallest, Last: r.Largest}
+		c.rangeSeq = r.RangeSeq
 	}
 	problems := len(s.Problems)
 	fingerprint, err := sstable.Walk(file, c.name, c.visit)
@@ -62,7 +63,8 @@ type tableCopy struct {
 	*salvager
 	name      string
 	bounds    *KeyRange
-	hasRanges bool // it is the table of range tombstones
+	rangeSeq  uint64 // see sstable.Properties
+	hasRanges bool   // it is the table of range tombstones
 
 	started      bool
 	last         []byte              // the latest key, once started
@@ -102,7 +104,7 @@ func (c *tableCopy) visit(part sstable.Part) error {
 		if c.hasRanges {
 			c.out.at.Ranges = c.out.at.Ranges.With(e.RangeTombstone())
 		}
-		c.out.add(e)
+		c.out.addFromTable(e, c.rangeSeq)
 	}
 	return c.out.err
 }

@@ -62,10 +62,13 @@ func (s *Space) runBackground() {
 		case <-s.wake:
 		}
 		s.mu.Lock()
-		expired, grown := s.expiryQueue, s.snapshotQueue
-		s.expiryQueue = nil
+		grown := s.snapshotQueue
 		s.snapshotQueue = nil
 		s.mu.Unlock()
+		s.expiryMu.Lock()
+		expired := s.expiryQueue
+		s.expiryQueue = nil
+		s.expiryMu.Unlock()
 		for _, name := range expired {
 			s.logFailure("cannot delete an expired filter", s.expire(name))
 		}
@@ -108,8 +111,8 @@ func (s *Space) startTimer(f *Filter) {
 	}
 	name := f.name // the timer must not keep f alive
 	f.timer = time.AfterFunc(delay, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
+		s.expiryMu.Lock()
+		defer s.expiryMu.Unlock()
 		s.expiryQueue = append(s.expiryQueue, name)
 		s.wakeBackground()
 	})

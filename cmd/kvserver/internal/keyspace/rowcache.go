@@ -45,11 +45,11 @@ type rowCache struct {
 
 	forgotten []uint32 // hashes whose rows are still to be removed
 
-	mu        sync.Mutex // held to add a row
-	end       int        // the offset of the next row
-	usedSlots int
-	misses    int // since it was full
-	isStale   atomic.Bool
+	mu            sync.Mutex // held to add a row
+	end           int        // the offset of the next row
+	usedSlots     int
+	misses        int // since it was full
+	needsClearing atomic.Bool
 }
 
 func newRowCache(capacity int64) *rowCache {
@@ -143,7 +143,7 @@ func (c *rowCache) add(key, value []byte, expires Time) {
 	chunk := offset / chunkBytes
 	if chunk == len(c.chunks) || c.usedSlots >= len(c.slots)/4*3 {
 		if c.misses++; c.misses > missesPerRow*c.usedSlots {
-			c.isStale.Store(true)
+			c.needsClearing.Store(true)
 		}
 		return
 	}
@@ -159,12 +159,13 @@ func (c *rowCache) add(key, value []byte, expires Time) {
 	}
 }
 
-// replace changes the row of a key that has just been read, if it has one.
+// replace is for a key that has just been read, and is likely to be read again.
 func (c *rowCache) replace(key, value []byte, expires Time) {
 	if _, r := c.find(c.hash(key)); r != nil && bytes.Equal(r.key(), key) && len(value) <= r.room() {
 		r.set(value, expires)
 	} else {
 		c.forget(key)
+		c.add(key, value, expires)
 	}
 }
 
@@ -199,7 +200,7 @@ func (c *rowCache) clear() {
 	clear(c.slots)
 	c.forgotten = c.forgotten[:0]
 	c.end, c.usedSlots, c.misses = rowAlignment, 0, 0
-	c.isStale.Store(false)
+	c.needsClearing.Store(false)
 }
 
 // row starts with one row of a rowCache.

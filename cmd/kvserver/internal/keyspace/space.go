@@ -66,7 +66,10 @@ type Space struct {
 	heldLocks     []*keyLock
 	broken        error     // why memory no longer matches the store
 	snapshotQueue []*Filter // the filters that need a new snapshot
-	expiryQueue   []string  // the names of filters that may have expired
+
+	// Thousands of timers may fire together, and clients should not queue behind them for mu.
+	expiryMu    sync.Mutex
+	expiryQueue []string // the names of filters that may have expired
 
 	wake       chan struct{} // signals work for runBackground
 	stop, done chan struct{}

@@ -46,7 +46,7 @@ type Tx struct {
 	view    view      // a snapshot, or else writes
 	now     Time      // when the view was opened
 	found   found     // until the next write
-	hasRead bool      // a string, since the last write: most likely the next one changes that
+	hasRead bool      // since the last write, so the next write is most likely to the key that was read
 
 	writes       *kv.Tx
 	pendingBytes int
@@ -126,7 +126,7 @@ func (t *Tx) closeView() {
 func (t *Tx) Now() Time { return t.now }
 
 func (t *Tx) put(key, value []byte, expires Time) {
-	if t.hasRead {
+	if t.hasRead && !isReserved(key) {
 		t.rows().replace(key, value, expires)
 	} else {
 		t.rows().forget(key)
@@ -173,7 +173,7 @@ func (t *Tx) PendingBytes() int { return t.pendingBytes }
 // restart.
 func (t *Tx) End() error {
 	t.unlock()
-	if rows := t.s.rows; rows.isStale.Load() {
+	if rows := t.s.rows; rows.needsClearing.Load() {
 		t.s.mu.Lock()
 		rows.clear()
 		t.s.mu.Unlock()
