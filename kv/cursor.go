@@ -56,7 +56,10 @@ func newCursor(db *DB, v *version.Version, at entry.ReadPoint, r Range, own *own
 		c.bounds.End = c.boundsBuf[len(r.Start):]
 	}
 	c.own = own
-	c.fragment, c.plain = at.Ranges.Find(r.Start), c.bounds
+	c.plain = c.bounds
+	if at.Ranges != nil {
+		c.fragment.End = []byte{} // no key is in it, so judge will find the first
+	}
 	c.counters = db.counters.local()
 	c.counters.iterators.Add(1)
 	db.scheduler.NoteScan()

@@ -93,8 +93,23 @@ func (m *Memtable) allocate(size int) ref {
 	return r
 }
 
+// Reuse gives m the memory of another memtable, which nobody may be reading any more.
+func (m *Memtable) Reuse(other *Memtable) {
+	for _, chunk := range *other.arena.Load() {
+		if len(chunk) == maxChunkBytes {
+			m.spareChunks = append(m.spareChunks, chunk)
+		}
+	}
+}
+
 func (m *Memtable) addChunk(size int) ref {
-	a := append(*m.arena.Load(), make([]byte, size))
+	var chunk []byte
+	if last := len(m.spareChunks) - 1; last >= 0 && size == maxChunkBytes {
+		chunk, m.spareChunks = m.spareChunks[last], m.spareChunks[:last]
+	} else {
+		chunk = make([]byte, size)
+	}
+	a := append(*m.arena.Load(), chunk)
 	m.arena.Store(&a)
 	return ref(len(a)-1) << 16
 }

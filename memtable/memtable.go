@@ -53,6 +53,7 @@ type Memtable struct {
 	recordBytes int64
 	free        ref // the start of what is left of the newest shared chunk
 	freeBytes   int
+	spareChunks [][]byte // see Reuse
 
 	sorted sortedRuns
 }
@@ -104,13 +105,13 @@ func (m *Memtable) EndBatch() {
 	m.publish()
 }
 
-// AddUnindexed is a quicker Add for a memtable that will only be iterated over, in
-// which the later of two entries for a key counts as the newer.
-func (m *Memtable) AddUnindexed(e *entry.Entry) {
+// AddUnindexed is a quicker AddToBatch for a memtable that will only be iterated over, in
+// which the later of two entries for a key counts as the newer. It returns the new Size.
+func (m *Memtable) AddUnindexed(e *entry.Entry) int64 {
 	r := m.allocate(SizeOf(e))
 	m.arena.Load().write(r, e, 0)
 	m.noteArrival(r)
-	m.publish()
+	return m.bytes()
 }
 
 // addRange keeps a range tombstone apart from the other entries, as it has no one key.

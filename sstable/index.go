@@ -100,7 +100,7 @@ func (row *indexRow) readEntry(e *entry.Entry) {
 
 // parseIndex decodes an index whose data blocks must end by offset limit.
 func parseIndex(data []byte, limit int64) (x *index, ok bool) {
-	rows := countRows(data)
+	rows := estimateRows(data)
 	separators := make([][]byte, 0, rows)
 	x = &index{offsets: make([]int64, 1, rows+1), entries: make([]uint16, 0, rows)}
 	for end := int64(0); len(data) > 0; {
@@ -132,13 +132,19 @@ func parseIndex(data []byte, limit int64) (x *index, ok bool) {
 	return x, true
 }
 
-// countRows takes less time than growing the index row by row would.
-func countRows(data []byte) (rows int) {
+// estimateRows goes by the first few, and errs on the high side. That takes less time
+// than growing the index row by row would.
+func estimateRows(data []byte) int {
+	const sampleRows = 256
 	var row indexRow
-	for ok := true; ok && len(data) > 0; rows++ {
-		data, ok = row.parse(data)
+	rows, rest := 0, data
+	for ok := true; ok && len(rest) > 0 && rows < sampleRows; rows++ {
+		rest, ok = row.parse(rest)
 	}
-	return rows
+	if len(rest) == 0 {
+		return rows
+	}
+	return int(1.05 * float64(rows) * float64(len(data)) / float64(len(data)-len(rest)))
 }
 
 func (x *index) isLarge(i int) bool { return i < len(x.largeStarts) && x.entries[i] == 0 }

@@ -51,6 +51,7 @@ type Ingest struct {
 type runResult struct {
 	tables []*version.Table
 	err    error
+	buffer *memtable.Memtable // that it was written from, if any
 }
 
 // NewIngest starts an ingest, which Stop ends if its owner has not.
@@ -104,8 +105,7 @@ func (in *Ingest) add(e *entry.Entry) error {
 	if in.stream != nil {
 		return in.stream.add(e)
 	}
-	in.buffer.AddUnindexed(e)
-	switch size, limit := in.buffer.Size(), in.scheduler.MemtableLimit(); {
+	switch size, limit := in.buffer.AddUnindexed(e), in.scheduler.MemtableLimit(); {
 	case !in.unsorted && size >= min(limit, streamAfterBytes):
 		in.stream = in.newRun()
 		return in.stream.addAll(in.takeBuffer(), nil)
@@ -116,6 +116,7 @@ func (in *Ingest) add(e *entry.Entry) error {
 }
 
 func (in *Ingest) takeBuffer() []*version.Memtable {
+	in.buffer.EndBatch()
 	full := []*version.Memtable{{Memtable: in.buffer}}
 	in.buffer = memtable.New(0)
 	return full
@@ -135,14 +136,18 @@ func (in *Ingest) endStream() error {
 	return nil
 }
 
-// spill sorts the buffer, and writes it in the background while the next one fills.
+// spill sorts and writes the buffer in the background, while the next one fills.
 func (in *Ingest) spill() error {
-	in.buffer.SortAll()
+	full := in.takeBuffer()
 	if err := in.awaitSpills(maxSpills - 1); err != nil {
 		return err
 	}
-	full, run := in.takeBuffer(), in.newRun()
-	in.startSpill(func() runResult { return run.finishRun(run.addAll(full, nil)) })
+	run := in.newRun()
+	in.startSpill(func() runResult {
+		result := run.finishRun(run.addAll(full, nil))
+		result.buffer = full[0].Memtable
+		return result
+	})
 	return nil
 }
 
@@ -155,7 +160,11 @@ func (in *Ingest) startSpill(write func() runResult) {
 // awaitSpills returns once no more than that many are under way.
 func (in *Ingest) awaitSpills(left int) (err error) {
 	for ; len(in.spills) > left; in.spills = in.spills[1:] {
-		err = cmp.Or(err, in.addRun(<-in.spills[0]))
+		result := <-in.spills[0]
+		if result.buffer != nil {
+			in.buffer.Reuse(result.buffer)
+		}
+		err = cmp.Or(err, in.addRun(result))
 	}
 	return err
 }
@@ -307,7 +316,7 @@ func (in *Ingest) addRun(run runResult) error {
 // finishRun takes the error, if any, of adding the entries.
 func (r *ingestRun) finishRun(err error) runResult {
 	tables, err := r.finish(err)
-	return runResult{tables, err}
+	return runResult{tables: tables, err: err}
 }
 
 // addAll adds the newest version of each key.
