@@ -93,11 +93,14 @@ func (w *Writer) Add(e *entry.Entry) error {
 	} else if err := w.addLarge(e); err != nil {
 		return err
 	}
+	size := e.Size()
 	if order == 0 {
-		p.StaleBytes += e.Size()
+		p.StaleBytes += size
 	} else {
 		w.hashes = append(w.hashes, hash)
-		w.addPrefix(e.Key)
+		if p.PrefixRule.Active() {
+			w.addPrefix(e.Key)
+		}
 	}
 	if e.Kind == entry.Delete {
 		p.Tombstones++
@@ -109,8 +112,8 @@ func (w *Writer) Add(e *entry.Entry) error {
 		w.expiries.add(e)
 	}
 	p.Entries++
-	p.RawBytes += e.Size()
-	p.LargestEntry = max(p.LargestEntry, e.Size())
+	p.RawBytes += size
+	p.LargestEntry = max(p.LargestEntry, size)
 	p.MaxSeq = max(p.MaxSeq, e.Seq)
 	p.Largest = append(p.Largest[:0], e.Key...)
 	w.lastSeq = e.Seq

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/siftkv/siftkv/kv"
@@ -51,9 +50,6 @@ var All = slices.Concat([]Engine{{Name: Sift, Open: siftWith(kv.Options{}), Ribb
 	{Name: "goleveldb", Open: openLevelDB},
 	{Name: "bbolt", Open: openBolt, BTree: true, MapsFiles: true},
 }, cgoEngines)
-
-// IsSift reports whether the engine is Sift or one of its variants.
-func (e Engine) IsSift() bool { return strings.HasPrefix(e.Name, Sift) }
 
 func withBlobs(open func(Config) (Store, error)) func(Config) (Store, error) {
 	return func(c Config) (Store, error) {

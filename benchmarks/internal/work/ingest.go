@@ -21,6 +21,7 @@ type ingests struct{ sorted bool }
 // bulkLoad is a way to make the whole dataset durable, and its times per key.
 type bulkLoad struct {
 	suffix, title    string
+	sync             bool
 	load             func(engine.Store) error
 	durable, settled []float64
 }
@@ -31,13 +32,15 @@ func (w ingests) run(s *session) error {
 		list = set.Sorted
 	}
 	keys := list()
+	batches := func(store engine.Store) error {
+		return errors.Join(newBatcher(set, keys.Cursor(0)).write(store, set.Keys), store.(engine.Ingester).Flush())
+	}
 	ways := []*bulkLoad{
 		{title: "Ingest", load: func(store engine.Store) error {
 			return store.(engine.Ingester).Ingest(rowsOf(set, keys.Cursor(0).Next))
 		}},
-		{suffix: "-batches", title: "batches and Flush", load: func(store engine.Store) error {
-			return errors.Join(newBatcher(set, keys.Cursor(0)).write(store, set.Keys), store.(engine.Ingester).Flush())
-		}},
+		{suffix: "-batches", title: "unsynced batches and Flush", load: batches},
+		{suffix: "-synced", title: "synced batches and Flush", sync: true, load: batches},
 	}
 	err := s.profile(engine.ReadOptions{}, func() error {
 		for i := range s.Rounds * len(ways) {
@@ -62,7 +65,7 @@ func (w ingests) run(s *session) error {
 
 func (b *bulkLoad) round(s *session) error {
 	c := s.configFor(smallCache)
-	c.Dir = filepath.Join(s.Dir, "ingest")
+	c.Dir, c.Sync = filepath.Join(s.Dir, "ingest"), b.sync
 	keys := float64(s.Dataset.Keys)
 	err := s.withStore(c, func(store engine.Store) error {
 		start := time.Now()

@@ -25,12 +25,11 @@ const (
 	uncached                    // almost no cache; the files in the page cache
 	copied                      // a new copy of the loaded store for each work, which may change it
 	copiedSynced                // like copied, with synced writes
-	copiedCached                // like copied, with every block in the engine's cache
 	ttlUnsynced                 // like unsynced, and every key gets a TTL
 	ttlCached                   // like cached, on a store whose keys have a TTL
 )
 
-func (st state) isCopy() bool { return st == copied || st == copiedSynced || st == copiedCached }
+func (st state) isCopy() bool { return st == copied || st == copiedSynced }
 
 const (
 	tinyCacheSize  = 64 << 10
@@ -102,7 +101,7 @@ func (s *session) enter(st state) (err error) {
 	s.config = s.configFor(st)
 	switch st {
 	case unsynced, synced, ttlUnsynced: // these start empty
-	case copied, copiedSynced, copiedCached:
+	case copied, copiedSynced:
 		err = s.copyLoaded(s.config.Dir)
 	default:
 		err = s.ensureLoaded(s.config)
@@ -137,7 +136,7 @@ func (s *session) warm() error {
 			return err
 		}
 		return s.touch(spreadLookups)
-	case cached, ribbonCached, ttlCached, copied, copiedSynced, copiedCached:
+	case cached, ribbonCached, ttlCached, copied, copiedSynced:
 		if err := s.checkAll(); err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ const (
 	large   = "large"  // meant for large values
 	limits  = "limits" // uses of Sift alone, in which time or memory could grow out of proportion
 
-	compression  = "compression" // real data, on Sift and its variants
+	compression  = "compression" // real data
 	transactions = "transactions"
 	expiry       = "expiry"
 	ranges       = "ranges" // DeleteRange
@@ -160,9 +160,7 @@ func (w Work) suits(e engine.Engine) bool {
 		return e.Name == engine.Sift || e.Name == engine.Pebble
 	case ingestion:
 		return e.Name == engine.Sift || e.Name == engine.Pebble && w.Name == "ingest-sorted"
-	case compression:
-		return e.IsSift()
-	case writes, mixed, large:
+	case writes, mixed, large, compression:
 		return !e.BTree || w.Name == "load"
 	default:
 		return true

@@ -37,8 +37,8 @@ type Ingest struct {
 	mu       sync.Mutex // held for each call, so that the store's Close can wait for it
 	err      error      // fails every later call
 	buffer   *memtable.Memtable
-	unsorted bool // some key has not been above the one before
-	lastKey  []byte
+	unsorted bool       // some key has not been above the one before
+	lastKey  []byte     // in the buffer, until then
 	stream   *ingestRun // takes the entries in place of the buffer, while they come in order
 	ranges   []entry.Range
 	spills   []chan runResult // under way, oldest first
@@ -90,7 +90,9 @@ func (in *Ingest) add(e *entry.Entry) error {
 		in.ranges = append(in.ranges, e.RangeTombstone().Clone())
 		return nil
 	}
-	if !in.unsorted {
+	if in.stream != nil {
+		in.unsorted = bytes.Compare(e.Key, in.stream.table.Properties().Largest) <= 0
+	} else if !in.unsorted {
 		in.unsorted = in.lastKey != nil && bytes.Compare(e.Key, in.lastKey) <= 0
 		in.lastKey = append(append(in.lastKey[:0], e.Key...), 0)[:len(e.Key)] // never nil
 	}
