@@ -36,6 +36,16 @@ func newCounterShards() counterShards {
 	return make(counterShards, 1<<bits.Len(uint(4*runtime.GOMAXPROCS(0)-1)))
 }
 
+// runsPassed returns how often lookups have gone past a run without reading it.
+func (s counterShards) runsPassed() (sum int64) {
+	for i := range s {
+		for level := range s[i].outcomes {
+			sum += s[i].outcomes[level][OutOfRange].Load() + s[i].outcomes[level][RuledOut].Load()
+		}
+	}
+	return sum
+}
+
 // A sync.Pool keeps its items by core, so this one gives each core a number. It is
 // global because the runtime keeps a pool alive for two more collections, and one
 // inside a DB would keep a closed store alive.

@@ -59,8 +59,9 @@ type Properties struct {
 	Largest  []byte `json:"largest"`
 	MaxSeq   uint64 `json:"max_seq"`
 
-	Entries    int64 `json:"entries"`
-	Tombstones int64 `json:"tombstones"`
+	Entries     int64 `json:"entries"`
+	Tombstones  int64 `json:"tombstones"`
+	LargeValues int64 `json:"large_values,omitempty"`
 	// These measure keys and values before compression.
 	RawBytes     int64 `json:"raw_bytes"`
 	StaleBytes   int64 `json:"stale_bytes"` // in versions that a newer one in this table hides

@@ -25,6 +25,7 @@ func isLarge(e *entry.Entry) bool {
 
 func (w *Writer) addLarge(e *entry.Entry) (err error) {
 	w.require(featureLargeValues)
+	w.props.LargeValues++
 	w.endRow()
 	valueBytes := e.Size() - int64(len(e.Key))
 	row := indexRow{separator: e.Key, word: e.Word(), valueBytes: uint64(valueBytes), expiry: e.AppendExpiry(nil)}

@@ -22,6 +22,7 @@ import (
 type model struct {
 	opts     kv.Options
 	policies []filterblock.Policy
+	large    bool // most values are
 	db       *kv.DB
 	cells    cells
 	writes   int
@@ -121,6 +122,9 @@ func TestStoreEqualsSortedMap(t *testing.T) {
 			rapid.SyncTest(t, (&model{policies: policies, cells: cells{}}).run)
 		}))
 	}
+	t.Run("large values", rapid.MakeCheck(func(t *rapid.T) {
+		rapid.SyncTest(t, (&model{policies: []filterblock.Policy{filterblock.Bloom(10)}, large: true, cells: cells{}}).run)
+	}))
 }
 
 func (m *model) run(t *rapid.T) {

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/siftkv/siftkv/kv"
+	"github.com/siftkv/siftkv/sstable"
 )
 
 // opTaker is a store, a transaction or an ingest. The last has no Delete.
@@ -60,6 +61,9 @@ func drawExpiry(t *rapid.T) time.Time {
 func (m *model) drawPut(t *rapid.T, key []byte) kv.Op {
 	m.writes++
 	size := rapid.SampledFrom([]int{0, 1, 1, 20, 20, 300, 5000}).Draw(t, "repeats")
+	if m.large && size > 1 {
+		size = sstable.BlockBytes / 2
+	}
 	return kv.Op{Kind: kv.OpPut, Key: key, Value: bytes.Repeat(fmt.Appendf(nil, "%d.", m.writes), size), Expires: drawExpiry(t)}
 }
 
@@ -127,7 +131,11 @@ func (m *model) batch(t *rapid.T) {
 func (m *model) drawMany(t *rapid.T, valueBytes int) (ops []kv.Op) {
 	start, step, expires := modelStart.Draw(t, "start"), rapid.IntRange(1, 7).Draw(t, "step"), drawExpiry(t)
 	start += rapid.SampledFrom([]string{"", "", "/", "3", "7"}).Draw(t, "more")
-	for i := range rapid.SampledFrom([]int{10, 100, 700}).Draw(t, "count") * int(m.opts.MemtableSize) / (16 << 10) {
+	count := rapid.SampledFrom([]int{10, 100, 700}).Draw(t, "count") * int(m.opts.MemtableSize) / (16 << 10)
+	if m.large {
+		count, valueBytes = 3+count/10, sstable.BlockBytes
+	}
+	for i := range count {
 		m.writes++
 		value := fmt.Append(nil, m.writes, strings.Repeat("v", valueBytes))
 		ops = append(ops, kv.Op{Kind: kv.OpPut, Key: fmt.Append([]byte(start), i*step), Value: value, Expires: expires})

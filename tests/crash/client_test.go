@@ -183,6 +183,16 @@ func (c *client) workload() error {
 	)
 }
 
+// freeHiddenValues overwrites large values, so that their tables are rewritten one by one.
+func (c *client) freeHiddenValues() error {
+	return steps(c.open, c.writes(12), c.flush, c.settle, c.read, func() error {
+		if stats := c.db.Stats(); stats.Compactions == 0 || stats.Runs <= 6 {
+			return fmt.Errorf("%d compactions left %d runs, so no table was rewritten alone", stats.Compactions, stats.Runs)
+		}
+		return nil
+	})
+}
+
 // carryOn is a short life for a store that has been through a crash.
 func (c *client) carryOn() error {
 	return c.run(c.open, c.writes(1), c.sync, c.flush, c.writes(1), c.verify)

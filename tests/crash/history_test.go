@@ -21,6 +21,8 @@ type history struct {
 	seed uint64
 	// mixed adds expiries, range deletes, large values, transactions and ingests.
 	mixed bool
+	// large makes most values large.
+	large bool
 
 	mu      sync.Mutex
 	batches []batch
@@ -67,6 +69,9 @@ func (h *history) first(n int) []batch {
 		for range 1 + rng.IntN(3) {
 			// Deletes, small values, and now and then one above the memtable's size.
 			b.changes = append(b.changes, randomChange(rng, []int{0, 0, 0, 1, 10, 10, 50, 50, 200, 200, 600, 2500}[rng.IntN(12)]))
+		}
+		if h.large {
+			b.changes = append(b.changes[:1], randomChange(rng, 2500), randomChange(rng, 2500), randomChange(rng, 2500))
 		}
 		if h.mixed {
 			b.mix(rng, i)

@@ -142,7 +142,7 @@ func TestPowerCutAtEveryStep(t *testing.T) {
 			for done := false; !done && !t.Failed(); done = cuts.Load() >= *crashPoints {
 				x := &crasher{seed: uint64(seeds.Add(1)), nestEvery: uint64(scale(80, 20))}
 				c := newClient(x.seed, x.seed%2 == 0)
-				c.mixed = x.seed%7 != 0
+				c.mixed, c.large = x.seed%7 != 0, x.seed%3 == 0
 				if err := x.crashWorkload(c); err != nil {
 					t.Error(err)
 				}
@@ -155,6 +155,16 @@ func TestPowerCutAtEveryStep(t *testing.T) {
 	workers.Wait()
 	t.Logf("%d crash points in %d workloads; %d came after an earlier power cut or one of %d simulated kills",
 		cuts.Load(), seeds.Load()-*firstSeed+1, recoveries.Load(), kills.Load())
+}
+
+func TestPowerCutWhileHiddenValuesAreFreed(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(scale(1, 20)) {
+		x, c := &crasher{seed: seed}, newClient(seed, seed%2 == 0)
+		c.large = true
+		work := func() error { return c.run(c.freeHiddenValues) }
+		must(t, x.atEachStep(c, work, func(rng *rand.Rand) error { return x.cutPower(c, rng, recovers) }))
+	}
 }
 
 func TestPowerCutAfterKillInOpenOrClose(t *testing.T) {

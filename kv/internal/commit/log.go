@@ -45,10 +45,12 @@ func (p *Pipeline) syncLog(m *version.Memtable) error {
 	return p.versions.RecordLog(manifest.Log{Number: m.LogNumber, Synced: end.Offset, Length: end.Length})
 }
 
-// orderSpare has the next log made in the background once m is three quarters
-// full. That takes three syncs, which the writer that fills m should not wait for.
+// orderSpare has the next log made in the background once m is three quarters full. That
+// takes three syncs, which the writer that fills m should not wait for. They are slow
+// beside a flush, so then they start sooner.
 func (p *Pipeline) orderSpare(m *version.Memtable) {
-	if p.spareFor == m.LogNumber || m.Size() < p.scheduler.MemtableLimit()/4*3 {
+	limit := p.scheduler.MemtableLimit()
+	if p.spareFor == m.LogNumber || m.Size() < limit/4 || m.Size() < limit/4*3 && !p.versions.Current().IsFlushing() {
 		return
 	}
 	p.spareFor = m.LogNumber

@@ -114,7 +114,12 @@ func (p *picker) mostGarbage() *sweep {
 	if run == nil {
 		return nil
 	}
-	// It takes in its small neighbours, so that such tables do not pile up.
+	return p.rewriteTable(run, position)
+}
+
+// rewriteTable returns a sweep that also takes in the table's small neighbours, so that such
+// tables do not pile up.
+func (p *picker) rewriteTable(run *version.Run, position int) *sweep {
 	span := run.Tables[position].Span()
 	for _, t := range run.Tables[max(position-1, 0):min(position+2, len(run.Tables))] {
 		if p.isSmall(t) {
@@ -173,14 +178,14 @@ func (p *picker) memtableWastesSpace() bool {
 	if p.recentWrites > busyWrites || m.Size() == 0 {
 		return false
 	}
-	if p.idle() && (p.space.isShort() || m.Size() >= p.space.tableBytes/4*3) {
-		return true // at three quarters the next log is made, which a store at rest should not keep
+	if p.idle() && (p.space.isShort() || m.Size() >= p.space.tableBytes/4*3 || m != p.Memtables[0]) {
+		return true // the next log is made early, and a store at rest should not keep it
 	}
 	if m.LogNumber != g.log {
 		*g = memtableGarbage{log: m.LogNumber}
 	}
 	if last := m.LastSeq(); last > g.seq {
-		older := newOlderRuns(p.Runs)
+		older := newOtherRuns(p.Runs)
 		for e := range m.Since(g.seq) {
 			if m.IsFirstOfKey(e) {
 				g.obsoleteBytes += older.obsoleteBytes(e)

@@ -295,7 +295,7 @@ type ingestRun struct {
 func (in *Ingest) newRun() *ingestRun {
 	s := in.scheduler
 	in.seq = cmp.Or(in.seq, s.versions.LastSeq.Load()+seqHeadroom)
-	out := output{versions: s.versions, older: newOlderRuns(nil), tableBytes: s.MemtableLimit(), rangeSeq: in.seq}
+	out := output{versions: s.versions, older: newOtherRuns(nil), tableBytes: s.MemtableLimit(), rangeSeq: in.seq}
 	out.placement.tree = slices.Concat(in.runs, s.versions.Current().Runs)
 	in.started++
 	return &ingestRun{output: out, scheduler: s, seq: in.seq + in.started}

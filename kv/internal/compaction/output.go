@@ -15,7 +15,7 @@ import (
 // and ends with finish.
 type output struct {
 	versions   *version.Set
-	older      *olderRuns
+	older      *otherRuns
 	tableBytes int64
 	zone       func(key []byte) int // see plan; may be nil
 	rangeSeq   uint64               // see sstable.Properties

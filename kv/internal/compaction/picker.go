@@ -1,6 +1,7 @@
 package compaction
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -13,12 +14,16 @@ const (
 	// Under leveled compaction each level is at most a tenth of the next once writes
 	// have stopped. While they go on it may be a third, which rewrites far less.
 	levelRatio, busyLevelRatio = 10, 3
-	// Tiered compaction merges this many runs of similar size, and merges others
-	// only to keep the store within maxTieredRuns.
-	tierWidth, maxTieredRuns = 4, 16
+
 	// With more recent writes than this, the memtable soon fills by itself.
 	busyWrites = 50_000
 )
+
+// tiers says how many runs of similar size to merge. Others are merged only to keep the
+// store within maxRuns.
+type tiers struct{ width, maxRuns int }
+
+var usualTiers = tiers{width: 4, maxRuns: 16}
 
 // picker is the compaction policy: it decides which runs to merge, and when to
 // flush early. It belongs to the compactor's goroutine.
@@ -34,11 +39,14 @@ type picker struct {
 	oldestReader entry.ReadPoint
 	recentWrites uint64 // in the last second or two
 	flushedBytes int64  // since Open
+	visits       int64  // by lookups to runs that lacked the key, since Open
 
 	flushedAtRest int64 // flushedBytes when the store was last idle with no work
+	visitsAtRest  int64 // see defersMerges
 
 	memtableGarbage memtableGarbage
 	rangeGarbage    rangeGarbage
+	hiddenGarbage   hiddenGarbage
 }
 
 func newPicker(settings manifest.Settings, skips *skipCounter) picker {
@@ -79,13 +87,17 @@ func (p *picker) next() (*plan, error) {
 // pickUpkeep looks for work that can wait until no merge is under way. It returns a
 // step, or begins a sweep.
 func (p *picker) pickUpkeep() *plan {
-	if s := p.mostGarbage(); s != nil {
+	if s := cmp.Or(p.mostGarbage(), p.mostHidden()); s != nil {
 		p.begin(s)
 		return nil
 	}
 	if span, due := p.skips.due(); due {
 		return p.dropDeadEntries(span)
 	}
+	if p.defersMerges() {
+		return nil
+	}
+	p.visitsAtRest = p.visits
 	if p.idle() && !p.tiered {
 		p.flushedAtRest = p.flushedBytes
 		return p.assignLevels()
@@ -104,8 +116,10 @@ func (p *picker) runsToMerge() []*version.Run {
 		return nil
 	case len(p.sweeps) == 0 && p.mustReclaimSpace():
 		return runs
+	case p.defersMerges():
+		return p.similarRuns(runs, wideTiers)
 	case p.tiered:
-		return p.similarRuns(runs)
+		return p.similarRuns(runs, usualTiers)
 	case p.idle() && len(p.sweeps) == 0 && 2*(p.flushedBytes-p.flushedAtRest) > runBytes(runs...):
 		return runs // after a bulk load, the best shape for reads costs little more
 	case p.idle():
@@ -147,20 +161,20 @@ func cascade(runs []*version.Run, isDue func(sum float64, next *version.Run) boo
 
 // similarRuns is size-tiered compaction. A run is similar to newer ones if it is at
 // most twice their mean size.
-func (p *picker) similarRuns(runs []*version.Run) (cheapest []*version.Run) {
-	for first := 0; first+tierWidth <= len(runs); first++ {
+func (p *picker) similarRuns(runs []*version.Run, t tiers) (cheapest []*version.Run) {
+	for first := 0; first+usualTiers.width <= len(runs); first++ {
 		end := first + 1
 		for end < len(runs) && compensatedSize(runs[end]) <= 2*compensatedSize(runs[first:end]...)/float64(end-first) {
 			end++
 		}
-		if end-first >= tierWidth {
+		if end-first >= t.width {
 			return runs[first:end]
 		}
-		if window := runs[first:][:tierWidth]; cheapest == nil || compensatedSize(window...) < compensatedSize(cheapest...) {
+		if window := runs[first:][:usualTiers.width]; cheapest == nil || compensatedSize(window...) < compensatedSize(cheapest...) {
 			cheapest = window
 		}
 	}
-	if len(p.Runs) > maxTieredRuns {
+	if len(p.Runs) > t.maxRuns {
 		return cheapest
 	}
 	return nil
@@ -173,7 +187,7 @@ func (p *picker) mustReclaimSpace() bool {
 	obsolete := size - float64(runBytes(newer...))
 	return obsolete > float64(runBytes(p.Runs...))/4 ||
 		p.space.isShort() && (p.idle() || size >= float64(p.space.tableBytes/4)) ||
-		p.tiered && len(p.Runs) >= tierWidth && size > 2*compensatedSize(oldest)
+		p.tiered && !p.defersMerges() && len(p.Runs) >= usualTiers.width && size > 2*compensatedSize(oldest)
 }
 
 // compensatedSize is what runs cost: their own bytes, and those that they keep

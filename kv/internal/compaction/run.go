@@ -108,8 +108,9 @@ func (s *Scheduler) compact(recentWrites uint64, pick func() (*plan, error)) (ra
 	defer v.Release()
 	s.picker.Version = v
 	s.picker.space = s.measureSpace(v)
-	s.picker.runLimits = s.runLimits(v)
+	s.picker.runLimits = s.runLimits()
 	s.picker.flushedBytes = s.FlushBytes.Load()
+	s.picker.visits = s.visits()
 	s.picker.oldestReader = s.versions.Readers()[0]
 	s.picker.recentWrites = recentWrites
 	defer func() { s.picker.Version = nil }()

@@ -35,6 +35,7 @@ type Scheduler struct {
 
 	versions *version.Set
 	rotate   func(*version.Memtable) error
+	visits   func() int64
 
 	flusher, compactor worker
 	workers            sync.WaitGroup
@@ -91,9 +92,10 @@ func NewScheduler(versions *version.Set) *Scheduler {
 	return s
 }
 
-// Start starts the workers. They call rotate to have the active memtable frozen.
-func (s *Scheduler) Start(rotate func(*version.Memtable) error) {
-	s.rotate = rotate
+// Start starts the workers. They call rotate to have the active memtable frozen, and visits
+// for the number of times that lookups have passed over a run.
+func (s *Scheduler) Start(rotate func(*version.Memtable) error, visits func() int64) {
+	s.rotate, s.visits = rotate, visits
 	s.tickSeqs = []uint64{s.versions.LastSeq.Load()}
 	s.flusher.signal()
 	s.compactor.signal()
@@ -196,7 +198,7 @@ func (s *Scheduler) Flush() error {
 	if err := s.versions.Writable(); err != nil {
 		return err
 	}
-	if _, err := s.waitUntil(&s.compactor, s.hasRoomForARun); err != nil {
+	if _, err := s.waitUntil(&s.compactor, hasRoomForARun); err != nil {
 		return err
 	}
 	return s.ask(&s.flusher, s.flushAll)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/manifest"
-	"github.com/siftkv/siftkv/sstable"
+
 	"github.com/siftkv/siftkv/vfs"
 	"github.com/siftkv/siftkv/wal"
 )
@@ -20,29 +20,36 @@ import (
 const slowMemtables, maxMemtables = 2, 3
 
 // runLimits is how many flushed runs start a leveled compaction while writes go on, and
-// from how many runs in all writers slow down.
+// from how many runs of small values writers slow down.
 type runLimits struct{ trigger, slow int }
 
 var usualRunLimits = runLimits{trigger: 12, slow: 22}
 
-// Writers slow down more with each further run, and stop at this many further ones.
-const runsToStop = 12
+const (
+	// Writers also slow down from this many runs of any kind.
+	slowRunsInAll = 52
+	// They slow down more with each further run, and stop at this many further ones.
+	runsToStop = 12
+)
 
-// Filters make a run cheap for a lookup, but an iterator has to seek in every one. That
-// reads nothing in a table of large values, which are also the most costly to rewrite.
-func (s *Scheduler) runLimits(v *version.Version) runLimits {
-	switch {
-	case s.versions.Settings.Compaction == manifest.Tiered:
-		return usualRunLimits
-	case len(v.Runs) > 0 && hasLargeValues(v.Runs[len(v.Runs)-1].Tables[0]):
-		return runLimits{trigger: 24, slow: 40}
-	case s.scanTicks.Load() > 0:
+// Filters make a run cheap for a lookup, but an iterator has to seek in every one.
+func (s *Scheduler) runLimits() runLimits {
+	if s.versions.Settings.Compaction != manifest.Tiered && s.scanTicks.Load() > 0 {
 		return runLimits{trigger: 5, slow: 10}
 	}
 	return usualRunLimits
 }
 
-func hasLargeValues(t *version.Table) bool { return t.RawBytes/t.Entries >= sstable.BlockBytes }
+// excessRuns returns how far v is beyond the number of runs from which writers slow down.
+func excessRuns(v *version.Version, limits runLimits) int {
+	small := 0
+	for _, run := range v.Runs {
+		if !version.HasLargeValues(run) {
+			small++
+		}
+	}
+	return max(small-limits.slow, len(v.Runs)-slowRunsInAll)
+}
 
 // NoteScan says that an iterator has been made, which counts for the next few ticks.
 func (s *Scheduler) NoteScan() {
@@ -116,10 +123,10 @@ func (s *Scheduler) Admit(size int64, hasPuts bool) error {
 		return nil
 	}
 	v, err := s.waitUntil(&s.flusher, func(v *version.Version) bool {
-		return !v.Memtables[len(v.Memtables)-1].Frozen.Load() || memtableBytes(v)+size <= maxMemtables*limit
+		return !v.IsFlushing() || memtableBytes(v)+size <= maxMemtables*limit
 	})
-	if err == nil && !s.hasRoomForARun(v) {
-		v, err = s.waitUntil(&s.compactor, s.hasRoomForARun)
+	if err == nil && !hasRoomForARun(v) {
+		v, err = s.waitUntil(&s.compactor, hasRoomForARun)
 	}
 	if err != nil {
 		t.spaceLeft = 0
@@ -128,7 +135,7 @@ func (s *Scheduler) Admit(size int64, hasPuts bool) error {
 	freeLastHugeWrite(size)
 	s.pace(max(
 		(float64(memtableBytes(v))/float64(limit)-slowMemtables)/(maxMemtables-slowMemtables),
-		float64(len(v.Runs)-s.runLimits(v).slow)/runsToStop,
+		float64(excessRuns(v, s.runLimits()))/runsToStop,
 		t.diskPressure,
 	))
 	return nil
@@ -150,9 +157,7 @@ func freeLastHugeWrite(size int64) {
 }
 
 // hasRoomForARun ignores scans, so that the first one cannot stop writers all at once.
-func (s *Scheduler) hasRoomForARun(v *version.Version) bool {
-	return len(v.Runs) < max(s.runLimits(v).slow, usualRunLimits.slow)+runsToStop
-}
+func hasRoomForARun(v *version.Version) bool { return excessRuns(v, usualRunLimits) < runsToStop }
 
 func memtableBytes(v *version.Version) (sum int64) {
 	for _, m := range v.Memtables {
@@ -175,8 +180,9 @@ func (s *Scheduler) pace(pressure float64) {
 		runtime.Gosched()
 	}
 	t.unpaced = 0
-	// Sleeps are not much finer than this. Spacing them out keeps them off the 99.9th percentile.
-	if t.owed >= 3*time.Millisecond || t.owed >= time.Millisecond && t.commits >= 2000 {
+	// Sleeps are not much finer than this. Spacing them out keeps them off the 99.9th percentile,
+	// unless they are due so often that nothing could.
+	if t.owed >= 3*time.Millisecond || t.owed >= time.Millisecond && (t.commits >= 2000 || t.commits < 200) {
 		start := time.Now()
 		select {
 		case <-time.After(t.owed):

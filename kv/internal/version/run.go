@@ -104,6 +104,7 @@ type Run struct {
 
 	Size, ObsoleteBytes, FilterBytes int64 // of all the tables
 	LargestTable                     int64 // its size
+	entries, largeValues             int64
 }
 
 // NewRun indexes at least one table.
@@ -112,12 +113,25 @@ func NewRun(id RunID, tables []*Table) *Run {
 	for i, t := range tables {
 		keys[i] = t.Largest
 		r.Size += t.Size
+		r.entries += t.Entries
+		r.largeValues += t.LargeValues
 		r.FilterBytes += t.Filter.Bytes
 		r.ObsoleteBytes += t.ObsoleteBytes
 		r.LargestTable = max(r.LargestTable, t.Size)
 	}
 	r.largest = keyindex.New(keys)
 	return r
+}
+
+// HasLargeValues reports whether at least a third of the runs' entries are large values. That
+// allows for a small key or two beside each.
+func HasLargeValues(runs ...*Run) bool {
+	var entries, large int64
+	for _, run := range runs {
+		entries += run.entries
+		large += run.largeValues
+	}
+	return large > 0 && 3*large >= entries
 }
 
 // Within returns the positions, from first up to end, of the tables that overlap s.

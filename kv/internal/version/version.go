@@ -79,6 +79,9 @@ func (v *Version) NewerThan(id RunID) int {
 	return i
 }
 
+// IsFlushing reports whether a frozen memtable has yet to be flushed.
+func (v *Version) IsFlushing() bool { return v.Memtables[len(v.Memtables)-1].Frozen.Load() }
+
 // FlushedSeq returns the sequence number from which the memtables go on.
 func (v *Version) FlushedSeq() uint64 { return v.flushedSeq }
 

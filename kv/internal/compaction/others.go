@@ -11,17 +11,17 @@ import (
 
 const minEntriesToSample = 100_000
 
-// olderRuns answers questions about the runs that lie under some new entries,
+// otherRuns answers questions about the runs that lie under or over a job's entries,
 // mostly from their filters and indexes. It belongs to one goroutine.
-type olderRuns struct {
+type otherRuns struct {
 	version.Version
 	entries, largestEntry int64
 	// A corrupt table should not stop every flush, nor be read again for each key.
 	unreadable map[*version.Table]error
 }
 
-func newOlderRuns(runs []*version.Run) *olderRuns {
-	o := &olderRuns{Runs: runs, unreadable: map[*version.Table]error{}}
+func newOtherRuns(runs []*version.Run) *otherRuns {
+	o := &otherRuns{Runs: runs, unreadable: map[*version.Table]error{}}
 	for t := range o.Tables() {
 		o.entries += t.Entries
 		o.largestEntry = max(o.largestEntry, t.LargestEntry)
@@ -33,7 +33,7 @@ func newOlderRuns(runs []*version.Run) *olderRuns {
 // number of a range tombstone over it, or 0. A tombstone is dropped on a "no", so that
 // must be certain. An older tombstone proves nothing: a sweep that was dropped may have
 // left a newer value under it.
-func (o *olderRuns) mayHaveValue(key []byte, rangeSeq uint64) bool {
+func (o *otherRuns) mayHaveValue(key []byte, rangeSeq uint64) bool {
 	for t := range o.candidates(key) {
 		if t.MaxSeq >= rangeSeq {
 			return true
@@ -42,8 +42,25 @@ func (o *olderRuns) mayHaveValue(key []byte, rangeSeq uint64) bool {
 	return false
 }
 
+// hides reports whether the runs give a reader its answer for key, so that it never looks
+// further down. Older versions are dropped on a "yes", so that must be certain.
+func (o *otherRuns) hides(key []byte, reader entry.ReadPoint) bool {
+	for t := range o.candidates(key) {
+		if o.unreadable[t] != nil {
+			continue
+		}
+		q := sstable.NewQuery(key)
+		q.ReadPoint, q.KeyOnly = reader, true
+		_, visibility, err := t.Get(nil, key, q)
+		if o.note(t, err); err == nil && (visibility == entry.Live || visibility == entry.Deleted) {
+			return true
+		}
+	}
+	return false
+}
+
 // candidates yields the tables whose filters admit key, or cannot be read.
-func (o *olderRuns) candidates(key []byte) iter.Seq[*version.Table] {
+func (o *otherRuns) candidates(key []byte) iter.Seq[*version.Table] {
 	return func(yield func(*version.Table) bool) {
 		hash := filter.Hash(key)
 		for i := range o.Sources() {
@@ -64,7 +81,7 @@ func (o *olderRuns) candidates(key []byte) iter.Seq[*version.Table] {
 	}
 }
 
-func (o *olderRuns) note(t *version.Table, err error) {
+func (o *otherRuns) note(t *version.Table, err error) {
 	if err != nil {
 		o.unreadable[t] = err
 	}
@@ -72,7 +89,7 @@ func (o *olderRuns) note(t *version.Table, err error) {
 
 // obsoleteBytes estimates the disk space that e keeps from being freed. A put that
 // is not far smaller than anything older gets zero, as its own size counts for enough.
-func (o *olderRuns) obsoleteBytes(e *entry.Entry) (most int64) {
+func (o *otherRuns) obsoleteBytes(e *entry.Entry) (most int64) {
 	if e.Kind != entry.Delete && 4*e.Size() >= o.largestEntry {
 		return 0
 	}
@@ -93,7 +110,7 @@ func (o *olderRuns) obsoleteBytes(e *entry.Entry) (most int64) {
 // entryBytes estimates the disk space that key takes if t holds it. The index
 // knows only each block's average, which says little of a value that shares its
 // block with far smaller ones. Where that can be, a sample of keys is read.
-func (o *olderRuns) entryBytes(t *version.Table, key []byte) int64 {
+func (o *otherRuns) entryBytes(t *version.Table, key []byte) int64 {
 	const sampleEvery = 64
 	if o.unreadable[t] != nil {
 		return t.Size / t.Entries
@@ -110,7 +127,7 @@ func (o *olderRuns) entryBytes(t *version.Table, key []byte) int64 {
 
 // obsoleteByCompression covers what obsoleteBytes leaves out: a table's own size
 // counts for too little if it compresses far better than those that it may replace.
-func (o *olderRuns) obsoleteByCompression(t *version.Table) int64 {
+func (o *otherRuns) obsoleteByCompression(t *version.Table) int64 {
 	var disk, raw int64
 	for _, run := range o.Runs {
 		for _, under := range run.Overlapping(t.Span()) {

@@ -1,0 +1,87 @@
+package compaction
+
+import (
+	"time"
+
+	"github.com/siftkv/siftkv/entry"
+	"github.com/siftkv/siftkv/kv/internal/version"
+)
+
+// This file is the policy for a store of large values. They cost the most to rewrite, and
+// gain the least from it: their keys are in memory, so one more run costs a lookup no read.
+// So merges are put off, and space is freed table by table, as other stores free blob files.
+
+const (
+	// A merge takes as long for this many bytes as a lookup takes to pass over one run.
+	bytesPerVisit = 10
+	// Tables are rewritten while newer runs hide more than this share of the store. Writes
+	// that go on will hide more of each table, so waiting saves copying.
+	hiddenShareAtRest, busyHiddenShare = 1.0 / 12, 1.0 / 2
+	// A table with this share hidden costs next to nothing to rewrite.
+	nearlyAllHidden = 15.0 / 16
+)
+
+var wideTiers = tiers{width: 32, maxRuns: 40}
+
+// defersMerges reports whether to merge only in wideTiers. That ends once the extra runs have
+// cost lookups as much as a merge will, and begins again when the usual policy has done its work.
+func (p *picker) defersMerges() bool {
+	return version.HasLargeValues(p.Runs...) && bytesPerVisit*(p.visits-p.visitsAtRest) < runBytes(p.Runs...)
+}
+
+// hiddenGarbage is the share of each table that newer runs hide from every reader.
+type hiddenGarbage struct {
+	byTable map[uint64]float64
+	seq     uint64    // of the oldest reader when it was measured
+	nextAt  time.Time // until then, a busy store makes do with it
+}
+
+// measure looks a sample of each table's keys up in the newer runs.
+func (g *hiddenGarbage) measure(runs []*version.Run, oldest entry.ReadPoint) {
+	const samples, restPerWork = 64, 20
+	start := time.Now()
+	g.byTable, g.seq = map[uint64]float64{}, oldest.Seq
+	for i := 1; i < len(runs); i++ {
+		newer := newOtherRuns(runs[:i])
+		for _, t := range runs[i].Tables {
+			// A table that cannot be read cannot be rewritten either.
+			_ = t.SampleKeys(samples, func(key []byte) {
+				if newer.hides(key, oldest) {
+					g.byTable[t.Number] += 1.0 / samples
+				}
+			})
+		}
+	}
+	g.nextAt = time.Now().Add(restPerWork * time.Since(start))
+}
+
+// mostHidden returns a sweep that rewrites the table of which newer runs hide the most, if that is due.
+func (p *picker) mostHidden() *sweep {
+	if !version.HasLargeValues(p.Runs...) {
+		return nil
+	}
+	g := &p.hiddenGarbage
+	if oldest := p.oldest(); oldest.Seq != g.seq && (p.idle() || !time.Now().Before(g.nextAt)) {
+		g.measure(p.Runs, oldest)
+	}
+	var hiddenBytes, most float64
+	var run *version.Run
+	position := 0
+	for _, candidate := range p.Runs {
+		for i, t := range candidate.Tables {
+			share := g.byTable[t.Number]
+			hiddenBytes += share * float64(t.Size)
+			if share > most {
+				most, run, position = share, candidate, i
+			}
+		}
+	}
+	allowed := busyHiddenShare
+	if p.idle() {
+		allowed = hiddenShareAtRest
+	}
+	if most < nearlyAllHidden && hiddenBytes <= allowed*float64(runBytes(p.Runs...)) {
+		return nil
+	}
+	return p.rewriteTable(run, position)
+}
