@@ -19,10 +19,12 @@ const (
 	// The file doubles in length when it is full, within these bounds on each step.
 	minGrowthBytes, maxGrowthBytes = 512, 4 << 20
 	// Above this size, writing zeros ahead costs a record more than it saves.
-	smallRecordBytes = 16 << 10
+	smallRecordBytes = 64 << 10
+	// Zeros are written for this many records like the last, and at least this many bytes.
+	recordsAhead, minBytesAhead = 24, 256 << 10
 )
 
-var zeros [256 << 10]byte
+var zeros [1 << 20]byte
 
 // ErrNoSpace means that a call found the disk full and did no harm, so it can be
 // made again. After any other failed write or sync, the file's contents are unknown.
@@ -136,7 +138,8 @@ func (w *Writer) Append(parts ...[]byte) error {
 	// A sync that need not also record new disk blocks takes far less time, so a
 	// log that is being synced keeps zeros ahead of itself.
 	if synced == start && end > w.zeroedTo && end-start < smallRecordBytes {
-		w.zeroedTo = min(end+int64(len(zeros)), w.length.Load())
+		ahead := min(max(recordsAhead*(end-start), minBytesAhead), int64(len(zeros)))
+		w.zeroedTo = min(end+ahead, w.length.Load())
 		if _, err := w.file.WriteAt(zeros[:w.zeroedTo-end], end); err != nil && !vfs.IsFull(err) {
 			return err
 		}
