@@ -13,6 +13,7 @@ import (
 // counters is one shard of what reads count.
 type counters struct {
 	lookups, memtableHits, iterators atomic.Int64
+	runsScanned                      atomic.Int64 // the number of runs under each iterator so far
 	prefixes                         version.PrefixCounters
 	blocks                           sstable.Counters
 	outcomes                         [version.Levels][outcomeCount]atomic.Int64
@@ -36,9 +37,12 @@ func newCounterShards() counterShards {
 	return make(counterShards, 1<<bits.Len(uint(4*runtime.GOMAXPROCS(0)-1)))
 }
 
-// runsPassed returns how often lookups have gone past a run without reading it.
-func (s counterShards) runsPassed() (sum int64) {
+// visits returns how often lookups have gone past a run without reading it. An iterator has
+// to seek in each run, which counts for several such visits.
+func (s counterShards) visits() (sum int64) {
+	const visitsPerSeek = 16
 	for i := range s {
+		sum += visitsPerSeek * s[i].runsScanned.Load()
 		for level := range s[i].outcomes {
 			sum += s[i].outcomes[level][OutOfRange].Load() + s[i].outcomes[level][RuledOut].Load()
 		}

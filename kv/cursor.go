@@ -24,10 +24,10 @@ type cursor struct {
 	fragment entry.RangeTombstone // of at.Ranges, around the latest entry
 	plain    entry.Range          // what is left of the bounds in that fragment
 
-	current   *entry.Entry // the merged iterator's own entry, or kept
-	kept      entry.Entry  // its key is in keyBuf
-	lastOfKey bool         // going forward, no older version of the current key can follow
-	behind    *entry.Entry // going backward, the entry before the current key
+	current *entry.Entry // kept or, if no older version can follow, the merged iterator's own entry
+	kept    entry.Entry  // its key is in keyBuf
+
+	behind *entry.Entry // going backward, the entry before the current key
 
 	// The dead entries that this move has passed over, and the first and last key of those.
 	skipped            int
@@ -62,6 +62,7 @@ func newCursor(db *DB, v *version.Version, at entry.ReadPoint, r Range, own *own
 	}
 	c.counters = db.counters.local()
 	c.counters.iterators.Add(1)
+	c.counters.runsScanned.Add(int64(len(v.Runs)))
 	db.scheduler.NoteScan()
 	if !c.bounds.IsEmpty() {
 		if own != nil {
@@ -110,8 +111,7 @@ func (c *cursor) forward(e *entry.Entry, pastKey bool) (found bool) {
 		} else if visibility != entry.TooNew {
 			found = visibility == entry.Live
 			c.current = e
-			c.lastOfKey = found && e.Seq == 0 && c.merged.IsInOldest()
-			if !c.lastOfKey {
+			if isLastOfKey := found && e.Seq == 0 && c.merged.IsInOldest(); !isLastOfKey {
 				c.keep(e)
 			} else if c.at.Ranges != nil {
 				c.plain = c.bounds.Intersect(c.fragment.Range)
@@ -238,11 +238,10 @@ func (c *cursor) deadSpanAt(key []byte) (dead entry.Range, ok bool) {
 		return dead, false
 	}
 	if c.own != nil {
-		own := &version.Version{Memtables: []*version.Memtable{{Memtable: c.own.Memtable}}}
-		dead, ok = c.own.deadSpans.find(key, entry.ReadPoint{Seq: c.ownSeq, Now: c.at.Now}, own)
+		dead, ok = c.own.deadSpans.find(key, entry.ReadPoint{Seq: c.ownSeq, Now: c.at.Now}, 0, &version.Memtable{Memtable: c.own.Memtable})
 	}
 	if !ok {
-		dead, ok = c.db.deadSpans.find(key, c.at, c.version)
+		dead, ok = c.db.deadSpans.find(key, c.at, c.version.FlushedSeq(), c.version.Memtables...)
 		ok = ok && !c.hasOwnWritesIn(dead)
 	}
 	if ok {

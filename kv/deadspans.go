@@ -31,8 +31,9 @@ type deadSpan struct {
 	skipped int // the entries that jumping it saves
 }
 
-// find returns the span around key, if that still has no value for a reader of v.
-func (d *deadSpans) find(key []byte, at entry.ReadPoint, v *version.Version) (entry.Range, bool) {
+// find returns the span around key, if that still has no value for a reader. The memtables
+// have all writes after flushedSeq.
+func (d *deadSpans) find(key []byte, at entry.ReadPoint, flushedSeq uint64, memtables ...*version.Memtable) (entry.Range, bool) {
 	if !d.any.Load() {
 		return entry.Range{}, false
 	}
@@ -44,10 +45,10 @@ func (d *deadSpans) find(key []byte, at entry.ReadPoint, v *version.Version) (en
 	d.mu.Unlock()
 	// Checking a write takes about a quarter as long as skipping an entry.
 	if span.skipped == 0 || span.at.Seq > at.Seq || span.at.Now > at.Now ||
-		span.at.Seq < v.FlushedSeq() || at.Seq-span.at.Seq > 4*uint64(span.skipped) {
+		span.at.Seq < flushedSeq || at.Seq-span.at.Seq > 4*uint64(span.skipped) {
 		return entry.Range{}, false
 	}
-	for _, m := range v.Memtables {
+	for _, m := range memtables {
 		for e := range m.Since(span.at.Seq) {
 			if visibility := at.Judge(e); visibility == entry.TooNew {
 				break

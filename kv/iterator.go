@@ -96,7 +96,7 @@ func (it *Iterator) Next() bool {
 	switch c := it.cursor; it.state {
 	case goingForward:
 		e := c.merged.Next()
-		return it.reads == nil && c.isSoleVersion(e) || it.forward(e, !c.lastOfKey)
+		return it.reads == nil && c.isSoleVersion(e) || it.forward(e, c.current == &c.kept)
 	case goingBackward:
 		return it.forward(c.merged.SeekGE(c.kept.Key), true)
 	case pastEnd:

@@ -277,14 +277,21 @@ func (m *Memtable) Sample(n int) (keys [][]byte) {
 // PrefetchAdd starts fetching from main memory what an Add of each key will need.
 func (m *Memtable) PrefetchAdd(keys ...[]byte) {
 	slots := *m.slots.Load()
-	var places [32]uint32
-	for group := range slices.Chunk(keys, len(places)) {
+	mask := uint32(len(slots) - 1)
+	var hashes [32]uint32
+	for group := range slices.Chunk(keys, len(hashes)) {
 		for i, key := range group {
-			places[i] = m.hash(key) & uint32(len(slots)-1)
+			hashes[i] = m.hash(key)
 			m.PrefetchFilter(filter.Hash(key))
 		}
-		for _, place := range places[:len(group)] {
-			cpu.Prefetch(slots[place:][:1])
+		for _, hash := range hashes[:len(group)] {
+			cpu.Prefetch(slots[hash&mask:][:1])
+		}
+		// To overwrite a key, Add compares it with the one in its entry. A lone key would only wait here.
+		for i := 0; i < len(group) && len(group) > 1; i++ {
+			if r := m.likelyEntry(hashes[i]); r != 0 {
+				m.arena.Load().prefetchKey(r, len(group[i]))
+			}
 		}
 	}
 }
@@ -304,15 +311,17 @@ func (m *Memtable) PrefetchSlot(key []byte) {
 
 // PrefetchEntry starts fetching the key's entry. It should come some time after PrefetchSlot.
 func (m *Memtable) PrefetchEntry(key []byte) {
-	hash, slots := m.hash(key), *m.slots.Load()
+	if r := m.likelyEntry(m.hash(key)); r != 0 {
+		m.arena.Load().prefetch(r)
+	}
+}
+
+// likelyEntry is find without the comparison of keys, which would wait for main memory.
+func (m *Memtable) likelyEntry(hash uint32) ref {
+	slots := *m.slots.Load()
 	for i := hash; ; i++ {
-		word := atomic.LoadUint64(&slots[i&uint32(len(slots)-1)])
-		if word == 0 {
-			return
-		}
-		if uint32(word>>32) == hash {
-			m.arena.Load().prefetch(ref(word))
-			return
+		if word := atomic.LoadUint64(&slots[i&uint32(len(slots)-1)]); word == 0 || uint32(word>>32) == hash {
+			return ref(word)
 		}
 	}
 }

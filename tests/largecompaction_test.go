@@ -95,6 +95,20 @@ func TestLookupsGetRunsOfLargeValuesMerged(t *testing.T) {
 	m.check()
 }
 
+func TestScansGetRunsOfLargeValuesMerged(t *testing.T) {
+	m := openLarge(t, vfs.NewMem(), "")
+	loaded := m.putLarge(1, seeded(1).Perm(8*largePerTable))
+	for range 3000 {
+		it := m.NewIterator(kv.Range{})
+		it.Next()
+		must(t, it.Close())
+	}
+	must(t, m.Settle())
+	if runs := m.Stats().Runs; loaded.Runs < 8 || runs != 1 {
+		t.Errorf("there were %d runs, and %d after many scans", loaded.Runs, runs)
+	}
+}
+
 // The newer runs have no filters here, so only a read can tell what they hide.
 func TestUnreadableNewerTableHidesNothing(t *testing.T) {
 	const keys = 4 * largePerTable

@@ -14,7 +14,7 @@ var ErrLocked = errors.New("store is locked: it is open elsewhere")
 
 // IsFull reports whether err says that the disk, or the user's quota, is full.
 func IsFull(err error) bool {
-	return slices.ContainsFunc(fullErrors, func(full error) bool { return errors.Is(err, full) })
+	return err != nil && slices.ContainsFunc(fullErrors, func(full error) bool { return errors.Is(err, full) })
 }
 
 // FS is a file system that is safe for concurrent use. Its errors match

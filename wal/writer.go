@@ -33,7 +33,7 @@ var ErrNoSpace = errors.New("the disk is full")
 // OrNoSpace marks an error from a full disk as ErrNoSpace. It is not for the
 // error of a sync, after which the system may have dropped what it could not write.
 func OrNoSpace(err error) error {
-	if err != nil && vfs.IsFull(err) && !errors.Is(err, ErrNoSpace) {
+	if vfs.IsFull(err) && !errors.Is(err, ErrNoSpace) {
 		return fmt.Errorf("%w: %w", ErrNoSpace, err)
 	}
 	return err

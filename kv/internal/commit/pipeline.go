@@ -192,7 +192,11 @@ func (p *Pipeline) makeRoom(size int64, hasPuts bool) error {
 			return err
 		}
 	}
-	return p.scheduler.Admit(size, hasPuts)
+	err := p.scheduler.Admit(size, hasPuts)
+	if err == nil {
+		freeLastHugeWrite(size)
+	}
+	return err
 }
 
 func (p *Pipeline) writeRecord(m *version.Memtable, firstSeq uint64, group []*request) error {

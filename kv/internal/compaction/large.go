@@ -24,7 +24,7 @@ const (
 var wideTiers = tiers{width: 32, maxRuns: 40}
 
 // defersMerges reports whether to merge only in wideTiers. That ends once the extra runs have
-// cost lookups as much as a merge will, and begins again when the usual policy has done its work.
+// cost readers as much as a merge will, and begins again when the usual policy has done its work.
 func (p *picker) defersMerges() bool {
 	return version.HasLargeValues(p.Runs...) && bytesPerVisit*(p.visits-p.visitsAtRest) < runBytes(p.Runs...)
 }

@@ -39,7 +39,7 @@ type picker struct {
 	oldestReader entry.ReadPoint
 	recentWrites uint64 // in the last second or two
 	flushedBytes int64  // since Open
-	visits       int64  // by lookups to runs that lacked the key, since Open
+	visits       int64  // by readers to runs that lacked the key, since Open
 
 	flushedAtRest int64 // flushedBytes when the store was last idle with no work
 	visitsAtRest  int64 // see defersMerges

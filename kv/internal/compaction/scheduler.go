@@ -93,7 +93,7 @@ func NewScheduler(versions *version.Set) *Scheduler {
 }
 
 // Start starts the workers. They call rotate to have the active memtable frozen, and visits
-// for the number of times that lookups have passed over a run.
+// for the number of times that readers have passed over a run.
 func (s *Scheduler) Start(rotate func(*version.Memtable) error, visits func() int64) {
 	s.rotate, s.visits = rotate, visits
 	s.tickSeqs = []uint64{s.versions.LastSeq.Load()}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
-	"runtime/metrics"
+
 	"syscall"
 	"time"
 
@@ -132,28 +132,13 @@ func (s *Scheduler) Admit(size int64, hasPuts bool) error {
 		t.spaceLeft = 0
 		return err
 	}
-	freeLastHugeWrite(size)
+
 	s.pace(max(
 		(float64(memtableBytes(v))/float64(limit)-slowMemtables)/(maxMemtables-slowMemtables),
 		float64(excessRuns(v, s.runLimits()))/runsToStop,
 		t.diskPressure,
 	))
 	return nil
-}
-
-// freeLastHugeWrite collects garbage before a write that is a large part of the whole
-// heap. Left to itself, Go would keep several flushed ones before it reused their memory.
-// Such a write brings the next collection close anyway.
-func freeLastHugeWrite(size int64) {
-	const hugeBytes = 64 << 20
-	if size < hugeBytes {
-		return
-	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	if uint64(size) >= live[0].Value.Uint64()/8 {
-		runtime.GC()
-	}
 }
 
 // hasRoomForARun ignores scans, so that the first one cannot stop writers all at once.
