@@ -82,36 +82,31 @@ func (c *rowCache) find(hash uint32) (*uint64, row) {
 	}
 }
 
-// get returns a value that has not expired. It is valid until the next write.
-func (c *rowCache) get(key []byte, now Time) (value []byte, expires Time, ok bool) {
+// get returns a key's row, or nil if it has none or that has expired. It is valid until the next write.
+func (c *rowCache) get(key []byte, hash uint32, now Time) row {
 	c.settle()
-	_, r := c.find(c.hash(key))
+	_, r := c.find(hash)
 	if r == nil || !bytes.Equal(r.key(), key) || r.expires().Passed(now) {
-		return nil, Never, false
+		return nil
 	}
-	return r.value(), r.expires(), true
+	return r
 }
 
-// prefetch starts fetching the keys' rows from main memory. It appends to missing the
-// positions of the keys that have none.
-func (c *rowCache) prefetch(missing []int, keys [][]byte) []int {
-	const typicalRowBytes = 128
+// prefetch starts fetching the rows for some hashes from main memory, as far as the given
+// number of bytes. It appends to missing the positions of the hashes that have none.
+func (c *rowCache) prefetch(missing []int, hashes []uint32, rowBytes int) []int {
 	c.settle()
-	var hashes [groupSize]uint32
 	var rows [groupSize]row
-	for first := 0; first < len(keys); first += groupSize {
-		group := keys[first:min(first+groupSize, len(keys))]
-		for i, key := range group {
-			hashes[i] = c.hash(key)
-		}
-		c.prefetchSlots(hashes[:len(group)])
-		for i := range group {
-			if _, rows[i] = c.find(hashes[i]); rows[i] == nil {
+	for first := 0; first < len(hashes); first += groupSize {
+		group := hashes[first:min(first+groupSize, len(hashes))]
+		c.prefetchSlots(group)
+		for i, hash := range group {
+			if _, rows[i] = c.find(hash); rows[i] == nil {
 				missing = append(missing, first+i)
 			}
 		}
 		for _, r := range rows[:len(group)] {
-			cpu.Prefetch(r[:min(len(r), typicalRowBytes)])
+			cpu.Prefetch(r[:min(len(r), rowBytes)])
 		}
 	}
 	return missing
@@ -160,8 +155,12 @@ func (c *rowCache) add(key, value []byte, expires Time) {
 }
 
 // replace is for a key that has just been read, and is likely to be read again.
-func (c *rowCache) replace(key, value []byte, expires Time) {
-	if _, r := c.find(c.hash(key)); r != nil && bytes.Equal(r.key(), key) && len(value) <= r.room() {
+// If the caller has the key's row, that spares a search.
+func (c *rowCache) replace(r row, key, value []byte, expires Time) {
+	if r == nil {
+		_, r = c.find(c.hash(key))
+	}
+	if r != nil && bytes.Equal(r.key(), key) && len(value) <= r.room() {
 		r.set(value, expires)
 	} else {
 		c.forget(key)

@@ -75,7 +75,7 @@ func (m *stringModel) request(tx *Tx, keys [][]byte, mayWrite bool) {
 	case kind < 200:
 		m.get(tx, keys[0])
 	case kind < 350:
-		tx.ForEachKey(keys, func(i int) bool {
+		tx.ForEachCounter(keys, func(i int) bool {
 			m.get(tx, keys[i])
 			m.write(tx, keys[i])
 			return true

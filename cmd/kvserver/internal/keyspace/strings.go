@@ -21,8 +21,8 @@ func (t *Tx) Get(dst, key []byte) ([]byte, Entry, error) {
 		}
 		return append(dst, found.value...), Entry{String, found.expires}, nil
 	}
-	if value, expires, ok := t.rows().get(key, t.now); ok {
-		return append(dst, value...), Entry{String, expires}, nil
+	if r := t.rows().get(key, t.rows().hash(key), t.now); r != nil {
+		return append(dst, r.value()...), Entry{String, r.expires()}, nil
 	}
 	return t.getStored(dst, key)
 }
@@ -58,47 +58,72 @@ func (t *Tx) remember(key, value []byte, expires Time) {
 // only during the call. It is nil unless the key holds a string, and wrongType is
 // true if the key holds a filter.
 func (t *Tx) GetMany(keys [][]byte, f func(value []byte, wrongType bool) bool) error {
-	return t.visitStrings(keys, func(i int, value []byte, _ Time) bool {
-		isFilter := t.filters.live(keys[i], t.now).Exists()
-		if isFilter || isReserved(keys[i]) {
-			value = nil
+	const typicalValueBytes = 100
+	return t.visitStrings(keys, typicalValueBytes, func(_ int, s found) bool {
+		isFilter := t.filters.live(s.key, t.now).Exists()
+		if isFilter || isReserved(s.key) {
+			s.value = nil
 		}
-		return f(value, isFilter)
+		return f(s.value, isFilter)
 	})
 }
 
 // found is the result of a lookup that has been made ahead of its Get.
 type found struct {
-	key, value []byte
+	key, value []byte // the value is nil if the key has none
 	expires    Time
+	row        row // nil unless it came from the row cache
 }
 
-// ForEachKey looks keys up together, and calls f for each in order until f returns false.
+func (s *found) rowOf(key []byte) row {
+	if bytes.Equal(s.key, key) {
+		return s.row
+	}
+	return nil
+}
+
+// ForEachCounter looks keys up together, and calls f for each in order until f returns false.
 // A Get of that key in f then needs no lookup. It may stop early, as after a failed read,
 // whose error a Get of the next key will give.
-func (t *Tx) ForEachKey(keys [][]byte, f func(i int) bool) {
+func (t *Tx) ForEachCounter(keys [][]byte, f func(i int) bool) {
+	const typicalDigits = 4
 	view := t.view
-	_ = t.visitStrings(keys, func(i int, value []byte, expires Time) bool {
-		t.found = found{keys[i], value, expires}
+	_ = t.visitStrings(keys, typicalDigits, func(i int, s found) bool {
+		t.found = s
 		more := f(i)
 		t.found = found{}
 		return more && t.view == view
 	})
 }
 
-// visitStrings calls f with each key's value, or nil, until f returns false. It asks the
-// store, in one call, only for the keys that the row cache lacks.
-func (t *Tx) visitStrings(keys [][]byte, f func(i int, value []byte, expires Time) bool) error {
+// A Tx keeps the scratch space for this many keys.
+const maxReusedKeys = 256
+
+// visitStrings calls f for each key until f returns false. It asks the store, in one call,
+// only for the keys that the row cache lacks. It prefetches valueBytes of the others' values.
+func (t *Tx) visitStrings(keys [][]byte, valueBytes int, f func(i int, s found) bool) error {
+	if len(keys) == 0 {
+		return nil
+	}
 	rows := t.rows()
-	missing := append(rows.prefetch(make([]int, 0, 64), keys), len(keys))
+	hashes := t.hashes[:0]
+	for _, key := range keys {
+		hashes = append(hashes, rows.hash(key))
+	}
+	missing := append(rows.prefetch(t.missing[:0], hashes, rowHeaderBytes+min(len(keys[0]), 128)+valueBytes), len(keys))
+	if len(keys) <= maxReusedKeys {
+		t.hashes, t.missing = hashes, missing
+	}
 	var cachedErr error
 	visitCached := func(first, end int) bool {
 		for i := first; i < end; i++ {
-			value, expires, ok := rows.get(keys[i], t.now)
-			if !ok { // it has expired, or f has removed it
-				value, expires, cachedErr = t.storedOrNil(keys[i])
+			s := found{key: keys[i], row: rows.get(keys[i], hashes[i], t.now)}
+			if s.row != nil {
+				s.value, s.expires = s.row.value(), s.row.expires()
+			} else { // it has expired, or f has removed it
+				s.value, s.expires, cachedErr = t.storedOrNil(keys[i])
 			}
-			if cachedErr != nil || !f(i, value, expires) {
+			if cachedErr != nil || !f(i, s) {
 				return false
 			}
 		}
@@ -116,7 +141,7 @@ func (t *Tx) visitStrings(keys [][]byte, f func(i int, value []byte, expires Tim
 		if value != nil {
 			t.remember(keys[i], value, expires)
 		}
-		return f(i, value, expires) && visitCached(i+1, missing[j+1])
+		return f(i, found{key: keys[i], value: value, expires: expires}) && visitCached(i+1, missing[j+1])
 	})
 	return cmp.Or(err, cachedErr)
 }

@@ -48,6 +48,9 @@ type Tx struct {
 	found   found     // until the next write
 	hasRead bool      // since the last write, so the next write is most likely to the key that was read
 
+	hashes  []uint32 // scratch space for visitStrings
+	missing []int    // likewise
+
 	writes       *kv.Tx
 	pendingBytes int
 	writeErr     error       // of the first write that the store refused
@@ -127,7 +130,7 @@ func (t *Tx) Now() Time { return t.now }
 
 func (t *Tx) put(key, value []byte, expires Time) {
 	if t.hasRead && !isReserved(key) {
-		t.rows().replace(key, value, expires)
+		t.rows().replace(t.found.rowOf(key), key, value, expires)
 	} else {
 		t.rows().forget(key)
 	}

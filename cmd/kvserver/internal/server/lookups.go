@@ -102,7 +102,7 @@ func (c *conn) answerUpdates(keys [][]byte) (done int) {
 		return more
 	}
 	if len(keys) > 1 && !c.tx.WritesFailing() && c.tx.Write() == nil {
-		c.tx.ForEachKey(keys, answer)
+		c.tx.ForEachCounter(keys, answer)
 	}
 	for more && done < len(keys) {
 		answer(done)
