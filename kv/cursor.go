@@ -26,8 +26,7 @@ type cursor struct {
 
 	current *entry.Entry // kept or, if no older version can follow, the merged iterator's own entry
 	kept    entry.Entry  // its key is in keyBuf
-
-	behind *entry.Entry // going backward, the entry before the current key
+	behind  *entry.Entry // going backward, the entry before the current key
 
 	// The dead entries that this move has passed over, and the first and last key of those.
 	skipped            int

@@ -77,6 +77,50 @@ func TestSnapshotKeepsOverwrittenLargeValues(t *testing.T) {
 	m.check()
 }
 
+func TestVersionsKeptForSnapshotsAreFreedInEveryRun(t *testing.T) {
+	const keys, hotKeys = 2 * largePerTable, 5
+	m := openLarge(t, vfs.NewMem(), "")
+	m.putLarge(0, seeded(1).Perm(keys))
+	var snapshots []*kv.Snapshot
+	for table := range 8 {
+		for version := range 10 {
+			for i := range hotKeys {
+				m.put(numbered(table*hotKeys+i), noise(seeded(version), largeBytes))
+			}
+			snapshots = append(snapshots, m.NewSnapshot())
+		}
+		must(t, m.Flush())
+	}
+	for _, snapshot := range snapshots {
+		must(t, snapshot.Close())
+	}
+	must(t, m.Settle())
+	if size := m.Stats().TableBytes; size > keys*largeBytes*5/4 {
+		t.Errorf("%d bytes of values take %d", keys*largeBytes, size)
+	}
+	m.check()
+}
+
+// The large run in the middle keeps the small ones from being similar neighbours.
+func TestSmallRunsAmongLargeValuesAreMergedBeforeWritersSlowDown(t *testing.T) {
+	for _, style := range []kv.Compaction{kv.Leveled, kv.Tiered} {
+		m := openLarge(t, vfs.NewMem(), style)
+		m.putLarge(0, seeded(1).Perm(5*largePerTable))
+		must(t, m.Compact(kv.Range{}))
+		for round := range 50 {
+			m.put("small"+numbered(round), "value")
+			var large []int
+			for i := 0; round == 17 && i < 20; i++ {
+				large = append(large, 1000+i)
+			}
+			if runs := m.putLarge(round, large).Runs; runs > 24 {
+				t.Fatalf("%v: round %d left %d runs", style, round, runs)
+			}
+		}
+		m.check()
+	}
+}
+
 func TestLookupsGetRunsOfLargeValuesMerged(t *testing.T) {
 	const keys = 8 * largePerTable
 	m := openLarge(t, vfs.NewMem(), "")

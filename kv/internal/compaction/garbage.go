@@ -89,6 +89,7 @@ func (p *picker) mostGarbage() *sweep {
 	}
 	countsExpired := p.idle() || expiredBytes > most*float64(runBytes(p.Runs...))
 	tooManyRanges := p.RangeTable != nil && p.RangeTable.Entries > maxRangeTombstones
+	defersMerges := p.defersMerges()
 
 	var run *version.Run
 	position := 0
@@ -103,8 +104,12 @@ func (p *picker) mostGarbage() *sweep {
 				share += p.expiredShare(t)
 			}
 			// These were kept for snapshots that have since closed, or came by a trivial move.
-			if candidate == p.Runs[len(p.Runs)-1] && t.MaxSeq <= p.oldestReader.Seq {
-				share += max(float64(t.StaleBytes)/float64(t.RawBytes+1), float64(t.Tombstones)/float64(t.Entries))
+			switch stale := float64(t.StaleBytes) / float64(t.RawBytes+1); {
+			case t.MaxSeq > p.oldestReader.Seq:
+			case candidate == p.Runs[len(p.Runs)-1]:
+				share += max(stale, float64(t.Tombstones)/float64(t.Entries))
+			case defersMerges:
+				share += stale
 			}
 			if share >= most {
 				most, run, position = share, candidate, i

@@ -15,9 +15,9 @@ import (
 // reader can see. It belongs to one goroutine.
 type job struct {
 	*plan
-	out     output
-	readers []entry.ReadPoint // oldest first
-	above   *otherRuns        // the plan's newer runs
+	out       output
+	readers   []entry.ReadPoint // oldest first
+	runsAbove *otherRuns
 	// ranges is the range tombstones that are durable once the job is. A later one may
 	// yet be lost in a power cut, so it must not delete anything here.
 	ranges   *entry.RangeTombstones
@@ -33,7 +33,7 @@ func newJob(versions *version.Set, v *version.Version, p *plan) *job {
 	if len(older) > 0 && older[0].RunID == p.to {
 		older = older[1:]
 	}
-	j := &job{plan: p, readers: versions.Readers(), above: newOtherRuns(p.newer), ranges: v.Ranges()}
+	j := &job{plan: p, readers: versions.Readers(), runsAbove: newOtherRuns(p.above), ranges: v.Ranges()}
 	j.out = output{versions: versions, older: newOtherRuns(older), tableBytes: p.tableBytes, zone: p.zone}
 	j.out.placement = placement{tree: v.Runs, inputs: p.runs, removed: p.removed}
 	durableSeq := v.FlushedSeq()
@@ -70,7 +70,7 @@ func (j *job) copyVisible(input *entry.Merger) error {
 		if count == 0 || !bytes.Equal(e.Key, key) {
 			key = append(key[:0], e.Key...)
 			unanswered, written = len(j.readers), false
-			if len(j.newer) > 0 && j.above.hides(key, j.readers[0]) {
+			if len(j.above) > 0 && j.runsAbove.hides(key, j.readers[0]) {
 				unanswered = 0
 			}
 			if !j.fragment.EndsAbove(key) {

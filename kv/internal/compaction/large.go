@@ -25,8 +25,10 @@ var wideTiers = tiers{width: 32, maxRuns: 40}
 
 // defersMerges reports whether to merge only in wideTiers. That ends once the extra runs have
 // cost readers as much as a merge will, and begins again when the usual policy has done its work.
+// It also ends before runs of small values would slow writers down.
 func (p *picker) defersMerges() bool {
-	return version.HasLargeValues(p.Runs...) && bytesPerVisit*(p.visits-p.visitsAtRest) < runBytes(p.Runs...)
+	return version.HasLargeValues(p.Runs...) && smallValueRuns(p.Version) < p.runLimits.slow &&
+		bytesPerVisit*(p.visits-p.visitsPaid) < runBytes(p.Runs...)
 }
 
 // hiddenGarbage is the share of each table that newer runs hide from every reader.
@@ -36,15 +38,20 @@ type hiddenGarbage struct {
 	nextAt  time.Time // until then, a busy store makes do with it
 }
 
-// measure looks a sample of each table's keys up in the newer runs.
-func (g *hiddenGarbage) measure(runs []*version.Run, oldest entry.ReadPoint) {
+// measure looks a sample of each table's keys up in the newer runs, until stop is closed.
+func (g *hiddenGarbage) measure(runs []*version.Run, oldest entry.ReadPoint, stop <-chan struct{}) {
 	const samples, restPerWork = 64, 20
 	start := time.Now()
 	g.byTable, g.seq = map[uint64]float64{}, oldest.Seq
 	for i := 1; i < len(runs); i++ {
 		newer := newOtherRuns(runs[:i])
 		for _, t := range runs[i].Tables {
-			// A table that cannot be read cannot be rewritten either.
+			select {
+			case <-stop:
+				return
+			default:
+			}
+			// Keys that cannot be read count as not hidden.
 			_ = t.SampleKeys(samples, func(key []byte) {
 				if newer.hides(key, oldest) {
 					g.byTable[t.Number] += 1.0 / samples
@@ -61,8 +68,10 @@ func (p *picker) mostHidden() *sweep {
 		return nil
 	}
 	g := &p.hiddenGarbage
-	if oldest := p.oldest(); oldest.Seq != g.seq && (p.idle() || !time.Now().Before(g.nextAt)) {
-		g.measure(p.Runs, oldest)
+	// Measuring loads every index, which a process that opens the store only briefly should be spared.
+	isDue := p.idle() || p.flushedBytes > 0 && !time.Now().Before(g.nextAt)
+	if oldest := p.oldest(); isDue && oldest.Seq != g.seq {
+		g.measure(p.Runs, oldest, p.stop)
 	}
 	var hiddenBytes, most float64
 	var run *version.Run

@@ -1,7 +1,6 @@
 package compaction
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -14,7 +13,6 @@ const (
 	// Under leveled compaction each level is at most a tenth of the next once writes
 	// have stopped. While they go on it may be a third, which rewrites far less.
 	levelRatio, busyLevelRatio = 10, 3
-
 	// With more recent writes than this, the memtable soon fills by itself.
 	busyWrites = 50_000
 )
@@ -30,7 +28,8 @@ var usualTiers = tiers{width: 4, maxRuns: 16}
 type picker struct {
 	tiered bool
 	skips  *skipCounter
-	sweeps []*sweep // under way, each on runs that are newer than those of the one before
+	stop   <-chan struct{} // closed when the store is
+	sweeps []*sweep        // under way, each on runs that are newer than those of the one before
 
 	// The situation, as of the current step.
 	*version.Version
@@ -39,18 +38,18 @@ type picker struct {
 	oldestReader entry.ReadPoint
 	recentWrites uint64 // in the last second or two
 	flushedBytes int64  // since Open
-	visits       int64  // by readers to runs that lacked the key, since Open
+	visits       int64  // what runs have cost readers since Open, in lookups that passed over one
 
 	flushedAtRest int64 // flushedBytes when the store was last idle with no work
-	visitsAtRest  int64 // see defersMerges
+	visitsPaid    int64 // visits when the usual policy last had no merge to do
 
 	memtableGarbage memtableGarbage
 	rangeGarbage    rangeGarbage
 	hiddenGarbage   hiddenGarbage
 }
 
-func newPicker(settings manifest.Settings, skips *skipCounter) picker {
-	return picker{tiered: settings.Compaction == manifest.Tiered, skips: skips}
+func newPicker(settings manifest.Settings, skips *skipCounter, stop <-chan struct{}) picker {
+	return picker{tiered: settings.Compaction == manifest.Tiered, skips: skips, stop: stop}
 }
 
 func (p *picker) idle() bool { return p.recentWrites == 0 }
@@ -87,7 +86,11 @@ func (p *picker) next() (*plan, error) {
 // pickUpkeep looks for work that can wait until no merge is under way. It returns a
 // step, or begins a sweep.
 func (p *picker) pickUpkeep() *plan {
-	if s := cmp.Or(p.mostGarbage(), p.mostHidden()); s != nil {
+	s := p.mostGarbage()
+	if s == nil {
+		s = p.mostHidden()
+	}
+	if s != nil {
 		p.begin(s)
 		return nil
 	}
@@ -97,7 +100,7 @@ func (p *picker) pickUpkeep() *plan {
 	if p.defersMerges() {
 		return nil
 	}
-	p.visitsAtRest = p.visits
+	p.visitsPaid = p.visits
 	if p.idle() && !p.tiered {
 		p.flushedAtRest = p.flushedBytes
 		return p.assignLevels()
@@ -162,7 +165,8 @@ func cascade(runs []*version.Run, isDue func(sum float64, next *version.Run) boo
 // similarRuns is size-tiered compaction. A run is similar to newer ones if it is at
 // most twice their mean size.
 func (p *picker) similarRuns(runs []*version.Run, t tiers) (cheapest []*version.Run) {
-	for first := 0; first+usualTiers.width <= len(runs); first++ {
+	fewest := usualTiers.width // that are worth a merge
+	for first := 0; first+fewest <= len(runs); first++ {
 		end := first + 1
 		for end < len(runs) && compensatedSize(runs[end]) <= 2*compensatedSize(runs[first:end]...)/float64(end-first) {
 			end++
@@ -170,7 +174,7 @@ func (p *picker) similarRuns(runs []*version.Run, t tiers) (cheapest []*version.
 		if end-first >= t.width {
 			return runs[first:end]
 		}
-		if window := runs[first:][:usualTiers.width]; cheapest == nil || compensatedSize(window...) < compensatedSize(cheapest...) {
+		if window := runs[first:][:fewest]; cheapest == nil || compensatedSize(window...) < compensatedSize(cheapest...) {
 			cheapest = window
 		}
 	}

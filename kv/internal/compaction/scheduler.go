@@ -86,7 +86,7 @@ func NewScheduler(versions *version.Set) *Scheduler {
 	s := &Scheduler{versions: versions, flusher: newWorker("flush"), compactor: newWorker("compaction"), stop: make(chan struct{})}
 	s.progress.L = &s.mu
 	s.requestTurn = make(chan struct{}, 1)
-	s.picker = newPicker(versions.Settings, &s.Skips)
+	s.picker = newPicker(versions.Settings, &s.Skips, s.stop)
 	s.flushPicosPerByte.Store(4000)
 	s.Skips.wake = s.compactor.signal
 	return s

@@ -39,7 +39,7 @@ type plan struct {
 	span      version.Span
 	removed   []*version.Table
 	to        version.RunID
-	newer     []*version.Run // than the sweep's, if it is worth leaving out what they hide
+	above     []*version.Run // the runs newer than the sweep's, if it is worth leaving out what they hide
 
 	// An output table ends at this size before compression. If zone is set, it also
 	// ends between two keys for which zone returns different numbers.
@@ -156,7 +156,7 @@ func (p *picker) nextStep(s *sweep) (*plan, error) {
 		next.removed = append(next.removed, target.Overlapping(span)...)
 	}
 	if version.HasLargeValues(p.Runs...) {
-		next.newer = p.Runs[:p.NewerThan(s.runs[0])]
+		next.above = p.Runs[:p.NewerThan(s.runs[0])]
 	}
 	return next, nil
 }

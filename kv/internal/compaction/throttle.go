@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"math"
 	"runtime"
-
 	"syscall"
 	"time"
 
 	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/manifest"
-
 	"github.com/siftkv/siftkv/vfs"
 	"github.com/siftkv/siftkv/wal"
 )
@@ -42,13 +40,16 @@ func (s *Scheduler) runLimits() runLimits {
 
 // excessRuns returns how far v is beyond the number of runs from which writers slow down.
 func excessRuns(v *version.Version, limits runLimits) int {
-	small := 0
+	return max(smallValueRuns(v)-limits.slow, len(v.Runs)-slowRunsInAll)
+}
+
+func smallValueRuns(v *version.Version) (count int) {
 	for _, run := range v.Runs {
 		if !version.HasLargeValues(run) {
-			small++
+			count++
 		}
 	}
-	return max(small-limits.slow, len(v.Runs)-slowRunsInAll)
+	return count
 }
 
 // NoteScan says that an iterator has been made, which counts for the next few ticks.
@@ -132,7 +133,6 @@ func (s *Scheduler) Admit(size int64, hasPuts bool) error {
 		t.spaceLeft = 0
 		return err
 	}
-
 	s.pace(max(
 		(float64(memtableBytes(v))/float64(limit)-slowMemtables)/(maxMemtables-slowMemtables),
 		float64(excessRuns(v, s.runLimits()))/runsToStop,
