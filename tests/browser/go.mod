@@ -2,7 +2,7 @@ module github.com/siftkv/siftkv/tests/browser
 
 go 1.27.0
 
-require github.com/chromedp/chromedp v0.25.0
+require github.com/chromedp/chromedp v0.25.3
 
 require (
 	github.com/chromedp/cdproto v0.162.7 // indirect
