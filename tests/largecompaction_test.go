@@ -133,7 +133,7 @@ func TestLookupsGetRunsOfLargeValuesMerged(t *testing.T) {
 		must(t, m.Settle())
 		return m.Stats().Runs
 	}
-	if few, many := lookUp(1000), lookUp(50_000); loaded.Runs < 8 || few != loaded.Runs || many != 1 {
+	if few, many := lookUp(100), lookUp(2000); loaded.Runs < 8 || few != loaded.Runs || many != 1 {
 		t.Errorf("there were %d runs, %d after a few lookups and %d after many", loaded.Runs, few, many)
 	}
 	m.check()
@@ -142,7 +142,7 @@ func TestLookupsGetRunsOfLargeValuesMerged(t *testing.T) {
 func TestScansGetRunsOfLargeValuesMerged(t *testing.T) {
 	m := openLarge(t, vfs.NewMem(), "")
 	loaded := m.putLarge(1, seeded(1).Perm(8*largePerTable))
-	for range 3000 {
+	for range 100 {
 		it := m.NewIterator(kv.Range{})
 		it.Next()
 		must(t, it.Close())

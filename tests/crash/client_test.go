@@ -185,11 +185,11 @@ func (c *client) workload() error {
 
 // freeHiddenValues overwrites large values, so that their tables are rewritten one by one.
 func (c *client) freeHiddenValues() error {
-	return steps(c.open, c.writes(12), c.flush, c.settle, c.read, func() error {
+	return steps(c.open, c.writes(12), c.flush, c.settle, func() error {
 		if stats := c.db.Stats(); stats.Compactions == 0 || stats.Runs <= 6 {
 			return fmt.Errorf("%d compactions left %d runs, so no table was rewritten alone", stats.Compactions, stats.Runs)
 		}
-		return nil
+		return c.read()
 	})
 }
 

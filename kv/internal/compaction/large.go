@@ -14,6 +14,8 @@ import (
 const (
 	// A merge takes as long for this many bytes as a lookup takes to pass over one run.
 	bytesPerVisit = 10
+	// A merge at rest takes nothing from writers, so far fewer reads are worth one.
+	bytesPerVisitAtRest = 32 * bytesPerVisit
 	// Tables are rewritten while newer runs hide more than this share of the store. Writes
 	// that go on will hide more of each table, so waiting saves copying.
 	hiddenShareAtRest, busyHiddenShare = 1.0 / 12, 1.0 / 2
@@ -27,8 +29,12 @@ var wideTiers = tiers{width: 32, maxRuns: 40}
 // cost readers as much as a merge will, and begins again when the usual policy has done its work.
 // It also ends before runs of small values would slow writers down.
 func (p *picker) defersMerges() bool {
+	worth := int64(bytesPerVisit)
+	if p.idle() {
+		worth = bytesPerVisitAtRest
+	}
 	return version.HasLargeValues(p.Runs...) && smallValueRuns(p.Version) < p.runLimits.slow &&
-		bytesPerVisit*(p.visits-p.visitsPaid) < runBytes(p.Runs...)
+		worth*(p.visits-p.visitsPaid) < runBytes(p.Runs...)
 }
 
 // hiddenGarbage is the share of each table that newer runs hide from every reader.
