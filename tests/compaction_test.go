@@ -19,19 +19,21 @@ import (
 var styles = []kv.Compaction{kv.Leveled, kv.Tiered}
 
 func TestAscendingKeysBesideAHeadKeyAreRarelyRewritten(t *testing.T) {
-	for _, head := range []string{"head", "log/head", "zenith"} {
-		m, random := openMirror(t, &kv.Options{FS: vfs.NewMem(), MemtableSize: 256 << 10, NoSync: true}), seeded(1)
-		for i := range 60_000 {
-			if m.put(fmt.Sprintf("log/%08d", i), noise(random, 100)); i%100 == 0 {
-				m.put(head, fmt.Sprint(i))
+	withoutIdleWork(t, func(t *testing.T) {
+		for _, head := range []string{"head", "log/head", "zenith"} {
+			m, random := openMirror(t, &kv.Options{FS: vfs.NewMem(), MemtableSize: 256 << 10, NoSync: true}), seeded(1)
+			for i := range 60_000 {
+				if m.put(fmt.Sprintf("log/%08d", i), noise(random, 100)); i%100 == 0 {
+					m.put(head, fmt.Sprint(i))
+				}
 			}
+			must(t, errors.Join(m.Flush(), m.Settle()))
+			if got := m.Stats().WriteAmplification; got > 1.5 {
+				t.Errorf("with the head key %q, the write amplification is %.2f", head, got)
+			}
+			m.check()
 		}
-		must(t, errors.Join(m.Flush(), m.Settle()))
-		if got := m.Stats().WriteAmplification; got > 1.5 {
-			t.Errorf("with the head key %q, the write amplification is %.2f", head, got)
-		}
-		m.check()
-	}
+	})
 }
 
 func TestCompactOfOneKeyRewritesOnlyItsTables(t *testing.T) {

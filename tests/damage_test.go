@@ -322,22 +322,24 @@ func TestTableThatVanishesFromAnOpenStoreIsErrCorrupt(t *testing.T) {
 }
 
 func TestCutInTheSyncedLogOfAKilledStore(t *testing.T) {
-	for _, valueBytes := range []int{10, 100 << 10} {
-		for _, noSync := range []bool{false, true} {
-			m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: noSync})
-			m.put("from an earlier session", "")
-			m.reopen()
-			m.fill(seeded(1), 100, valueBytes)
-			must(t, m.Sync())
-			files := m.files()
-			log := files.ending(".wal")[0]
-			ends := recordEnds(t, files, log)
-			for _, length := range []int{ends[0], ends[1], ends[2], len(files[log]) / 3, ends[100], ends[101] - 1} {
-				isDamageIn(t, failToOpen(t, files.with(log, files[log][:length])), log)
+	withoutIdleWork(t, func(t *testing.T) {
+		for _, valueBytes := range []int{10, 100 << 10} {
+			for _, noSync := range []bool{false, true} {
+				m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: noSync})
+				m.put("from an earlier session", "")
+				m.reopen()
+				m.fill(seeded(1), 100, valueBytes)
+				must(t, m.Sync())
+				files := m.files()
+				log := files.ending(".wal")[0]
+				ends := recordEnds(t, files, log)
+				for _, length := range []int{ends[0], ends[1], ends[2], len(files[log]) / 3, ends[100], ends[101] - 1} {
+					isDamageIn(t, failToOpen(t, files.with(log, files[log][:length])), log)
+				}
+				checkContents(t, open(t, storeDir, &kv.Options{FS: files.mount(t)}), m.want)
 			}
-			checkContents(t, open(t, storeDir, &kv.Options{FS: files.mount(t)}), m.want)
 		}
-	}
+	})
 }
 
 func TestUnreadableFilterIsReadOnceAndReported(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/siftkv/siftkv/kv"
@@ -25,6 +26,13 @@ func scaled(short, long int) int {
 
 // tiny returns options for a store in memory that flushes and compacts often.
 func tiny() *kv.Options { return &kv.Options{FS: vfs.NewMem(), MemtableSize: 16 << 10, NoSync: true} }
+
+// withoutIdleWork runs a test that counts on the store's files staying as they are. A store that
+// has had no write for two seconds flushes and merges by itself, so here the clock stands still.
+func withoutIdleWork(t *testing.T, test func(t *testing.T)) {
+	t.Helper()
+	synctest.Test(t, test)
+}
 
 func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
 

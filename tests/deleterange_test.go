@@ -52,30 +52,32 @@ func TestDeletedRangeIsNeitherScannedNorKept(t *testing.T) {
 }
 
 func TestManyRangeTombstones(t *testing.T) {
-	opts := tiny()
-	opts.MemtableSize = 1 << 20
-	m, random := openMirror(t, opts), seeded(1)
-	const keys = 40_000
-	m.fill(random, keys, 10)
-	must(t, m.Compact(kv.Range{}))
-	for _, i := range random.Perm(keys / 20) {
-		m.deleteNumbered(20*i, 20*i+1+i%3)
-		if i%7 == 0 {
-			m.put(numbered(20*i), "again")
+	withoutIdleWork(t, func(t *testing.T) {
+		opts := tiny()
+		opts.MemtableSize = 1 << 20
+		m, random := openMirror(t, opts), seeded(1)
+		const keys = 40_000
+		m.fill(random, keys, 10)
+		must(t, m.Compact(kv.Range{}))
+		for _, i := range random.Perm(keys / 20) {
+			m.deleteNumbered(20*i, 20*i+1+i%3)
+			if i%7 == 0 {
+				m.put(numbered(20*i), "again")
+			}
 		}
-	}
-	m.check()
-	must(t, m.Flush())
-	m.reopen()
-	if count := m.Stats().RangeTombstones; count != keys/20 {
-		t.Errorf("%d range tombstones", count)
-	}
-	m.check()
-	must(t, m.Compact(kv.Range{}))
-	if s := m.Stats(); s.RangeTombstones != 0 || s.Entries != int64(len(m.want)) {
-		t.Errorf("%d range tombstones and %d entries are left, for %d keys", s.RangeTombstones, s.Entries, len(m.want))
-	}
-	m.check()
+		m.check()
+		must(t, m.Flush())
+		m.reopen()
+		if count := m.Stats().RangeTombstones; count != keys/20 {
+			t.Errorf("%d range tombstones", count)
+		}
+		m.check()
+		must(t, m.Compact(kv.Range{}))
+		if s := m.Stats(); s.RangeTombstones != 0 || s.Entries != int64(len(m.want)) {
+			t.Errorf("%d range tombstones and %d entries are left, for %d keys", s.RangeTombstones, s.Entries, len(m.want))
+		}
+		m.check()
+	})
 }
 
 func TestDeleteRangeWaitsForAnUpdateInIt(t *testing.T) {

@@ -55,33 +55,35 @@ func TestEstimateIsWithinAFifth(t *testing.T) {
 }
 
 func TestEstimateBesideKeysThatAreGone(t *testing.T) {
-	m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: true})
-	check := func(prefix string, want int64) {
-		t.Helper()
-		if keys, _, err := m.Estimate(kv.Prefix([]byte(prefix))); keys < want-500 || keys > want+500 || err != nil {
-			t.Errorf("%d keys in %q, want %d (%v)", keys, prefix, want, err)
+	withoutIdleWork(t, func(t *testing.T) {
+		m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: true})
+		check := func(prefix string, want int64) {
+			t.Helper()
+			if keys, _, err := m.Estimate(kv.Prefix([]byte(prefix))); keys < want-500 || keys > want+500 || err != nil {
+				t.Errorf("%d keys in %q, want %d (%v)", keys, prefix, want, err)
+			}
 		}
-	}
-	m.fill(seeded(1), 10_000, 50)
-	must(t, m.Compact(kv.Range{}))
-	snapshot := m.NewSnapshot()
-	soon := time.Now().Add(time.Millisecond)
-	for i := range 5000 {
-		m.delete(numbered(i))
-		m.put("page/"+numbered(i), "some text")
-		must(t, m.PutUntil([]byte("seen/"+numbered(i)), nil, soon))
-	}
-	time.Sleep(time.Until(soon))
-	must(t, m.Flush())
-	check("key", 5000)
-	check("page/", 5000)
-	check("seen/", 0)
+		m.fill(seeded(1), 10_000, 50)
+		must(t, m.Compact(kv.Range{}))
+		snapshot := m.NewSnapshot()
+		soon := time.Now().Add(time.Millisecond)
+		for i := range 5000 {
+			m.delete(numbered(i))
+			m.put("page/"+numbered(i), "some text")
+			must(t, m.PutUntil([]byte("seen/"+numbered(i)), nil, soon))
+		}
+		time.Sleep(time.Until(soon))
+		must(t, m.Flush())
+		check("key", 5000)
+		check("page/", 5000)
+		check("seen/", 0)
 
-	must(t, m.DeleteRange(kv.Range{}))
-	m.fill(seeded(1), 10_000, 50)
-	must(t, m.Flush())
-	check("", 10_000)
-	must(t, snapshot.Close())
+		must(t, m.DeleteRange(kv.Range{}))
+		m.fill(seeded(1), 10_000, 50)
+		must(t, m.Flush())
+		check("", 10_000)
+		must(t, snapshot.Close())
+	})
 }
 
 func TestEstimateAfterDeletingKeysInADeletedRange(t *testing.T) {

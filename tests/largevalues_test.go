@@ -99,42 +99,46 @@ func TestHugeValueIsCopiedOnce(t *testing.T) {
 }
 
 func TestMemtableSizeCountsTheWholeMemtable(t *testing.T) {
-	const limit = 8 << 20
-	for _, valueBytes := range []int{0, 100, 30_000} {
-		db := open(t, t.TempDir(), &kv.Options{MemtableSize: limit, NoSync: true})
-		before := liveHeap()
-		for i := 0; db.Stats().MemtableBytes < limit*2/3; i++ {
-			writeScattered(t, db, i*20, 20, 1, valueBytes)
+	withoutIdleWork(t, func(t *testing.T) {
+		const limit = 8 << 20
+		for _, valueBytes := range []int{0, 100, 30_000} {
+			db := open(t, t.TempDir(), &kv.Options{MemtableSize: limit, NoSync: true})
+			before := liveHeap()
+			for i := 0; db.Stats().MemtableBytes < limit*2/3; i++ {
+				writeScattered(t, db, i*20, 20, 1, valueBytes)
+			}
+			if heap, counted := liveHeap()-before, db.Stats().MemtableBytes; heap > counted+limit/8 {
+				t.Errorf("with values of %d bytes, the memtable counts %d bytes and takes %d", valueBytes, counted, heap)
+			}
+			must(t, db.Close())
 		}
-		if heap, counted := liveHeap()-before, db.Stats().MemtableBytes; heap > counted+limit/8 {
-			t.Errorf("with values of %d bytes, the memtable counts %d bytes and takes %d", valueBytes, counted, heap)
-		}
-		must(t, db.Close())
-	}
+	})
 }
 
 func TestSmallStoresAreSmallAndShareACache(t *testing.T) {
-	const stores = 20
-	cache, before := kv.NewCache(1<<20), liveHeap()
-	var all []*kv.DB
-	for range stores {
-		db := open(t, t.TempDir(), &kv.Options{Cache: cache, NoSync: true})
-		writeScattered(t, db, 0, 2000, 1, 100)
-		must(t, db.Flush())
-		checkScattered(t, db, 2000)
-		writeScattered(t, db, 0, 2000, 1, 100)
-		all = append(all, db)
-	}
-	if each := (liveHeap() - before) / stores; each > 2<<20 {
-		t.Errorf("each store takes %d bytes of heap", each)
-	}
-	if size := cache.Size(); size < 1<<19 || size > 1<<20 || all[0].Stats().CacheBytes != size {
-		t.Errorf("the cache holds %d bytes, and a store says %d", size, all[0].Stats().CacheBytes)
-	}
-	for _, db := range all {
-		must(t, db.Close())
-	}
-	if cache.Size() != 0 {
-		t.Errorf("closed stores still have %d bytes cached", cache.Size())
-	}
+	withoutIdleWork(t, func(t *testing.T) {
+		const stores = 20
+		cache, before := kv.NewCache(1<<20), liveHeap()
+		var all []*kv.DB
+		for range stores {
+			db := open(t, t.TempDir(), &kv.Options{Cache: cache, NoSync: true})
+			writeScattered(t, db, 0, 2000, 1, 100)
+			must(t, db.Flush())
+			checkScattered(t, db, 2000)
+			writeScattered(t, db, 0, 2000, 1, 100)
+			all = append(all, db)
+		}
+		if each := (liveHeap() - before) / stores; each > 2<<20 {
+			t.Errorf("each store takes %d bytes of heap", each)
+		}
+		if size := cache.Size(); size < 1<<19 || size > 1<<20 || all[0].Stats().CacheBytes != size {
+			t.Errorf("the cache holds %d bytes, and a store says %d", size, all[0].Stats().CacheBytes)
+		}
+		for _, db := range all {
+			must(t, db.Close())
+		}
+		if cache.Size() != 0 {
+			t.Errorf("closed stores still have %d bytes cached", cache.Size())
+		}
+	})
 }

@@ -145,10 +145,12 @@ func TestNewFeaturesAreListedAsRequired(t *testing.T) {
 }
 
 func TestCloseLeavesNoLongLogToReplay(t *testing.T) {
-	m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: true})
-	m.fill(seeded(1), 3000, 1000)
-	if m.reopen(); m.Stats().MemtableBytes != 0 {
-		t.Errorf("Open replayed %d bytes", m.Stats().MemtableBytes)
-	}
-	m.check()
+	withoutIdleWork(t, func(t *testing.T) {
+		m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: true})
+		m.fill(seeded(1), 3000, 1000)
+		if m.reopen(); m.Stats().MemtableBytes != 0 {
+			t.Errorf("Open replayed %d bytes", m.Stats().MemtableBytes)
+		}
+		m.check()
+	})
 }

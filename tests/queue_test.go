@@ -102,18 +102,20 @@ func TestConcurrentWorkersNeverMissAJob(t *testing.T) {
 }
 
 func TestScanPassesAHotKeyInOneSeek(t *testing.T) {
-	m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: true})
-	m.put("a", "")
-	m.put("z", "")
-	for i := range 2000 {
-		m.put("hot", noise(seeded(i), 100))
-		m.NewSnapshot() // keeps this version in the table
-	}
-	must(t, m.Flush())
-	checkScan(t, m.NewIterator(kv.Range{}), m.want, func(string) {})
-	if s := m.Stats(); s.CacheHits+s.BlockReads > 6 {
-		t.Errorf("a scan of three keys needed %d blocks", s.CacheHits+s.BlockReads)
-	}
+	withoutIdleWork(t, func(t *testing.T) {
+		m := openMirror(t, &kv.Options{FS: vfs.NewMem(), NoSync: true})
+		m.put("a", "")
+		m.put("z", "")
+		for i := range 2000 {
+			m.put("hot", noise(seeded(i), 100))
+			m.NewSnapshot() // keeps this version in the table
+		}
+		must(t, m.Flush())
+		checkScan(t, m.NewIterator(kv.Range{}), m.want, func(string) {})
+		if s := m.Stats(); s.CacheHits+s.BlockReads > 6 {
+			t.Errorf("a scan of three keys needed %d blocks", s.CacheHits+s.BlockReads)
+		}
+	})
 }
 
 func TestManyUpdatesOfOneKeyAllCount(t *testing.T) {

@@ -218,37 +218,41 @@ func TestGetManyFuncDoesNotAllocate(t *testing.T) {
 }
 
 func TestGetManyFuncCountsOnlyTheKeysThatItReaches(t *testing.T) {
-	db := open(t, "store", &kv.Options{FS: vfs.NewMem()})
-	writeScattered(t, db, 0, 5_000, 1000, 100)
-	must(t, db.Flush())
-	keys := [][]byte{scatteredKey(1)}
-	for i := range 100 {
-		keys = append(keys, scatteredKey(firstAbsent+i))
-	}
-	before := db.Stats()
-	must(t, db.GetManyFunc(keys, func(int, []byte) bool { return false }))
-	if s := db.Stats(); s.Lookups != before.Lookups+1 || s.Found != before.Found+1 || s.RuledOut != before.RuledOut {
-		t.Errorf("want one lookup that found its key: %v", s)
-	}
+	withoutIdleWork(t, func(t *testing.T) {
+		db := open(t, "store", &kv.Options{FS: vfs.NewMem()})
+		writeScattered(t, db, 0, 5_000, 1000, 100)
+		must(t, db.Flush())
+		keys := [][]byte{scatteredKey(1)}
+		for i := range 100 {
+			keys = append(keys, scatteredKey(firstAbsent+i))
+		}
+		before := db.Stats()
+		must(t, db.GetManyFunc(keys, func(int, []byte) bool { return false }))
+		if s := db.Stats(); s.Lookups != before.Lookups+1 || s.Found != before.Found+1 || s.RuledOut != before.RuledOut {
+			t.Errorf("want one lookup that found its key: %v", s)
+		}
+	})
 }
 
 func TestGetManyAnnouncesEachBlockThatItReads(t *testing.T) {
-	meter := &readMeter{FS: vfs.NewMem()}
-	db := open(t, "store", &kv.Options{FS: meter, CacheSize: 1})
-	writeScattered(t, db, 0, 5_000, 1000, 100)
-	must(t, db.Flush())
-	readsPerKey(t, db, meter, 0, 1)
-	keys := make([][]byte, 600)
-	for i := range keys {
-		keys[i] = scatteredKey(i)
-	}
-	meter.reads.Store(0)
-	before := db.Stats()
-	_, err := db.GetMany(keys)
-	must(t, err)
-	if reads, hints, found := meter.reads.Load(), meter.hints.Load(), db.Stats().Found-before.Found; reads != 600 || hints != 600 || found != 600 {
-		t.Errorf("%d reads, %d hints and %d keys counted as found; want 600 of each", reads, hints, found)
-	}
+	withoutIdleWork(t, func(t *testing.T) {
+		meter := &readMeter{FS: vfs.NewMem()}
+		db := open(t, "store", &kv.Options{FS: meter, CacheSize: 1})
+		writeScattered(t, db, 0, 5_000, 1000, 100)
+		must(t, db.Flush())
+		readsPerKey(t, db, meter, 0, 1)
+		keys := make([][]byte, 600)
+		for i := range keys {
+			keys[i] = scatteredKey(i)
+		}
+		meter.reads.Store(0)
+		before := db.Stats()
+		_, err := db.GetMany(keys)
+		must(t, err)
+		if reads, hints, found := meter.reads.Load(), meter.hints.Load(), db.Stats().Found-before.Found; reads != 600 || hints != 600 || found != 600 {
+			t.Errorf("%d reads, %d hints and %d keys counted as found; want 600 of each", reads, hints, found)
+		}
+	})
 }
 
 func TestPrefixFiltersSkipTables(t *testing.T) {

@@ -44,30 +44,32 @@ func TestVersionsTooNewForASnapshotAreNoFalsePositives(t *testing.T) {
 }
 
 func TestPrefixFiltersOutcomesAreCounted(t *testing.T) {
-	const users = 1000
-	db := open(t, storeDir, &kv.Options{FS: vfs.NewMem(), Filter: filterblock.Bloom(3), Prefix: filterblock.FixedPrefix(5)})
-	for user := 0; user <= 2*users; user += 2 {
-		for field := range 1 + user%300 { // some fill several blocks
-			must(t, db.Put(fmt.Appendf(nil, "%04d/%03d", user, field), nil))
-		}
-	}
-	must(t, db.Flush())
-	for user := range 2 * users {
-		// The second range is empty, though the table may well have its prefix.
-		for _, start := range []string{"", "999"} {
-			it := db.NewIterator(kv.Prefix(fmt.Appendf(nil, "%04d/%s", user, start)))
-			if found := it.Last(); found != (user%2 == 0 && start == "") {
-				t.Fatalf("user %d from %q: found is %v", user, start, found)
+	withoutIdleWork(t, func(t *testing.T) {
+		const users = 1000
+		db := open(t, storeDir, &kv.Options{FS: vfs.NewMem(), Filter: filterblock.Bloom(3), Prefix: filterblock.FixedPrefix(5)})
+		for user := 0; user <= 2*users; user += 2 {
+			for field := range 1 + user%300 { // some fill several blocks
+				must(t, db.Put(fmt.Appendf(nil, "%04d/%03d", user, field), nil))
 			}
-			must(t, it.Close())
 		}
-	}
-	found, ruledOut := statistic(t, db, "prefix_found"), statistic(t, db, "prefix_ruled_out")
-	falsePositives := statistic(t, db, "prefix_false_positives")
-	// A Bloom filter of 3 bits per prefix lets about a quarter through.
-	if found != 2*users || ruledOut+falsePositives != 2*users || falsePositives < 2*users/6 || falsePositives > 2*users/3 {
-		t.Errorf("%d found, %d ruled out and %d false positives", found, ruledOut, falsePositives)
-	}
+		must(t, db.Flush())
+		for user := range 2 * users {
+			// The second range is empty, though the table may well have its prefix.
+			for _, start := range []string{"", "999"} {
+				it := db.NewIterator(kv.Prefix(fmt.Appendf(nil, "%04d/%s", user, start)))
+				if found := it.Last(); found != (user%2 == 0 && start == "") {
+					t.Fatalf("user %d from %q: found is %v", user, start, found)
+				}
+				must(t, it.Close())
+			}
+		}
+		found, ruledOut := statistic(t, db, "prefix_found"), statistic(t, db, "prefix_ruled_out")
+		falsePositives := statistic(t, db, "prefix_false_positives")
+		// A Bloom filter of 3 bits per prefix lets about a quarter through.
+		if found != 2*users || ruledOut+falsePositives != 2*users || falsePositives < 2*users/6 || falsePositives > 2*users/3 {
+			t.Errorf("%d found, %d ruled out and %d false positives", found, ruledOut, falsePositives)
+		}
+	})
 }
 
 func TestStatsShowWhatOpenIteratorsPin(t *testing.T) {
