@@ -147,7 +147,9 @@ func (f *LineBloom) meanOverLines(of func(fill float64) float64) (mean float64) 
 		linesWith[set]++
 	}
 	for set, n := range linesWith {
-		mean += float64(n) * of(float64(set)/lineBits)
+		if n > 0 {
+			mean += float64(n) * of(float64(set)/lineBits)
+		}
 	}
 	return mean / float64(max(1, len(f.lines)))
 }

@@ -1,7 +1,6 @@
 package version
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -125,7 +124,8 @@ func (c *checkpoint) copyFile(from *filepool.File, name string, size int64) (err
 	}
 	c.made = append(c.made, name)
 	defer func() { err = errors.Join(err, to.Close()) }()
-	if _, err := io.Copy(io.NewOffsetWriter(to, 0), bufio.NewReaderSize(io.NewSectionReader(from, 0, size), 1<<20)); err != nil {
+	buf := make([]byte, min(size+1, 1<<20)) // io.CopyBuffer refuses an empty one
+	if _, err := io.CopyBuffer(io.NewOffsetWriter(to, 0), io.NewSectionReader(from, 0, size), buf); err != nil {
 		return fmt.Errorf("copy %s: %w", name, c.from.orMissing(name, err))
 	}
 	return to.Sync()
