@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/siftkv/siftkv/kv/internal/compaction"
 	"github.com/siftkv/siftkv/kv/internal/version"
 	"github.com/siftkv/siftkv/sstable"
 )
@@ -37,14 +38,15 @@ func newCounterShards() counterShards {
 	return make(counterShards, 1<<bits.Len(uint(4*runtime.GOMAXPROCS(0)-1)))
 }
 
-// visits returns how often lookups have gone past a run without reading it. An iterator has
-// to seek in each run, which counts for several such visits.
-func (s counterShards) visits() (sum int64) {
+// reads sums up for the scheduler what readers have done. An iterator has to seek in
+// each run, which counts for several visits.
+func (s counterShards) reads() (sum compaction.Reads) {
 	const visitsPerSeek = 16
 	for i := range s {
-		sum += visitsPerSeek * s[i].runsScanned.Load()
+		sum.Lookups += s[i].lookups.Load()
+		sum.Visits += visitsPerSeek * s[i].runsScanned.Load()
 		for level := range s[i].outcomes {
-			sum += s[i].outcomes[level][OutOfRange].Load() + s[i].outcomes[level][RuledOut].Load()
+			sum.Visits += s[i].outcomes[level][OutOfRange].Load() + s[i].outcomes[level][RuledOut].Load()
 		}
 	}
 	return sum

@@ -58,7 +58,7 @@ func Open(dir string, opts *Options) (*DB, error) {
 	}
 	db.pipeline = commit.New(versions, db.scheduler, !opts.NoSync)
 	if !opts.ReadOnly {
-		db.scheduler.Start(db.pipeline.Rotate, db.counters.visits)
+		db.scheduler.Start(db.pipeline.Rotate, db.counters.reads)
 	}
 	return db, nil
 }

@@ -20,8 +20,12 @@ const (
 	minGrowthBytes, maxGrowthBytes = 512, 4 << 20
 	// Above this size, writing zeros ahead costs a record more than it saves.
 	smallRecordBytes = 64 << 10
-	// Zeros are written for this many records like the last, and at least this many bytes.
+	// So it does below this size, unless the records are synced.
+	minUnsyncedBytes = 1 << 10
+	// Synced records get zeros for this many like the last, and at least this many bytes.
 	recordsAhead, minBytesAhead = 24, 256 << 10
+	// The zeros end at a multiple of this.
+	pageBytes = 64 << 10
 )
 
 var zeros [1 << 20]byte
@@ -135,16 +139,32 @@ func (w *Writer) Append(parts ...[]byte) error {
 	} else if err != nil {
 		return err
 	}
-	// A sync that need not also record new disk blocks takes far less time, so a
-	// log that is being synced keeps zeros ahead of itself.
-	if synced == start && end > w.zeroedTo && end-start < smallRecordBytes {
-		ahead := min(max(recordsAhead*(end-start), minBytesAhead), int64(len(zeros)))
-		w.zeroedTo = min(end+ahead, w.length.Load())
-		if _, err := w.file.WriteAt(zeros[:w.zeroedTo-end], end); err != nil && !vfs.IsFull(err) {
-			return err
-		}
+	if err := w.zeroAhead(end, end-start, synced == start); err != nil {
+		return err
 	}
 	w.size.Store(end)
+	return nil
+}
+
+// zeroAhead writes zeros beyond a record, where that makes more records like it cheaper. A sync
+// takes far less time if it need not also record new disk blocks. And Linux caches a long, aligned
+// write in one large page, whereas each record of a few kilobytes would need new small ones.
+func (w *Writer) zeroAhead(end, recordBytes int64, isSynced bool) error {
+	if end+recordBytes <= w.zeroedTo || recordBytes >= smallRecordBytes || !isSynced && recordBytes < minUnsyncedBytes {
+		return nil
+	}
+	ahead := recordBytes
+	if isSynced {
+		ahead = min(max(recordsAhead*recordBytes, minBytesAhead), int64(len(zeros)-pageBytes))
+	}
+	from := max(end, w.zeroedTo)
+	w.zeroedTo = min((end+ahead+pageBytes)/pageBytes*pageBytes, w.length.Load())
+	if w.zeroedTo <= from {
+		return nil
+	}
+	if _, err := w.file.WriteAt(zeros[:w.zeroedTo-from], from); !vfs.IsFull(err) {
+		return err
+	}
 	return nil
 }
 

@@ -110,7 +110,7 @@ func (s *Scheduler) compact(recentWrites uint64, pick func() (*plan, error)) (ra
 	s.picker.space = s.measureSpace(v)
 	s.picker.runLimits = s.runLimits()
 	s.picker.flushedBytes = s.FlushBytes.Load()
-	s.picker.visits = s.visits()
+	s.picker.visits = s.reads().Visits
 	s.picker.oldestReader = s.versions.Readers()[0]
 	s.picker.recentWrites = recentWrites
 	defer func() { s.picker.Version = nil }()

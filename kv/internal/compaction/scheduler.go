@@ -35,7 +35,7 @@ type Scheduler struct {
 
 	versions *version.Set
 	rotate   func(*version.Memtable) error
-	visits   func() int64
+	reads    func() Reads
 
 	flusher, compactor worker
 	workers            sync.WaitGroup
@@ -60,6 +60,12 @@ type Counters struct {
 	Flushes, FlushBytes, Compactions, CompactionBytes atomic.Int64
 	Stalls, StallNanoseconds                          atomic.Int64
 	Backlog                                           atomic.Int64 // bytes that the compactions under way have yet to merge
+}
+
+// Reads counts what readers have done since Open.
+type Reads struct {
+	Lookups int64
+	Visits  int64 // to runs that did not have the answer
 }
 
 // worker is a background goroutine.
@@ -92,10 +98,10 @@ func NewScheduler(versions *version.Set) *Scheduler {
 	return s
 }
 
-// Start starts the workers. They call rotate to have the active memtable frozen, and visits
-// for the number of times that readers have passed over a run.
-func (s *Scheduler) Start(rotate func(*version.Memtable) error, visits func() int64) {
-	s.rotate, s.visits = rotate, visits
+// Start starts the workers. They call rotate to have the active memtable frozen, and reads
+// to learn what readers are doing.
+func (s *Scheduler) Start(rotate func(*version.Memtable) error, reads func() Reads) {
+	s.rotate, s.reads = rotate, reads
 	s.tickSeqs = []uint64{s.versions.LastSeq.Load()}
 	s.flusher.signal()
 	s.compactor.signal()

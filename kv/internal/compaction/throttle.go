@@ -96,10 +96,13 @@ func (s *Scheduler) MemtableLimit() int64 { return s.versions.MemtableLimit.Load
 
 // throttle is the state of Admit, which has one caller at a time.
 type throttle struct {
-	unpaced   int64         // bytes admitted since the pressure was last looked at
-	unyielded int64         // likewise, since the writer last let other goroutines run
-	owed      time.Duration // a delay that has built up
-	commits   int           // since the last delay
+	unpaced int64         // bytes admitted since the pressure was last looked at
+	owed    time.Duration // a delay that has built up
+	commits int           // since the last delay
+
+	// When the writer last looked for readers to yield to, and what they had done by then.
+	lookedAt time.Time
+	reads    Reads
 
 	// The bytes of puts, or of deletes alone, to admit before the disk is looked at again.
 	spaceLeft, deletesLeft int64
@@ -133,7 +136,7 @@ func (s *Scheduler) Admit(size int64, hasPuts bool) error {
 		t.spaceLeft = 0
 		return err
 	}
-	s.pace(max(
+	s.pace(size, max(
 		(float64(memtableBytes(v))/float64(limit)-slowMemtables)/(maxMemtables-slowMemtables),
 		float64(excessRuns(v, s.runLimits()))/runsToStop,
 		t.diskPressure,
@@ -153,29 +156,55 @@ func memtableBytes(v *version.Version) (sum int64) {
 
 // pace delays the writer for the bytes just admitted. At a pressure of one half, that
 // takes as long as flushing them will, and toward 1 it takes ever longer.
-func (s *Scheduler) pace(pressure float64) {
+func (s *Scheduler) pace(size int64, pressure float64) {
 	t := &s.throttle
 	pressure = min(max(pressure, 0), 0.95)
 	t.owed += time.Duration(float64(t.unpaced) * float64(s.flushPicosPerByte.Load()) / 1000 * pressure / (1 - pressure))
-	// Go preempts whatever runs on a processor that has not switched goroutines for 10 ms, even
-	// a reader that has only just woken there. That reader then waits behind all the busy ones.
-	const yieldBytes = 256 << 10
-	if t.unyielded += t.unpaced; t.unyielded >= yieldBytes {
-		t.unyielded = 0
-		runtime.Gosched()
-	}
 	t.unpaced = 0
-	// Sleeps are not much finer than this. Spacing them out keeps them off the 99.9th percentile,
-	// unless they are due so often that nothing could.
-	if t.owed >= 3*time.Millisecond || t.owed >= time.Millisecond && (t.commits >= 2000 || t.commits < 200) {
-		start := time.Now()
+	s.yieldToReaders()
+	if t.owed < t.shortestDelay(size) {
+		return
+	}
+	start := time.Now()
+	if t.owed < time.Millisecond {
+		sleepBriefly(t.owed)
+	} else {
 		select {
 		case <-time.After(t.owed):
 		case <-s.stop:
 		}
-		s.Stalls.Add(1)
-		s.StallNanoseconds.Add(int64(time.Since(start)))
-		t.owed, t.commits = 0, 0
+	}
+	s.Stalls.Add(1)
+	s.StallNanoseconds.Add(int64(time.Since(start)))
+	t.owed, t.commits = 0, 0
+}
+
+// yieldToReaders lets other goroutines run. Go preempts whatever runs on a processor that has not
+// switched goroutines for 10 ms, even a reader that has only just woken there. That reader then
+// waits behind all the busy ones. A yield can take as long, so a writer on its own makes none.
+func (s *Scheduler) yieldToReaders() {
+	t := &s.throttle
+	if time.Since(t.lookedAt) < 3*time.Millisecond {
+		return
+	}
+	if reads := s.reads(); reads != t.reads {
+		t.reads = reads
+		runtime.Gosched()
+	}
+	t.lookedAt = time.Now()
+}
+
+// shortestDelay is how much delay builds up before a writer of size bytes serves it. For small
+// writes, delays are spaced out to keep them off the 99.9th percentile. For large ones they are
+// due too often for that, so they are kept short instead.
+func (t *throttle) shortestDelay(size int64) time.Duration {
+	switch {
+	case size >= 1<<10:
+		return 100 * time.Microsecond
+	case t.commits >= 2000:
+		return time.Millisecond
+	default:
+		return 3 * time.Millisecond
 	}
 }
 
