@@ -50,3 +50,52 @@ func TestEveryVersionIsFoundAndSorted(t *testing.T) {
 		}
 	}
 }
+
+// Keys that differ in only a few places are sorted by those, and a seek may differ anywhere.
+func TestSeeksAmongKeysOfOnePattern(t *testing.T) {
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		letter := func() byte { return "\x00\x01\xfe\xff"[random.IntN(4)] }
+		model, places := make([]byte, 1+random.IntN(24)), make([]int, 1+random.IntN(10))
+		for i := range model {
+			model[i] = letter()
+		}
+		for i := range places {
+			places[i] = random.IntN(len(model))
+		}
+		newKey := func(straysPer100 int) []byte {
+			key := append(bytes.Clone(model), letter(), letter())
+			for _, at := range places {
+				key[at] = letter()
+			}
+			length := len(model)
+			if random.IntN(100) < straysPer100 {
+				key[random.IntN(len(key))] = letter()
+				length = random.IntN(len(key) + 1)
+			}
+			return key[:length]
+		}
+
+		m := New(1 << 20)
+		var want []string
+		for range 40 {
+			for range random.IntN(10) {
+				key := newKey(1)
+				want = append(want, string(key))
+				m.Add(&entry.Entry{Key: key, Seq: uint64(len(want)), Kind: entry.Put})
+			}
+			slices.Sort(want)
+			it := &entry.Merger{Sources: m.AppendIterators(nil)}
+			for range 20 {
+				key := newKey(80)
+				i, _ := slices.BinarySearch(want, string(key))
+				if got := it.SeekGE(key); (got == nil) != (i == len(want)) || got != nil && string(got.Key) != want[i] {
+					t.Fatalf("seed %d: SeekGE(%q) gave %+v, want key %d of %q", seed, key, got, i, want)
+				}
+				if got := it.SeekLT(key); (got == nil) != (i == 0) || got != nil && string(got.Key) != want[i-1] {
+					t.Fatalf("seed %d: SeekLT(%q) gave %+v, want key %d of %q", seed, key, got, i-1, want)
+				}
+			}
+		}
+	}
+}

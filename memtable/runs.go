@@ -53,11 +53,13 @@ func (l runList) withRest(a arena, inOrder []ref) runList {
 	if l.count >= len(inOrder) {
 		return l
 	}
-	prefix := a.key(inOrder[0])
+	var p *pattern
 	if len(l.runs) > 0 {
-		prefix = l.runs[len(l.runs)-1].prefix
+		p = l.runs[len(l.runs)-1].pattern
+	} else {
+		p = patternOf(a.key(inOrder[0]))
 	}
-	return runList{append(slices.Clip(l.runs), a.sortArrivals(inOrder[l.count:], prefix)), len(inOrder)}
+	return runList{append(slices.Clip(l.runs), a.sortArrivals(inOrder[l.count:], p)), len(inOrder)}
 }
 
 // withMerged returns the list with the runs from first up to end as one.

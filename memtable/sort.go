@@ -12,75 +12,70 @@ import (
 
 // item lets sorting and searching compare numbers, and mostly leave the arena alone.
 type item struct {
-	head uint64 // keyindex.Head of what follows the run's prefix
+	head uint64 // of the key, by the run's pattern
 	ref  ref
 }
 
 // run is entries sorted by key and then newest first. It is immutable.
 type run struct {
-	prefix []byte // that all its keys start with
-	items  []item
+	pattern *pattern // that all its keys fit
+	items   []item
 }
 
 // search returns how many entries of the run have a key below key.
 func (a arena) search(r run, key []byte) int {
-	rest, ok := bytes.CutPrefix(key, r.prefix)
-	if !ok {
-		if bytes.Compare(key, r.prefix) < 0 {
-			return 0
-		}
-		return len(r.items)
-	}
-	head := keyindex.Head(rest)
+	head, _ := r.pattern.head(key)
 	return sort.Search(len(r.items), func(i int) bool {
 		it := &r.items[i]
 		return it.head > head || it.head == head && (!keyindex.IsLong(head) || bytes.Compare(a.key(it.ref), key) >= 0)
 	})
 }
 
-// sortArrivals makes a run of entries that are given oldest first. Its prefix is as much
-// of the given one as they share.
-func (a arena) sortArrivals(refs []ref, prefix []byte) run {
-	items := make([]item, len(refs))
+// sortArrivals makes a run of entries that are given oldest first. It widens
+// the pattern as far as they need.
+func (a arena) sortArrivals(refs []ref, p *pattern) run {
+	items, outdated := make([]item, len(refs)), 0
 	for i, r := range refs {
-		key := a.key(r)
-		if !bytes.HasPrefix(key, prefix) {
-			return a.sortArrivals(refs, prefix[:keyindex.SharedPrefix(prefix, key)])
+		head, misfit := p.head(a.key(r))
+		for misfit >= 0 {
+			p, outdated = p.withColumn(misfit), i
+			head, misfit = p.head(a.key(r))
 		}
-		items[len(items)-1-i] = item{keyindex.Head(key[len(prefix):]), r} // the sort is stable
+		items[len(items)-1-i] = item{head, r} // the sort is stable
 	}
-	return a.sortedRun(prefix, items)
+	a.setHeads(items[len(items)-outdated:], p)
+	return a.sortedRun(p, items)
 }
 
-// merge joins runs that are given oldest first. The newest has the shortest prefix.
+// merge joins runs that are given oldest first. The newest has the widest pattern.
 func (a arena) merge(runs ...run) run {
-	prefix, count := runs[len(runs)-1].prefix, 0
+	p, count := runs[len(runs)-1].pattern, 0
 	for _, r := range runs {
 		count += len(r.items)
 	}
 	items := make([]item, 0, count)
-	if len(runs) == 2 && len(runs[0].prefix) == len(prefix) {
-		return run{prefix, a.mergeTwo(items, runs[0].items, runs[1].items)}
+	if len(runs) == 2 && runs[0].pattern == p {
+		return run{p, a.mergeTwo(items, runs[0].items, runs[1].items)}
 	}
 	for _, r := range slices.Backward(runs) {
 		items = append(items, r.items...)
-		if len(r.prefix) > len(prefix) {
-			a.setHeads(items[len(items)-len(r.items):], len(prefix))
+		if r.pattern != p {
+			a.setHeads(items[len(items)-len(r.items):], p)
 		}
 	}
-	return a.sortedRun(prefix, items)
+	return a.sortedRun(p, items)
 }
 
 var scratchPool = sync.Pool{New: func() any { return new([]item) }}
 
-func (a arena) sortedRun(prefix []byte, items []item) run {
+func (a arena) sortedRun(p *pattern, items []item) run {
 	if len(items) > 1 {
 		scratch := scratchPool.Get().(*[]item)
 		defer scratchPool.Put(scratch)
 		*scratch = slices.Grow((*scratch)[:0], len(items))
-		a.sortItems(items, (*scratch)[:len(items)], len(prefix))
+		a.sortItems(items, (*scratch)[:len(items)], p.end())
 	}
-	return run{prefix, items}
+	return run{p, items}
 }
 
 // mergeTwo searches the older items by doubling steps, as they are usually many more.
@@ -101,18 +96,18 @@ func (a arena) mergeTwo(merged, older, newer []item) []item {
 	return append(merged, older...)
 }
 
-func (a arena) setHeads(items []item, depth int) {
+func (a arena) setHeads(items []item, p *pattern) {
 	const ahead = 8
 	for i := range items {
 		if i+ahead < len(items) {
-			a.prefetchKey(items[i+ahead].ref, depth)
+			a.prefetchKey(items[i+ahead].ref, p.end())
 		}
-		items[i].head = keyindex.Head(a.key(items[i].ref)[depth:])
+		items[i].head, _ = p.head(a.key(items[i].ref))
 	}
 }
 
-// sortItems sorts entries whose heads were taken after depth bytes that they share. It
-// sorts by those heads, and then each tie by the heads that follow.
+// sortItems sorts entries by their heads, which stand for the first depth bytes of their
+// keys, and then each tie by the heads that follow.
 func (a arena) sortItems(items, scratch []item, depth int) {
 	sortHeads(items, scratch)
 	for len(items) > 0 {
@@ -121,7 +116,7 @@ func (a arena) sortItems(items, scratch []item, depth int) {
 			tied++
 		}
 		if tied > 1 && keyindex.IsLong(head) {
-			a.sortTie(items[:tied], scratch, depth+keyindex.HeadBytes)
+			a.sortTie(items[:tied], scratch, depth)
 			for i := range tied {
 				items[i].head = head
 			}
@@ -145,7 +140,7 @@ func (a arena) sortTie(items, scratch []item, depth int) {
 	for i := range items {
 		items[i].head = keyindex.Head(a.key(items[i].ref)[depth:])
 	}
-	a.sortItems(items, scratch, depth)
+	a.sortItems(items, scratch, depth+keyindex.HeadBytes)
 }
 
 // sortHeads is a stable radix sort, by the highest eight bits that differ first.
