@@ -75,6 +75,21 @@ func writeFixture(t *testing.T, name string) {
 	must(t, os.CopyFS(name+"-closed", os.DirFS(dir)))
 }
 
+// forEachFixture runs a test on a copy of each store under root.
+func forEachFixture(t *testing.T, root string, test func(t *testing.T, dir string)) {
+	stores, err := os.ReadDir(root)
+	if must(t, err); len(stores) == 0 {
+		t.Fatal("no fixtures")
+	}
+	for _, store := range stores {
+		t.Run(store.Name(), func(t *testing.T) {
+			dir := t.TempDir()
+			must(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, store.Name()))))
+			test(t, dir)
+		})
+	}
+}
+
 // Every version must open, whole, the stores that earlier ones wrote. Add a
 // fixture when a format changes, and never rewrite or remove one.
 func TestStoresOfEveryFormatOpenWhole(t *testing.T) {
@@ -86,29 +101,21 @@ func TestStoresOfEveryFormatOpenWhole(t *testing.T) {
 	for round := range fixtureRounds {
 		fixtureWrites(round, want)
 	}
-	stores, err := os.ReadDir(root)
-	if must(t, err); len(stores) == 0 {
-		t.Fatal("no fixtures")
-	}
-	for _, store := range stores {
-		t.Run(store.Name(), func(t *testing.T) {
-			dir := t.TempDir()
-			must(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, store.Name()))))
-			db := open(t, dir, &kv.Options{ReadOnly: true})
-			if s := db.Stats(); s.Tables != 3 || s.MemtableBytes == 0 || s.Filter != filterblock.Bloom(12) {
-				t.Errorf("%d tables, %d unflushed bytes, filter %v", s.Tables, s.MemtableBytes, s.Filter)
-			}
-			checkContents(t, db, want)
-			must(t, db.Verify())
-			must(t, db.Close())
+	forEachFixture(t, root, func(t *testing.T, dir string) {
+		db := open(t, dir, &kv.Options{ReadOnly: true})
+		if s := db.Stats(); s.Tables != 3 || s.MemtableBytes == 0 || s.Filter != filterblock.Bloom(12) {
+			t.Errorf("%d tables, %d unflushed bytes, filter %v", s.Tables, s.MemtableBytes, s.Filter)
+		}
+		checkContents(t, db, want)
+		must(t, db.Verify())
+		must(t, db.Close())
 
-			db = open(t, dir, nil)
-			checkContents(t, db, want)
-			must(t, db.Compact(kv.Range{}))
-			checkContents(t, db, want)
-			must(t, db.Verify())
-		})
-	}
+		db = open(t, dir, nil)
+		checkContents(t, db, want)
+		must(t, db.Compact(kv.Range{}))
+		checkContents(t, db, want)
+		must(t, db.Verify())
+	})
 }
 
 // featureWrites is what the stores in testdata/features hold, so it must never change.
@@ -139,21 +146,15 @@ func TestStoresWithEveryFeatureOpenWhole(t *testing.T) {
 	for round := range rounds {
 		featureWrites(round, want)
 	}
-	stores, err := os.ReadDir(root)
-	if must(t, err); len(stores) == 0 {
-		t.Fatal("no fixtures")
-	}
-	for _, store := range stores {
-		dir := t.TempDir()
-		must(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, store.Name()))))
+	forEachFixture(t, root, func(t *testing.T, dir string) {
 		db := open(t, dir, nil)
 		if s := db.Stats(); s.Compaction != kv.Tiered || s.Compression != kv.Zstd || s.Filter.FiltersKeys() {
-			t.Errorf("%s has %v, %v and %v", store.Name(), s.Compaction, s.Compression, s.Filter)
+			t.Errorf("the store has %v, %v and %v", s.Compaction, s.Compression, s.Filter)
 		}
 		checkContents(t, db, want)
 		must(t, errors.Join(db.Verify(), db.Compact(kv.Range{})))
 		checkContents(t, db, want)
-	}
+	})
 }
 
 var fixturePast, fixtureFuture = time.UnixMilli(1_000_000_000_123), time.UnixMilli(10_000_000_000_123)
@@ -206,13 +207,7 @@ func TestStoresWithExpiriesRangeDeletesAndIngestsOpenWhole(t *testing.T) {
 	for round := range 4 {
 		expiryWrites(round, want)
 	}
-	stores, err := os.ReadDir(root)
-	if must(t, err); len(stores) == 0 {
-		t.Fatal("no fixtures")
-	}
-	for _, store := range stores {
-		dir := t.TempDir()
-		must(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, store.Name()))))
+	forEachFixture(t, root, func(t *testing.T, dir string) {
 		readImage(t, vfs.OS, dir).checkTablesUse(t, sstable.FeatureExpiry, sstable.FeatureRanges, "large-values")
 		for _, readOnly := range []bool{true, false} {
 			db := open(t, dir, &kv.Options{ReadOnly: readOnly})
@@ -226,5 +221,5 @@ func TestStoresWithExpiriesRangeDeletesAndIngestsOpenWhole(t *testing.T) {
 			}
 			must(t, errors.Join(db.Verify(), db.Close()))
 		}
-	}
+	})
 }

@@ -83,48 +83,50 @@ func (p *picker) mostGarbage() *sweep {
 	for t := range p.Tables() {
 		expiredBytes += p.expiredShare(t) * float64(t.Size)
 	}
-	most := garbageShare
+	least := garbageShare
 	if p.space.isShort() {
-		most = shortGarbageShare
+		least = shortGarbageShare
 	}
-	countsExpired := p.idle() || expiredBytes > most*float64(runBytes(p.Runs...))
+	countsExpired := p.idle() || expiredBytes > least*float64(runBytes(p.Runs...))
 	tooManyRanges := p.RangeTable != nil && p.RangeTable.Entries > maxRangeTombstones
 	defersMerges := p.defersMerges()
 
+	return p.rewriteWorst(least, func(run *version.Run, t *version.Table) float64 {
+		deleted := p.rangeGarbage.in(t, p.oldest())
+		share := deleted.share
+		if tooManyRanges {
+			share += float64(deleted.tombstones)
+		}
+		if countsExpired {
+			share += p.expiredShare(t)
+		}
+		// These were kept for snapshots that have since closed, or came by a trivial move.
+		switch stale := float64(t.StaleBytes) / float64(t.RawBytes+1); {
+		case t.MaxSeq > p.oldestReader.Seq:
+		case run == p.Runs[len(p.Runs)-1]:
+			share += max(stale, float64(t.Tombstones)/float64(t.Entries))
+		case defersMerges:
+			share += stale
+		}
+		return share
+	})
+}
+
+// rewriteWorst returns a sweep that rewrites the table with the largest share of garbage, or nil if none
+// has the least share given. It takes in the table's small neighbours, so that such tables do not pile up.
+func (p *picker) rewriteWorst(least float64, shareOf func(*version.Run, *version.Table) float64) *sweep {
 	var run *version.Run
 	position := 0
 	for _, candidate := range p.Runs {
 		for i, t := range candidate.Tables {
-			deleted := p.rangeGarbage.in(t, p.oldest())
-			share := deleted.share
-			if tooManyRanges {
-				share += float64(deleted.tombstones)
-			}
-			if countsExpired {
-				share += p.expiredShare(t)
-			}
-			// These were kept for snapshots that have since closed, or came by a trivial move.
-			switch stale := float64(t.StaleBytes) / float64(t.RawBytes+1); {
-			case t.MaxSeq > p.oldestReader.Seq:
-			case candidate == p.Runs[len(p.Runs)-1]:
-				share += max(stale, float64(t.Tombstones)/float64(t.Entries))
-			case defersMerges:
-				share += stale
-			}
-			if share >= most {
-				most, run, position = share, candidate, i
+			if share := shareOf(candidate, t); share >= least {
+				least, run, position = share, candidate, i
 			}
 		}
 	}
 	if run == nil {
 		return nil
 	}
-	return p.rewriteTable(run, position)
-}
-
-// rewriteTable returns a sweep that also takes in the table's small neighbours, so that such
-// tables do not pile up.
-func (p *picker) rewriteTable(run *version.Run, position int) *sweep {
 	span := run.Tables[position].Span()
 	for _, t := range run.Tables[max(position-1, 0):min(position+2, len(run.Tables))] {
 		if p.isSmall(t) {

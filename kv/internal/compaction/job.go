@@ -55,6 +55,7 @@ func (j *job) run() ([]*version.Table, error) {
 	var input version.Iterator
 	input.Reset(j.memtables, j.runs, version.Scan{Span: j.span})
 	defer input.Close()
+	defer j.runsAbove.logErrors(j.out.versions.Logger)
 	return j.out.finish(j.copyVisible(&input.Merger))
 }
 

@@ -79,24 +79,17 @@ func (p *picker) mostHidden() *sweep {
 	if oldest := p.oldest(); isDue && oldest.Seq != g.seq {
 		g.measure(p.Runs, oldest, p.stop)
 	}
-	var hiddenBytes, most float64
-	var run *version.Run
-	position := 0
-	for _, candidate := range p.Runs {
-		for i, t := range candidate.Tables {
-			share := g.byTable[t.Number]
-			hiddenBytes += share * float64(t.Size)
-			if share > most {
-				most, run, position = share, candidate, i
-			}
-		}
+	var hiddenBytes float64
+	for t := range p.Tables() {
+		hiddenBytes += g.byTable[t.Number] * float64(t.Size)
 	}
 	allowed := busyHiddenShare
 	if p.idle() {
 		allowed = hiddenShareAtRest
 	}
-	if most < nearlyAllHidden && hiddenBytes <= allowed*float64(runBytes(p.Runs...)) {
-		return nil
+	least := nearlyAllHidden
+	if hiddenBytes > allowed*float64(runBytes(p.Runs...)) {
+		least = 0
 	}
-	return p.rewriteTable(run, position)
+	return p.rewriteWorst(least, func(_ *version.Run, t *version.Table) float64 { return g.byTable[t.Number] })
 }

@@ -2,6 +2,7 @@ package compaction
 
 import (
 	"iter"
+	"log/slog"
 
 	"github.com/siftkv/siftkv/entry"
 	"github.com/siftkv/siftkv/filter"
@@ -84,6 +85,12 @@ func (o *otherRuns) candidates(key []byte) iter.Seq[*version.Table] {
 func (o *otherRuns) note(t *version.Table, err error) {
 	if err != nil {
 		o.unreadable[t] = err
+	}
+}
+
+func (o *otherRuns) logErrors(logger *slog.Logger) {
+	for _, err := range o.unreadable {
+		logger.Error("cannot read a table's filter or index", "error", err)
 	}
 }
 

@@ -88,9 +88,7 @@ func (o *output) finish(err error) ([]*version.Table, error) {
 	if err == nil && o.table != nil {
 		err = o.finishTable()
 	}
-	for _, unreadable := range o.older.unreadable {
-		o.versions.Logger.Error("cannot read a table's filter or index", "error", unreadable)
-	}
+	o.older.logErrors(o.versions.Logger)
 	if err == nil {
 		return o.finished, nil
 	}
