@@ -11,8 +11,8 @@ import (
 const (
 	// A group takes no more batches once it has this many bytes.
 	maxGroupBytes = 1 << 20
-	// This many holders of a KeyLock may be queued at once.
-	maxLockedWriters = 128
+	// This many holders of a KeyLock may be queued at once. Only a sync is worth sharing among many.
+	maxLockedWriters, maxSyncedLockedWriters = 16, 128
 	// How long a leader waits for the last group's writers to come back.
 	gatherTime = 40 * time.Microsecond
 )
@@ -49,10 +49,14 @@ type request struct {
 
 var requestPool = sync.Pool{New: func() any { return new(request) }}
 
-func newQueue(commit func([]*request, int64) error, groupBytes int, gathers bool) *queue {
+func newQueue(commit func([]*request, int64) error, groupBytes int, syncs bool) *queue {
+	lockedWriters := maxLockedWriters
+	if syncs {
+		lockedWriters = maxSyncedLockedWriters
+	}
 	q := &queue{
-		commit: commit, groupBytes: groupBytes, gathers: gathers,
-		lockedWriters: make(chan struct{}, maxLockedWriters), keyLocks: map[string][]*KeyLock{},
+		commit: commit, groupBytes: groupBytes, gathers: syncs,
+		lockedWriters: make(chan struct{}, lockedWriters), keyLocks: map[string][]*KeyLock{},
 	}
 	q.committed.L = &q.mu
 	return q
