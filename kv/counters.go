@@ -43,6 +43,7 @@ func newCounterShards() counterShards {
 func (s counterShards) reads() (sum compaction.Reads) {
 	const visitsPerSeek = 16
 	for i := range s {
+		sum.OpenIterators += s[i].iterators.Load()
 		sum.Lookups += s[i].lookups.Load()
 		sum.Visits += visitsPerSeek * s[i].runsScanned.Load()
 		for level := range s[i].outcomes {

@@ -8,11 +8,11 @@ import (
 	"github.com/siftkv/siftkv/internal/keyindex"
 )
 
-// pattern is what some keys have in common. Those like "user:0042:order:00917" differ in only a few
-// places, and heads that are taken from there seldom tie. A pattern is immutable.
+// pattern is what some keys have in common. Keys such as "user:0042:order:00917" differ in only a
+// few positions, and heads that are made of the bytes there seldom tie. A pattern is immutable.
 //
-// A key fits if, up to the last column, it equals the model everywhere but in the columns. It
-// may also end at a column.
+// The columns are those positions, and the model is one of the keys. A key fits if, up to the last
+// column, it equals the model everywhere but in the columns. It may also end at a column.
 type pattern struct {
 	model   []byte
 	columns [keyindex.HeadBytes]int // ascending
@@ -27,12 +27,12 @@ func patternOf(key []byte) *pattern {
 	return p
 }
 
-// end returns how many leading bytes two keys share if their heads tie.
+// end returns the position just after the last column.
 func (p *pattern) end() int { return p.columns[len(p.columns)-1] + 1 }
 
-// head returns keyindex.Head of key without the bytes that the pattern fixes, and -1. For a
-// key that does not fit, it returns the first place where it does not, and a head that is
-// above those of the smaller keys and not above those of the larger.
+// head returns keyindex.Head of key without the bytes that the pattern fixes. Misfit is -1 if the
+// key fits, and otherwise the first position that does not. The head is then still above those of
+// the smaller keys that fit, and not above those of the larger.
 func (p *pattern) head(key []byte) (head uint64, misfit int) {
 	at := 0
 	for i, column := range &p.columns {
@@ -51,7 +51,7 @@ func (p *pattern) head(key []byte) (head uint64, misfit int) {
 	return head | uint64(keyindex.HeadBytes+min(len(key)-at, 1)), -1
 }
 
-// withColumn returns a pattern that fits more keys.
+// withColumn returns a pattern that more keys fit. The new column replaces the last, and must lie before it.
 func (p pattern) withColumn(column int) *pattern {
 	p.columns[len(p.columns)-1] = column
 	slices.Sort(p.columns[:])

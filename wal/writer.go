@@ -20,7 +20,7 @@ const (
 	minGrowthBytes, maxGrowthBytes = 512, 4 << 20
 	// Above this size, writing zeros ahead costs a record more than it saves.
 	smallRecordBytes = 64 << 10
-	// So it does below this size, unless the records are synced.
+	// Unsynced records that are smaller than this get no zeros either.
 	minUnsyncedBytes = 1 << 10
 	// Synced records get zeros for this many like the last, and at least this many bytes.
 	recordsAhead, minBytesAhead = 24, 256 << 10

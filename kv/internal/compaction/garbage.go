@@ -83,15 +83,15 @@ func (p *picker) mostGarbage() *sweep {
 	for t := range p.Tables() {
 		expiredBytes += p.expiredShare(t) * float64(t.Size)
 	}
-	least := garbageShare
+	minShare := garbageShare
 	if p.space.isShort() {
-		least = shortGarbageShare
+		minShare = shortGarbageShare
 	}
-	countsExpired := p.idle() || expiredBytes > least*float64(runBytes(p.Runs...))
+	countsExpired := p.idle() || expiredBytes > minShare*float64(runBytes(p.Runs...))
 	tooManyRanges := p.RangeTable != nil && p.RangeTable.Entries > maxRangeTombstones
 	defersMerges := p.defersMerges()
 
-	return p.rewriteWorst(least, func(run *version.Run, t *version.Table) float64 {
+	return p.rewriteWorst(minShare, func(run *version.Run, t *version.Table) float64 {
 		deleted := p.rangeGarbage.in(t, p.oldest())
 		share := deleted.share
 		if tooManyRanges {
@@ -112,15 +112,16 @@ func (p *picker) mostGarbage() *sweep {
 	})
 }
 
-// rewriteWorst returns a sweep that rewrites the table with the largest share of garbage, or nil if none
-// has the least share given. It takes in the table's small neighbours, so that such tables do not pile up.
-func (p *picker) rewriteWorst(least float64, shareOf func(*version.Run, *version.Table) float64) *sweep {
+// rewriteWorst returns a sweep that rewrites the table with the largest share of garbage, or nil if
+// none reaches minShare. Of several that tie, it takes the oldest. The sweep also takes in the
+// table's small neighbours, so that such tables do not pile up.
+func (p *picker) rewriteWorst(minShare float64, shareOf func(*version.Run, *version.Table) float64) *sweep {
 	var run *version.Run
 	position := 0
 	for _, candidate := range p.Runs {
 		for i, t := range candidate.Tables {
-			if share := shareOf(candidate, t); share >= least {
-				least, run, position = share, candidate, i
+			if share := shareOf(candidate, t); share >= minShare {
+				minShare, run, position = share, candidate, i
 			}
 		}
 	}

@@ -87,9 +87,9 @@ func (p *picker) mostHidden() *sweep {
 	if p.idle() {
 		allowed = hiddenShareAtRest
 	}
-	least := nearlyAllHidden
+	minShare := nearlyAllHidden
 	if hiddenBytes > allowed*float64(runBytes(p.Runs...)) {
-		least = 0
+		minShare = 0
 	}
-	return p.rewriteWorst(least, func(_ *version.Run, t *version.Table) float64 { return g.byTable[t.Number] })
+	return p.rewriteWorst(minShare, func(_ *version.Run, t *version.Table) float64 { return g.byTable[t.Number] })
 }

@@ -62,10 +62,11 @@ type Counters struct {
 	Backlog                                           atomic.Int64 // bytes that the compactions under way have yet to merge
 }
 
-// Reads counts what readers have done since Open.
+// Reads counts what readers have done since Open, and their iterators that are open now.
 type Reads struct {
-	Lookups int64
-	Visits  int64 // to runs that did not have the answer
+	OpenIterators int64
+	Lookups       int64
+	Visits        int64 // to runs that did not have the answer
 }
 
 // worker is a background goroutine.

@@ -166,7 +166,8 @@ func (s *Scheduler) pace(size int64, pressure float64) {
 		return
 	}
 	start := time.Now()
-	if t.owed < time.Millisecond {
+	// A brief sleep tends to keep its processor, which must not be the only one.
+	if t.owed < time.Millisecond && runtime.GOMAXPROCS(0) > 1 {
 		sleepBriefly(t.owed)
 	} else {
 		select {
@@ -181,21 +182,22 @@ func (s *Scheduler) pace(size int64, pressure float64) {
 
 // yieldToReaders lets other goroutines run. Go preempts whatever runs on a processor that has not
 // switched goroutines for 10 ms, even a reader that has only just woken there. That reader then
-// waits behind all the busy ones. A yield can take as long, so a writer on its own makes none.
+// waits behind all the busy ones. But the writer may wait for milliseconds after a yield, so it
+// yields only if the store is being read.
 func (s *Scheduler) yieldToReaders() {
 	t := &s.throttle
 	if time.Since(t.lookedAt) < 3*time.Millisecond {
 		return
 	}
-	if reads := s.reads(); reads != t.reads {
+	if reads := s.reads(); reads != t.reads || reads.OpenIterators > 0 || s.scanTicks.Load() > 0 {
 		t.reads = reads
 		runtime.Gosched()
 	}
 	t.lookedAt = time.Now()
 }
 
-// shortestDelay is how much delay builds up before a writer of size bytes serves it. For small
-// writes, delays are spaced out to keep them off the 99.9th percentile. For large ones they are
+// shortestDelay is how much delay builds up before a commit of size bytes serves it. For small
+// commits, delays are spaced out to keep them off the 99.9th percentile. For large ones they are
 // due too often for that, so they are kept short instead.
 func (t *throttle) shortestDelay(size int64) time.Duration {
 	switch {
