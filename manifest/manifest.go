@@ -16,7 +16,7 @@ import (
 	"github.com/siftkv/siftkv/wal"
 )
 
-// The manifest is rewritten once it is this much over twice its first record.
+// The manifest is rewritten once it is this much over twice what is left of its first record.
 const slackBytes = 16 << 10
 
 // Manifest is a store's manifest file. It needs one caller at a time. After an
@@ -24,12 +24,14 @@ const slackBytes = 16 << 10
 type Manifest struct {
 	Path string
 
-	fs        vfs.FS
-	dir       string
-	log       *wal.Writer // nil unless it is open for Append
-	end       wal.End
-	rewriteAt int64
-	sealed    bool // it ends with the empty record that marks a clean close
+	fs     vfs.FS
+	dir    string
+	log    *wal.Writer // nil unless it is open for Append
+	end    wal.End
+	sealed bool // it ends with the empty record that marks a clean close
+
+	firstBytes, firstTables int64 // about how long the first record is, and the tables in it
+	tables                  int64 // after all edits
 }
 
 // Load reads the manifest in dir, and changes nothing. It returns the sum of all
@@ -39,8 +41,10 @@ func Load(fsys vfs.FS, dir string) (m *Manifest, store *Edit, err error) {
 	logs, tables := map[uint64]Log{}, map[uint64]Table{}
 	m.end, err = wal.Read(fsys, m.Path, func(offset int64, record []byte) error {
 		m.sealed = len(record) == 0
-		m.rewriteAt = cmp.Or(m.rewriteAt, 2*int64(len(record))+slackBytes)
 		e, err := ParseEdit(m.Path, offset, record)
+		if offset == wal.HeaderBytes {
+			m.firstBytes, m.firstTables = int64(len(record)), int64(len(e.Added))
+		}
 		if !m.sealed {
 			store.Requires = e.Requires
 		}
@@ -66,6 +70,7 @@ func Load(fsys vfs.FS, dir string) (m *Manifest, store *Edit, err error) {
 	if len(logs) == 0 {
 		return nil, nil, corruption.At(m.Path, m.end.Offset, "the first record is missing or corrupt")
 	}
+	m.tables = int64(len(tables))
 	store.Logs = slices.SortedFunc(maps.Values(logs), func(a, b Log) int { return cmp.Compare(a.Number, b.Number) })
 	store.Added = slices.SortedFunc(maps.Values(tables), func(a, b Table) int { return cmp.Compare(a.Number, b.Number) })
 	return m, store, nil
@@ -118,17 +123,24 @@ func (m *Manifest) Resume() (err error) {
 	return err
 }
 
-// Append makes an edit durable. If the file has grown long, Append instead
-// replaces it with what store returns, which must include the edit.
+// Append makes an edit durable. If the file is long for the store that it describes,
+// Append instead replaces it with what store returns, which must include the edit.
 func (m *Manifest) Append(e *Edit, store func() *Edit) error {
 	m.sealed = false
-	if m.End().Offset > m.rewriteAt {
+	// A store that has shrunk must not keep a manifest of its former size.
+	tables := m.tables + int64(len(e.Added)-len(e.Removed))
+	left := m.firstBytes * (min(tables, m.firstTables) + 1) / (m.firstTables + 1)
+	if m.End().Offset > 2*left+slackBytes {
 		// On a full disk, one more edit may still fit.
 		if err := m.rewrite(store()); !errors.Is(err, wal.ErrNoSpace) {
 			return err
 		}
 	}
-	return appendEdit(m.log, e)
+	if err := appendEdit(m.log, e); err != nil {
+		return err
+	}
+	m.tables = tables
+	return nil
 }
 
 func appendEdit(log *wal.Writer, e *Edit) error {
@@ -168,7 +180,8 @@ func (m *Manifest) rewrite(store *Edit) error {
 	if err := m.fs.SyncDir(m.dir); err != nil {
 		return err
 	}
-	m.rewriteAt = 2*log.End().Offset + slackBytes
+	m.tables = int64(len(store.Added))
+	m.firstBytes, m.firstTables = log.End().Offset, m.tables
 	m.log, err = wal.Resume(m.fs, m.Path, log.End())
 	return err
 }

@@ -3,6 +3,7 @@ package tests
 import (
 	"maps"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -129,6 +130,31 @@ func TestManifestStaysSmall(t *testing.T) {
 	must(t, m.Settle())
 	m.checkNoOrphans()
 	m.check()
+}
+
+func TestManifestShrinksWithTheStore(t *testing.T) {
+	for _, reopen := range []bool{false, true} {
+		withoutIdleWork(t, func(t *testing.T) {
+			m := openMirror(t, tiny())
+			// Long keys make each table's entry in the manifest long.
+			for i := range 2000 {
+				must(t, m.Put([]byte(numbered(i)+strings.Repeat("k", 1000)), nil))
+			}
+			must(t, m.Compact(kv.Range{}))
+			if reopen {
+				m.reopen()
+			}
+			before := len(m.files()["MANIFEST"])
+			must(t, m.DeleteRange(kv.Range{}))
+			must(t, m.Flush())
+			must(t, m.Settle())
+			if after := len(m.files()["MANIFEST"]); before < 4*manifestSlack || after > manifestSlack {
+				t.Errorf("the manifest went from %d bytes to %d", before, after)
+			}
+			m.reopen()
+			m.check()
+		})
+	}
 }
 
 func TestMoreTablesThanDescriptors(t *testing.T) {
