@@ -293,7 +293,9 @@ func TestPrefixFiltersSkipTables(t *testing.T) {
 	scanUsers(on, 0, 3)
 }
 
-func TestExplainAgreesWithStats(t *testing.T) {
+func TestExplainAgreesWithStats(t *testing.T) { withoutIdleWork(t, testExplainAgreesWithStats) }
+
+func testExplainAgreesWithStats(t *testing.T) {
 	opts := &kv.Options{FS: vfs.NewMem(), CacheSize: 1}
 	db := open(t, "store", opts)
 	for _, keys := range []string{"amz", "bdy", "pq"} {

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
+	"testing/synctest"
 	"weak"
 
 	"github.com/siftkv/siftkv/kv"
@@ -170,17 +170,19 @@ func TestStoreStaysPutWhenTheWorkingDirectoryChanges(t *testing.T) {
 
 // Anything longer lets the heap of a program that opens many stores run away.
 func TestClosedStoreIsFreedByOneCollection(t *testing.T) {
-	db, err := kv.Open(storeDir, tiny())
-	must(t, err)
-	must(t, db.Put([]byte("key"), nil))
-	must(t, db.Flush())
-	checkContents(t, db, map[string]string{"key": ""})
-	must(t, db.Close())
-	closed := weak.Make(db)
-	time.Sleep(50 * time.Millisecond) // its goroutines have been waited for, but may not have returned
-	if runtime.GC(); closed.Value() != nil {
-		t.Error("something still holds the store")
-	}
+	synctest.Test(t, func(t *testing.T) {
+		db, err := kv.Open(storeDir, tiny())
+		must(t, err)
+		must(t, db.Put([]byte("key"), nil))
+		must(t, db.Flush())
+		checkContents(t, db, map[string]string{"key": ""})
+		must(t, db.Close())
+		closed := weak.Make(db)
+		synctest.Wait() // its goroutines have been waited for, but may not have returned
+		if runtime.GC(); closed.Value() != nil {
+			t.Error("something still holds the store")
+		}
+	})
 }
 
 func TestHotSetGetsIntoACacheThatAScanFilled(t *testing.T) {
