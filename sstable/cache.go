@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"container/list"
 	"math"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 )
@@ -20,6 +19,7 @@ type Cache struct {
 	capacity    int64
 	size        atomic.Int64
 	missedBytes atomic.Int64 // since it was full: the clock by which misses are timed
+	slowReturns atomic.Int64 // misses of blocks that were slow to return
 
 	mu     sync.Mutex // held to add or evict a block
 	tables list.List  // those with cached blocks; the clock's hand is at the front one
@@ -87,16 +87,16 @@ func (t *tableCache) offer(i int, data []byte) {
 // at how many bytes have missed since this block last did. A block that would
 // have been evicted by now stays out, so a long scan displaces nothing. Evenly
 // spread reads come back in time by chance, and copying all of those would only
-// feed the garbage collector, so a block that is slow to return needs several tries.
+// feed the garbage collector, so of those that are slow to return, one in six gets in.
 func (c *Cache) admits(slot *cacheSlot, blockBytes int) bool {
-	const unit, tries = 256, 6
+	const unit, oneIn = 256, 6
 	now := uint32(c.missedBytes.Add(int64(blockBytes))/unit) + 2
 	last := slot.use.Swap(now)
 	distance := int64(now-last) * unit
 	if last < 2 || distance > c.capacity {
 		return false
 	}
-	return distance <= c.capacity/16 || rand.IntN(tries) == 0
+	return distance <= c.capacity/16 || c.slowReturns.Add(1)%oneIn == 0
 }
 
 // advanceHand looks at one block, and evicts it unless it was used since the
